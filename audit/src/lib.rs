@@ -1,0 +1,1 @@
+//! Checks a store from its journals alone.

@@ -1,0 +1,1 @@
+//! The rules of wallets and auctions, with no I/O and no clock.

@@ -1,0 +1,75 @@
+//! Bids in bulk, with no allocation for each.
+
+use outcry_model::{Accepted, Amount, AuctionId, BidRequest, Refusal, wire_types};
+
+wire_types! {
+    /// Up to `limits::BATCH_ITEMS` bids whose users share a shard. Their texts lie end to end in one string.
+    #[derive(Default)]
+    pub struct Bids {
+        items: Vec<Item>,
+        text: String,
+    }
+
+    #[derive(Copy)]
+    struct Item {
+        auction: AuctionId,
+        amount: Amount,
+        round: Option<u32>,
+        text_start: u32,
+        user_bytes: u8,
+        request_id_bytes: u8,
+    }
+
+    /// The answer to bid `index` of request `request`. One request's verdicts may come in any order and many frames.
+    #[derive(Copy)]
+    pub struct Verdict {
+        pub request: u64,
+        pub index: u32,
+        pub outcome: Result<Accepted, Refusal>,
+    }
+}
+
+impl Bids {
+    pub fn with_capacity(bids: usize) -> Self {
+        /// A short user id and a short request id.
+        const USUAL_TEXT_BYTES: usize = 32;
+        Self { items: Vec::with_capacity(bids), text: String::with_capacity(bids * USUAL_TEXT_BYTES) }
+    }
+
+    /// Adds a bid whose ids are within their limits.
+    #[inline]
+    pub fn push(&mut self, bid: BidRequest<'_>) {
+        let request_id = bid.request_id.unwrap_or_default();
+        self.items.push(Item {
+            auction: bid.auction,
+            amount: bid.amount,
+            round: bid.round,
+            text_start: self.text.len() as u32,
+            user_bytes: bid.user.len().try_into().expect("a checked user id"),
+            request_id_bytes: request_id.len().try_into().expect("a checked request id"),
+        });
+        self.text.push_str(bid.user);
+        self.text.push_str(request_id);
+    }
+
+    /// The bid at `index`; `None` past the end, or if a faulty peer sent an item that points outside the text.
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<BidRequest<'_>> {
+        let item = self.items.get(index)?;
+        let (user, rest) = self.text.get(item.text_start as usize..)?.split_at_checked(item.user_bytes.into())?;
+        let request_id = Some(rest.get(..item.request_id_bytes.into())?).filter(|id| !id.is_empty());
+        Some(BidRequest { auction: item.auction, user, amount: item.amount, request_id, round: item.round })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = BidRequest<'_>> + Clone {
+        (0..self.len()).map_while(|index| self.get(index))
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+}

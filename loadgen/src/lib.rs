@@ -1,0 +1,1 @@
+//! Load and verification through the public API.

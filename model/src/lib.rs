@@ -1,0 +1,27 @@
+//! The words that every part of Outcry shares: ids, amounts, requests, views and refusals.
+
+mod amount;
+mod history;
+mod id;
+pub mod limits;
+mod refusal;
+mod request;
+mod view;
+
+pub use amount::Amount;
+pub use history::*;
+pub use id::*;
+pub use refusal::*;
+pub use request::*;
+pub use view::*;
+
+/// Unix time, or a length of time, in milliseconds.
+pub type Millis = u64;
+
+/// Declares plain data that can cross the link between processes.
+#[macro_export]
+macro_rules! wire_types {
+    ($($item:item)*) => {
+        $(#[derive(Debug, Clone, PartialEq, Eq, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)] $item)*
+    };
+}

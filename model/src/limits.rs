@@ -1,0 +1,18 @@
+//! Bounds that more than one part must agree on.
+
+use crate::Millis;
+
+pub const USER_ID_BYTES: usize = 64;
+pub const REQUEST_ID_BYTES: usize = 255;
+pub const ENTITY_TYPE_BYTES: usize = 64;
+pub const NAME_BYTES: usize = 200;
+pub const IMAGE_URL_BYTES: usize = 2048;
+pub const PAGE_ITEMS: u32 = 1000;
+pub const GIFTS: u32 = 10_000_000;
+pub const ROUNDS: u32 = 10_000;
+pub const SHORTEST_ROUND_MS: Millis = 1000;
+pub const LONGEST_ROUND_MS: Millis = 30 * 24 * 3600 * 1000;
+/// Every shard keeps an outbox for every other, so their number is kept modest.
+pub const SHARDS: u16 = 256;
+/// Bids or payments in one message to a shard. At the longest ids their facts still fit half a journal batch.
+pub const BATCH_ITEMS: usize = 1024;

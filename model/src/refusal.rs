@@ -1,0 +1,39 @@
+//! Why a shard did not do what it was asked.
+
+crate::wire_types! {
+    /// A refusal leaves every balance as it was.
+    #[derive(Copy)]
+    pub enum Refusal {
+        AuctionNotFound,
+        CollectionNotFound,
+        AuctionNotActive,
+        RoundNotOpen,
+        AlreadyBid,
+        AlreadyWon,
+        BidTooLow { min_amount: u64 },
+        BidTooHigh { max_amount: u64 },
+        InsufficientBalance,
+        CollectionBusy,
+        SoldOut,
+        BalanceLimit,
+        IdempotencyConflict,
+        /// Nothing was done, and trying again may work.
+        Unavailable,
+        /// It may have been done. Only a router says this, when a shard's answer never came.
+        OutcomeUnknown,
+    }
+
+    pub enum Failure {
+        Refused(Refusal),
+        /// The request contradicts itself or the rules. The text names the field, as the public API spells it.
+        Invalid(String),
+        /// Stored data could not be read. The node's log says where.
+        Internal,
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}

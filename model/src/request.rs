@@ -1,0 +1,91 @@
+//! What clients ask of shards. The router has checked each field alone (type, length and range); the engine checks
+//! how the fields fit together.
+
+use crate::{Amount, AuctionId, CollectionId, Millis, Slot};
+
+/// A bid or a raise, borrowed from whatever buffer it arrived in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct BidRequest<'a> {
+    pub auction: AuctionId,
+    pub user: &'a str,
+    /// The new total.
+    pub amount: Amount,
+    /// Never empty.
+    pub request_id: Option<&'a str>,
+    pub round: Option<u32>,
+}
+
+crate::wire_types! {
+    #[derive(Copy)]
+    pub enum Direction {
+        Deposit,
+        Withdrawal,
+    }
+
+    pub struct Payment {
+        pub user: String,
+        pub direction: Direction,
+        pub amount: Amount,
+        pub request_id: String,
+    }
+
+    pub struct NewCollection {
+        pub name: String,
+        pub total_gifts: u32,
+        pub image_url: Option<String>,
+        pub request_id: Option<String>,
+    }
+
+    #[derive(Copy, Default, serde::Serialize, serde::Deserialize)]
+    pub enum Mode {
+        #[default]
+        CarryOver,
+        SingleBid,
+    }
+
+    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    pub struct RoundPlan {
+        pub duration_ms: Millis,
+        pub gifts: u32,
+    }
+
+    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    pub struct Extension {
+        pub top: u32,
+        pub window_ms: Millis,
+        pub max_count: u32,
+    }
+
+    /// An auction as it was asked for, before defaults.
+    #[derive(Default, serde::Serialize)]
+    pub struct NewAuction {
+        pub collection: Option<CollectionId>,
+        pub name: Option<String>,
+        pub mode: Mode,
+        pub total_gifts: Option<u32>,
+        pub total_rounds: Option<u32>,
+        pub gifts_per_round: Option<u32>,
+        pub round_duration_ms: Option<Millis>,
+        pub rounds: Option<Vec<RoundPlan>>,
+        pub starts_at: Option<Millis>,
+        pub min_bid: Option<u64>,
+        pub max_bid: Option<u64>,
+        pub min_raise: Option<u64>,
+        pub extension: Option<Extension>,
+        pub refund_outbid: bool,
+        pub max_wins_per_user: Option<u32>,
+        pub replace_active: bool,
+        pub request_id: Option<String>,
+    }
+
+    pub struct SequenceKey {
+        pub entity_type: String,
+        pub uuid: [u8; 16],
+    }
+}
+
+impl SequenceKey {
+    pub fn slot(&self) -> Slot {
+        Slot::of([self.entity_type.as_bytes(), &self.uuid].concat())
+    }
+}

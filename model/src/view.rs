@@ -1,0 +1,233 @@
+//! The live state, as shards show it.
+
+use crate::{AuctionId, CollectionId, Extension, Millis, Mode, RoundPlan};
+
+crate::wire_types! {
+    #[derive(Copy, Default)]
+    pub struct Wallet {
+        pub available: u64,
+        pub locked: u64,
+        pub spent: u64,
+        /// The number of the wallet's latest ledger entry.
+        pub version: u64,
+    }
+
+    #[derive(Copy)]
+    pub struct Paid {
+        pub wallet: Wallet,
+        pub duplicate: bool,
+    }
+
+    #[derive(Copy, Default, serde::Serialize, serde::Deserialize)]
+    pub struct Totals {
+        pub deposited: u128,
+        pub withdrawn: u128,
+        pub available: u128,
+        pub locked: u128,
+        pub spent: u128,
+    }
+
+    #[derive(Copy)]
+    pub struct Accepted {
+        pub seq: u64,
+        pub paddle: u64,
+        pub round: u32,
+        pub duplicate: bool,
+    }
+
+    #[derive(serde::Serialize, serde::Deserialize)]
+    pub struct Collection {
+        pub id: CollectionId,
+        pub name: String,
+        pub image_url: Option<String>,
+        pub total_gifts: u32,
+        pub sold_gifts: u32,
+    }
+
+    /// An auction's terms, with defaults filled in. Journals store this type.
+    #[derive(serde::Serialize, serde::Deserialize)]
+    pub struct Settings {
+        pub name: String,
+        pub mode: Mode,
+        pub total_gifts: u32,
+        /// The last round that may be played. For an open-ended `single_bid` auction, the limit on rounds.
+        pub last_round: u32,
+        pub schedule: Schedule,
+        pub starts_at: Millis,
+        pub min_bid: u64,
+        pub max_bid: Option<u64>,
+        pub min_raise: u64,
+        pub extension: Option<Extension>,
+        pub refund_outbid: bool,
+        pub max_wins_per_user: u32,
+    }
+
+    #[derive(serde::Serialize, serde::Deserialize)]
+    pub enum Schedule {
+        /// Every round has this length and this many gifts. `planned_rounds` is the total shown at the start.
+        Uniform { round: RoundPlan, planned_rounds: u32 },
+        Listed(Vec<RoundPlan>),
+    }
+
+    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    pub enum Status {
+        Scheduled,
+        Active,
+        Finalizing,
+        Finished,
+        Cancelled,
+    }
+
+    pub struct Auction {
+        pub id: AuctionId,
+        pub number: u64,
+        pub collection: CollectionId,
+        pub settings: Settings,
+        pub status: Status,
+        /// Whether a closed round's captures and refunds are still on their way to wallets.
+        pub settling: bool,
+        pub version: u64,
+        /// The latest round that has started; 0 while scheduled.
+        pub round: u32,
+        pub total_rounds: u32,
+        pub round_start: Option<Millis>,
+        pub round_end: Option<Millis>,
+        pub gifts_this_round: u32,
+        pub gifts_left: u32,
+        pub active_bids: u64,
+        pub accepted_bids: u64,
+        pub price_to_win: Option<u64>,
+    }
+
+    /// A round that has closed.
+    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    pub struct Round {
+        pub number: u32,
+        pub started_at: Millis,
+        pub ended_at: Millis,
+        pub gifts: u32,
+        pub winner_count: u32,
+        pub lowest_winning_amount: Option<u64>,
+    }
+
+    /// A place on the leaderboard.
+    pub struct Place {
+        pub rank: u64,
+        pub paddle: u64,
+        pub amount: u64,
+        pub user: String,
+    }
+
+    #[derive(Copy)]
+    pub enum BidStatus {
+        Active,
+        Won,
+        Refunded,
+    }
+
+    #[derive(Copy)]
+    pub struct Bid {
+        pub auction: AuctionId,
+        pub paddle: u64,
+        pub amount: u64,
+        pub status: BidStatus,
+        /// For an active bid the current round, else the round in which it ended.
+        pub round: u32,
+        pub created_at: Millis,
+        pub version: u64,
+        pub rank: Option<u64>,
+        /// The least total to which an active bid may be raised, where it may be.
+        pub min_amount: Option<u64>,
+        pub serial: Option<u32>,
+        /// Whether it has won, or would if the round closed now.
+        pub winning: bool,
+    }
+
+    /// A user's latest bid in an auction, as the wallet's shard knows it. The auction's shard turns it into a [`Bid`],
+    /// adding the rank and whatever has happened to it since.
+    #[derive(Copy)]
+    pub struct Stake {
+        pub bid: Bid,
+        /// Where the auction keeps the bid.
+        pub row: u32,
+    }
+
+    /// A place in the ranking: a higher amount ranks first, then a lower paddle.
+    #[derive(Copy)]
+    pub struct Standing {
+        pub amount: u64,
+        pub paddle: u64,
+    }
+
+    #[derive(Copy)]
+    pub struct Placed {
+        pub paddle: u64,
+        pub amount: u64,
+        pub time: Millis,
+    }
+
+    /// An auction's book at a glance.
+    pub struct Tick {
+        pub auction: AuctionId,
+        pub version: u64,
+        /// The first 10 places, best first.
+        pub top: Vec<Standing>,
+        pub active_bids: u64,
+        pub accepted_bids: u64,
+        pub price_to_win: Option<u64>,
+        /// The last place that wins if the round closes now. `None` while every active bid would win.
+        pub line: Option<Standing>,
+        /// The latest bids since the tick before, 10 at most, oldest first.
+        pub placed: Vec<Placed>,
+        pub time: Millis,
+    }
+
+    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    pub struct Winner {
+        pub paddle: u64,
+        pub amount: u64,
+        pub serial: u32,
+    }
+
+    #[derive(serde::Serialize, serde::Deserialize)]
+    pub struct RoundResult {
+        pub round: u32,
+        pub winner_count: u32,
+        /// The first 100.
+        pub winners: Vec<Winner>,
+    }
+
+    /// Something that no subscriber may miss.
+    pub enum Event {
+        RoundStarted { round: u32, ends_at: Millis, gifts: u32 },
+        RoundExtended { round: u32, ends_at: Millis },
+        RoundClosed(RoundResult),
+        RoundSettled(RoundResult),
+        StatusChanged(Box<Auction>),
+        /// The auction left `finalizing`. Its `StatusChanged` came just before.
+        Finished(Status),
+    }
+
+    pub struct AuctionEvent {
+        pub auction: AuctionId,
+        /// An auction numbers its events from 1, without gaps, whichever node owns it.
+        pub number: u64,
+        pub time: Millis,
+        pub event: Event,
+    }
+
+    /// A watched user's wallet or bids changed.
+    pub struct UserNotice {
+        pub user: String,
+        pub wallet: Wallet,
+        /// The bid that was accepted, raised, won or refunded, if that is what happened.
+        pub stake: Option<Stake>,
+    }
+}
+
+impl Standing {
+    /// Whether this place ranks at or above `line`.
+    pub fn reaches(self, line: Self) -> bool {
+        (self.amount, line.paddle) >= (line.amount, self.paddle)
+    }
+}

@@ -1,0 +1,1 @@
+//! Runs shards: commit loop, outbox, recovery, snapshots, history and ownership.

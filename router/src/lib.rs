@@ -1,0 +1,1 @@
+//! HTTP, WebSocket, tokens, fan-out and the web page.

@@ -1,0 +1,1 @@
+//! A deterministic simulator that runs real nodes under seeded faults.

@@ -1,0 +1,78 @@
+//! The envelope of a journal batch: a format version, its place, the checksum of the batch before, and its own.
+//!
+//! | bytes | holds (little-endian) |
+//! |---|---|
+//! | 16 | XXH3-128 of all that follows |
+//! | 2 | format version |
+//! | 2 | shard |
+//! | 8 | position, from 0 |
+//! | 16 | checksum of the batch before; zero for the first |
+//! | rest | facts |
+
+use bytes::{Buf, BufMut, Bytes};
+use outcry_model::ShardId;
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::{Store, StoreError};
+
+/// The version of the envelope and of the facts in it.
+pub const FORMAT: u16 = 1;
+pub const HEADER_BYTES: usize = 44;
+/// A batch is one cell in ScyllaDB, which warns of cells from 1 MB.
+pub const MAX_BYTES: usize = 1_000_000;
+
+/// The end of a journal, or of the part that has been read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Tip {
+    /// The next position.
+    pub position: u64,
+    /// The checksum of the last batch.
+    pub checksum: u128,
+}
+
+impl Tip {
+    /// Wraps `facts` as the next batch, and moves past it.
+    pub fn seal(&mut self, shard: ShardId, facts: &[u8]) -> Bytes {
+        let mut batch = Vec::with_capacity(HEADER_BYTES + facts.len());
+        batch.put_u128_le(0);
+        batch.put_u16_le(FORMAT);
+        batch.put_u16_le(shard);
+        batch.put_u64_le(self.position);
+        batch.put_u128_le(self.checksum);
+        batch.put_slice(facts);
+        assert!(batch.len() <= MAX_BYTES, "a batch of {} bytes", batch.len());
+        *self = Self { position: self.position + 1, checksum: xxh3_128(&batch[16..]) };
+        batch[..16].copy_from_slice(&self.checksum.to_le_bytes());
+        batch.into()
+    }
+
+    /// Checks that `batch` is whole and is the next of this journal, moves past it, and returns its facts.
+    pub fn open(&mut self, shard: ShardId, mut batch: Bytes) -> Result<Bytes, StoreError> {
+        let damaged = |what: &str| StoreError::damaged_batch(shard, self.position, what);
+        if batch.len() < HEADER_BYTES {
+            return Err(damaged("it is shorter than a header"));
+        }
+        let checksum = batch.get_u128_le();
+        if checksum != xxh3_128(&batch) {
+            return Err(damaged("its checksum is wrong"));
+        }
+        let format = batch.get_u16_le();
+        if format != FORMAT {
+            return Err(StoreError::newer_format("journal", format.into(), FORMAT.into()));
+        }
+        if (batch.get_u16_le(), batch.get_u64_le()) != (shard, self.position) {
+            return Err(damaged("it belongs elsewhere"));
+        }
+        if batch.get_u128_le() != self.checksum {
+            return Err(damaged("it does not follow from the batch before"));
+        }
+        *self = Self { position: self.position + 1, checksum };
+        Ok(batch)
+    }
+
+    /// The position and the checked facts of some next batches; none at the journal's end.
+    pub async fn read(&mut self, store: &dyn Store, shard: ShardId) -> Result<Vec<(u64, Bytes)>, StoreError> {
+        let batches = store.read(shard, self.position).await?;
+        batches.into_iter().map(|batch| Ok((self.position, self.open(shard, batch)?))).collect()
+    }
+}

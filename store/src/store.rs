@@ -1,0 +1,116 @@
+//! The contract of a store.
+
+use bytes::Bytes;
+use outcry_model::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+
+use crate::batch::Tip;
+
+/// Keeps journals, which are the truth, and what is derived from them: snapshots and history.
+///
+/// Futures may be polled on a shard's pinned thread, so they never block and do no heavy work there. They may also be
+/// dropped at any point.
+#[async_trait::async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Fixed when the store was made.
+    fn shards(&self) -> u16;
+
+    /// Stores `batch` durably, if `position` is free. The caller has seen every earlier position filled. If the
+    /// position already holds these very bytes, that is success, so an append with an unknown outcome may be repeated.
+    async fn append(&self, shard: ShardId, position: u64, batch: Bytes) -> Result<(), AppendError>;
+
+    /// Some batches from `from` on, in order, without gaps, all durable; some megabytes at most. Empty only if `from`
+    /// was free at a moment during the call: this is how an owner finds the end, and confirms that it still owns it.
+    async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError>;
+
+    /// Stores a part, of at most `batch::MAX_BYTES`, of a snapshot that is being written. Parts come in order, from 0.
+    async fn write_snapshot_part(&self, shard: ShardId, position: u64, index: u32, part: Bytes)
+    -> Result<(), StoreError>;
+
+    /// Makes a fully written snapshot the shard's latest, and removes older ones, finished or not.
+    async fn finish_snapshot(&self, shard: ShardId, snapshot: SnapshotInfo) -> Result<(), StoreError>;
+
+    async fn latest_snapshot(&self, shard: ShardId) -> Result<Option<SnapshotInfo>, StoreError>;
+
+    /// The caller checks the contents, and falls back to the journal on any fault.
+    async fn read_snapshot_part(&self, shard: ShardId, position: u64, index: u32) -> Result<Bytes, StoreError>;
+
+    /// Adds rows, which can be read once this returns. Writing rows again, in steps cut any other way, is harmless.
+    async fn write_history(&self, shard: ShardId, step: HistoryStep) -> Result<(), StoreError>;
+
+    /// The mark of a step that no crash can take back, nor any before it. It may trail the last step written.
+    async fn history_mark(&self, shard: ShardId) -> Result<HistoryMark, StoreError>;
+
+    /// Up to `limit` of the user's entries after `after`, by number, each once. While a step is being written there
+    /// may be gaps, here and in the two lists below; callers stop at the first.
+    async fn ledger(&self, user: &str, after: LedgerCursor, limit: usize) -> Result<Vec<LedgerEntry>, StoreError>;
+
+    /// Up to `limit` of the auction's winners by serial, from `first_serial`.
+    async fn winners(&self, auction: AuctionId, first_serial: u32, limit: usize) -> Result<Vec<Award>, StoreError>;
+
+    /// Up to `limit` of the shard's paid awards with their numbers, from number `first`.
+    async fn awards(&self, shard: ShardId, first: u64, limit: usize) -> Result<Vec<(u64, Award)>, StoreError>;
+
+    /// The highest sequence number that any node has claimed; 0 at first.
+    async fn sequence_mark(&self) -> Result<u64, StoreError>;
+
+    /// Durably moves the mark from `from` to `to`. True only if this very call moved it.
+    async fn advance_sequence_mark(&self, from: u64, to: u64) -> Result<bool, StoreError>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct SnapshotInfo {
+    /// The snapshot holds every batch before this position.
+    pub position: u64,
+    pub parts: u32,
+}
+
+/// The rows of a run of whole batches, each list in journal order.
+#[derive(Debug, Clone, Default)]
+pub struct HistoryStep {
+    pub entries: Vec<LedgerEntry>,
+    pub winners: Vec<Award>,
+    /// Paid awards, with their numbers on this shard.
+    pub awards: Vec<(u64, Award)>,
+    /// Where the run ends.
+    pub mark: HistoryMark,
+}
+
+/// How far history has followed a journal. The default is its start.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct HistoryMark {
+    pub tip: Tip,
+    /// Paid awards so far.
+    pub awards: u64,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum AppendError {
+    #[error("another node has written to this journal")]
+    Taken,
+    /// The batch may be stored, now or later.
+    #[error("{0}")]
+    Unknown(String),
+}
+
+/// Each text names the place and the cause, and holds no secret.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum StoreError {
+    /// Trying again may work.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{0}")]
+    Damaged(String),
+    /// The store is sound, but not for this process: another format, another number of shards, or in use.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl StoreError {
+    pub fn damaged_batch(shard: ShardId, position: u64, what: impl std::fmt::Display) -> Self {
+        Self::Damaged(format!("batch {position} of the journal of shard {shard} is damaged: {what}"))
+    }
+
+    pub fn newer_format(what: &str, found: u32, known: u32) -> Self {
+        Self::Refused(format!("the {what} has format {found}, but this Outcry reads format {known}: upgrade Outcry"))
+    }
+}
