@@ -1,1 +1,31 @@
-//! The public JSON types.
+//! The public API: its JSON types, errors, cursors, tokens and WebSocket frames. Server and clients share them.
+
+pub mod answer;
+pub mod cursor;
+mod error;
+pub mod event;
+pub mod field;
+pub mod frame;
+pub mod json;
+pub mod message;
+mod number;
+pub mod request;
+#[cfg(test)]
+mod tests;
+pub mod token;
+
+pub use error::{ApiError, Code, Problem};
+pub use token::Role;
+
+/// Bounds of the public API. Those that shards share are in `outcry_model::limits`.
+pub mod limits {
+    /// Room for a full batch with long ids.
+    pub const BODY_BYTES: usize = 4 << 20;
+    /// Enough to spread the cost of a request thin, and still answered in milliseconds.
+    pub const BATCH_ITEMS: usize = 10_000;
+    pub const DEFAULT_PAGE_ITEMS: u32 = 100;
+    /// A message from a client, all its fragments together. The longest valid one is under 3 KiB.
+    pub const MESSAGE_BYTES: usize = 16 << 10;
+    /// Bounds what one tick writes to one socket.
+    pub const SUBSCRIPTIONS: usize = 100;
+}

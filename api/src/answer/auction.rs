@@ -1,0 +1,209 @@
+//! Collections, auctions, their rounds and their awards.
+
+use outcry_model::{self as model, Schedule};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Bid, Mode, Status, Wallet};
+use crate::field::Id;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Collection {
+    pub id: Id,
+    pub name: String,
+    #[schema(required)]
+    pub image_url: Option<String>,
+    pub total_gifts: u32,
+    pub sold_gifts: u32,
+}
+
+/// An auction's settings and its present state.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Auction {
+    pub id: Id,
+    /// A display number, from the sequence counter.
+    pub number: u64,
+    pub collection_id: Id,
+    pub name: String,
+    pub mode: Mode,
+    pub status: Status,
+    /// Whether a closed round's captures and refunds are still on their way to wallets.
+    pub settling: bool,
+    /// Only grows, so that a client can drop the older of an answer and an event.
+    pub version: u64,
+    /// 0 while scheduled.
+    pub round_number: u32,
+    pub total_rounds: u32,
+    pub round_start_ts: Option<u64>,
+    pub round_end_ts: Option<u64>,
+    pub gifts_this_round: u32,
+    pub gifts_left: u32,
+    pub active_bids: u64,
+    pub accepted_bids: u64,
+    /// The least amount with which a new bid would win the open round now.
+    pub price_to_win: Option<u64>,
+    pub total_gifts: u32,
+    /// Null if `rounds` is set.
+    pub gifts_per_round: Option<u32>,
+    /// Null if `rounds` is set.
+    pub round_duration_ms: Option<u64>,
+    pub rounds: Option<Vec<RoundPlan>>,
+    pub starts_at: u64,
+    pub min_bid: u64,
+    pub max_bid: Option<u64>,
+    pub min_raise: u64,
+    pub extension: Option<Extension>,
+    pub refund_outbid: bool,
+    pub max_wins_per_user: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RoundPlan {
+    pub duration_ms: u64,
+    pub gifts: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Extension {
+    pub top: u32,
+    pub window_ms: u64,
+    pub max_count: u32,
+}
+
+/// A round that has closed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Round {
+    pub round_number: u32,
+    pub started_at: u64,
+    pub ended_at: u64,
+    pub gifts: u32,
+    pub winner_count: u32,
+    #[schema(required)]
+    pub lowest_winning_amount: Option<u64>,
+}
+
+/// An active bid's place on the leaderboard.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Place {
+    pub rank: u64,
+    pub paddle: u64,
+    pub amount: u64,
+    /// For service and admin tokens only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user_id: Option<String>,
+}
+
+/// All that a polling page needs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Dashboard {
+    pub auction: Auction,
+    pub top: Vec<Place>,
+    #[schema(required)]
+    pub my_bid: Option<Bid>,
+    pub wallet: Wallet,
+    pub server_time: u64,
+}
+
+/// A gift and who won it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Award {
+    /// `<collectionId>-<serial>`, which never changes.
+    pub id: String,
+    pub auction_id: Id,
+    pub collection_id: Id,
+    pub round_number: u32,
+    pub paddle: u64,
+    /// Among an auction's winners, for service and admin tokens only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user_id: Option<String>,
+    pub amount: u64,
+    pub serial: u32,
+}
+
+impl From<model::Collection> for Collection {
+    fn from(collection: model::Collection) -> Self {
+        let model::Collection { id, name, image_url, total_gifts, sold_gifts } = collection;
+        Self { id: Id(id), name, image_url, total_gifts, sold_gifts }
+    }
+}
+
+impl From<model::Auction> for Auction {
+    fn from(auction: model::Auction) -> Self {
+        let settings = auction.settings;
+        let plan = |model::RoundPlan { duration_ms, gifts }| RoundPlan { duration_ms, gifts };
+        let (uniform, rounds) = match settings.schedule {
+            Schedule::Uniform { round, .. } => (Some(round), None),
+            Schedule::Listed(rounds) => (None, Some(rounds.into_iter().map(plan).collect())),
+        };
+        Self {
+            id: Id(auction.id),
+            number: auction.number,
+            collection_id: Id(auction.collection),
+            name: settings.name,
+            mode: settings.mode.into(),
+            status: auction.status.into(),
+            settling: auction.settling,
+            version: auction.version,
+            round_number: auction.round,
+            total_rounds: auction.total_rounds,
+            round_start_ts: auction.round_start,
+            round_end_ts: auction.round_end,
+            gifts_this_round: auction.gifts_this_round,
+            gifts_left: auction.gifts_left,
+            active_bids: auction.active_bids,
+            accepted_bids: auction.accepted_bids,
+            price_to_win: auction.price_to_win,
+            total_gifts: settings.total_gifts,
+            gifts_per_round: uniform.map(|round| round.gifts),
+            round_duration_ms: uniform.map(|round| round.duration_ms),
+            rounds,
+            starts_at: settings.starts_at,
+            min_bid: settings.min_bid,
+            max_bid: settings.max_bid,
+            min_raise: settings.min_raise,
+            extension: (settings.extension).map(|model::Extension { top, window_ms, max_count }| Extension {
+                top,
+                window_ms,
+                max_count,
+            }),
+            refund_outbid: settings.refund_outbid,
+            max_wins_per_user: settings.max_wins_per_user,
+        }
+    }
+}
+
+impl From<model::Round> for Round {
+    fn from(round: model::Round) -> Self {
+        let model::Round { number, started_at, ended_at, gifts, winner_count, lowest_winning_amount } = round;
+        Self { round_number: number, started_at, ended_at, gifts, winner_count, lowest_winning_amount }
+    }
+}
+
+impl Place {
+    pub fn new(place: model::Place, shows_user: bool) -> Self {
+        Self { rank: place.rank, paddle: place.paddle, amount: place.amount, user_id: shows_user.then_some(place.user) }
+    }
+}
+
+impl Award {
+    pub fn new(award: model::Award, shows_user: bool) -> Self {
+        Self {
+            id: format!("{}-{}", award.gift.collection, award.gift.serial),
+            auction_id: Id(award.auction),
+            collection_id: Id(award.gift.collection),
+            round_number: award.round,
+            paddle: award.paddle,
+            user_id: shows_user.then_some(award.user),
+            amount: award.amount,
+            serial: award.gift.serial,
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! What the API answers.
+
+mod auction;
+mod bid;
+mod wallet;
+
+pub use auction::*;
+pub use bid::*;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+pub use wallet::*;
+
+use crate::ApiError;
+
+/// A page of a list.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct List<T> {
+    pub data: Vec<T>,
+    /// Pass it as `cursor` for the next page. Null at the end.
+    #[schema(required)]
+    pub next_cursor: Option<String>,
+    /// On lists that come from history: whether history held all that the list had at the time of the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub complete: Option<bool>,
+}
+
+/// One result for each item of a batch, in order.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Results<T> {
+    pub results: Vec<Outcome<T>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Outcome<T> {
+    Done(T),
+    Failed { error: ApiError },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Sequence {
+    pub status: SequenceStatus,
+    pub entity_type: String,
+    pub uuid: String,
+    /// In decimal digits.
+    pub sequence_number: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum SequenceStatus {
+    New,
+    Existing,
+}
+
+/// A demo's new guest bidder.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Guest {
+    pub token: String,
+    pub user_id: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct DemoNotice {
+    pub demo: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    /// Always `ok`.
+    pub status: String,
+}
+
+impl<T> From<Result<T, ApiError>> for Outcome<T> {
+    fn from(result: Result<T, ApiError>) -> Self {
+        result.map_or_else(|error| Self::Failed { error }, Self::Done)
+    }
+}
+
+/// Declares the public twin of an enum of the model, with conversions both ways.
+macro_rules! twin {
+    ($(#[$attribute:meta])* $name:ident { $($variant:ident),* }) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+        $(#[$attribute])*
+        pub enum $name { $($variant),* }
+
+        impl From<outcry_model::$name> for $name {
+            fn from(value: outcry_model::$name) -> Self {
+                match value { $(outcry_model::$name::$variant => Self::$variant),* }
+            }
+        }
+
+        impl From<$name> for outcry_model::$name {
+            fn from(value: $name) -> Self {
+                match value { $($name::$variant => Self::$variant),* }
+            }
+        }
+    };
+}
+
+twin!(
+    #[serde(rename_all = "snake_case")]
+    Mode { CarryOver, SingleBid }
+);
+twin!(
+    #[serde(rename_all = "snake_case")]
+    Status { Scheduled, Active, Finalizing, Finished, Cancelled }
+);
+twin!(
+    #[serde(rename_all = "snake_case")]
+    BidStatus { Active, Won, Refunded }
+);
+twin!(
+    #[serde(rename_all = "UPPERCASE")]
+    EntryKind { Deposit, Withdrawal, Lock, Release, Capture, Refund }
+);

@@ -1,0 +1,96 @@
+//! Wallets, their ledgers and their totals.
+
+use outcry_model as model;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::EntryKind;
+use crate::field::Id;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Wallet {
+    pub user_id: String,
+    pub available: u64,
+    pub locked: u64,
+    pub spent: u64,
+    /// The number of the wallet's latest ledger entry.
+    pub version: u64,
+}
+
+/// The wallet after a deposit or a withdrawal.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Paid {
+    #[serde(flatten)]
+    pub wallet: Wallet,
+    /// Whether the payment had been made before, so that nothing moved now.
+    pub duplicate: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LedgerEntry {
+    /// From 1 for each user, without gaps.
+    pub number: u64,
+    #[serde(rename = "type")]
+    pub kind: EntryKind,
+    pub amount: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auction_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
+    /// On a capture, the gift that it paid for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial: Option<u32>,
+    pub time: u64,
+}
+
+/// Sums over all wallets, in decimal digits, since they may pass 2^53.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Totals {
+    pub deposited: String,
+    pub withdrawn: String,
+    pub available: String,
+    pub locked: String,
+    pub spent: String,
+}
+
+impl Wallet {
+    pub fn new(user_id: String, wallet: model::Wallet) -> Self {
+        let model::Wallet { available, locked, spent, version } = wallet;
+        Self { user_id, available, locked, spent, version }
+    }
+}
+
+impl Paid {
+    pub fn new(user_id: String, paid: model::Paid) -> Self {
+        Self { wallet: Wallet::new(user_id, paid.wallet), duplicate: paid.duplicate }
+    }
+}
+
+impl From<model::LedgerEntry> for LedgerEntry {
+    fn from(entry: model::LedgerEntry) -> Self {
+        Self {
+            number: entry.number,
+            kind: entry.kind.into(),
+            amount: entry.amount,
+            auction_id: entry.auction.map(Id),
+            request_id: entry.request_id,
+            serial: entry.ending.and_then(|ending| ending.gift).map(|gift| gift.serial),
+            time: entry.time,
+        }
+    }
+}
+
+impl Totals {
+    pub fn sum(parts: &[model::Totals]) -> Self {
+        let sum = |field: fn(&model::Totals) -> u128| parts.iter().map(field).sum::<u128>().to_string();
+        Self {
+            deposited: sum(|part| part.deposited),
+            withdrawn: sum(|part| part.withdrawn),
+            available: sum(|part| part.available),
+            locked: sum(|part| part.locked),
+            spent: sum(|part| part.spent),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! What the server sends on the WebSocket.
+
+use std::borrow::Cow;
+
+use outcry_model::{self as model, AuctionEvent, BidRequest, Millis, Refusal, Tick};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ApiError, Code,
+    answer::{Accepted, Auction, Bid, Place, Status, Wallet, borrowed},
+    field::Id,
+    frame, json,
+};
+
+/// One text message, `{type, data}`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Event<'a> {
+    BidAccepted(#[serde(borrow)] Accepted<'a>),
+    Error(#[serde(borrow)] SocketError<'a>),
+    BidUpdate(BidUpdate),
+    BidPlaced { auction_id: Id, paddle: u64, amount: u64, timestamp: Millis },
+    RoundStarted { auction_id: Id, round_number: u32, round_end_ts: Millis, gifts: u32 },
+    RoundExtended { auction_id: Id, round_number: u32, round_end_ts: Millis },
+    RoundClosed(RoundResult),
+    RoundSettled(RoundResult),
+    AuctionUpdate { auction_id: Id, auction: Box<Auction>, server_time: Millis },
+    AuctionFinished { auction_id: Id, status: Status },
+    AuctionsListUpdate { auctions: Vec<Auction> },
+    PositionUpdate(Bid),
+    WalletUpdate(Wallet),
+    Heartbeat { server_time: Millis },
+}
+
+/// A message was refused. It repeats the message's ids, as far as they could be read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SocketError<'a> {
+    pub code: Code,
+    #[serde(borrow)]
+    pub message: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auction_id: Option<Id>,
+    #[serde(borrow, default, deserialize_with = "borrowed", skip_serializing_if = "Option::is_none")]
+    pub user_id: Option<Cow<'a, str>>,
+    #[serde(borrow, default, deserialize_with = "borrowed", skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_amount: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_amount: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BidUpdate {
+    pub auction_id: Id,
+    pub version: u64,
+    pub top: Vec<Place>,
+    pub active_bids: u64,
+    pub accepted_bids: u64,
+    pub price_to_win: Option<u64>,
+    pub server_time: Millis,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RoundResult {
+    pub auction_id: Id,
+    pub round_number: u32,
+    pub winner_count: u32,
+    /// The first 100.
+    pub winners: Vec<model::Winner>,
+}
+
+impl Event<'_> {
+    /// Appends this event as one unmasked frame.
+    pub fn write_frame(&self, out: &mut Vec<u8>) {
+        frame::write_text(out, None, |out| json::write(out, self));
+    }
+
+    /// Appends the frame that answers `bid`, without allocating.
+    #[inline]
+    pub fn write_verdict(out: &mut Vec<u8>, bid: BidRequest<'_>, outcome: Result<model::Accepted, Refusal>) {
+        match outcome {
+            Ok(accepted) => frame::write_text(out, None, |out| {
+                out.extend_from_slice(br#"{"type":"bid_accepted","data":"#);
+                Accepted::write(out, bid, accepted);
+                out.push(b'}');
+            }),
+            Err(refusal) => Event::Error(SocketError {
+                auction_id: Some(Id(bid.auction)),
+                user_id: Some(bid.user.into()),
+                request_id: bid.request_id.map(Into::into),
+                ..ApiError::from(refusal).into()
+            })
+            .write_frame(out),
+        }
+    }
+
+    pub fn auction_update(auction: model::Auction, server_time: Millis) -> Self {
+        Self::AuctionUpdate { auction_id: Id(auction.id), auction: Box::new(auction.into()), server_time }
+    }
+
+    pub fn bid_update(tick: &Tick) -> Self {
+        let place =
+            |(rank, at): (u64, &model::Standing)| Place { rank, paddle: at.paddle, amount: at.amount, user_id: None };
+        Self::BidUpdate(BidUpdate {
+            auction_id: Id(tick.auction),
+            version: tick.version,
+            top: (1..).zip(&tick.top).map(place).collect(),
+            active_bids: tick.active_bids,
+            accepted_bids: tick.accepted_bids,
+            price_to_win: tick.price_to_win,
+            server_time: tick.time,
+        })
+    }
+
+    pub fn bid_placed(auction: model::AuctionId, bid: model::Placed) -> Self {
+        Self::BidPlaced { auction_id: Id(auction), paddle: bid.paddle, amount: bid.amount, timestamp: bid.time }
+    }
+}
+
+impl From<AuctionEvent> for Event<'_> {
+    fn from(numbered: AuctionEvent) -> Self {
+        let auction_id = Id(numbered.auction);
+        let result = |model::RoundResult { round, winner_count, winners }| RoundResult {
+            auction_id,
+            round_number: round,
+            winner_count,
+            winners,
+        };
+        match numbered.event {
+            model::Event::RoundStarted { round, ends_at, gifts } => {
+                Self::RoundStarted { auction_id, round_number: round, round_end_ts: ends_at, gifts }
+            }
+            model::Event::RoundExtended { round, ends_at } => {
+                Self::RoundExtended { auction_id, round_number: round, round_end_ts: ends_at }
+            }
+            model::Event::RoundClosed(closed) => Self::RoundClosed(result(closed)),
+            model::Event::RoundSettled(settled) => Self::RoundSettled(result(settled)),
+            model::Event::StatusChanged(auction) => Self::auction_update(*auction, numbered.time),
+            model::Event::Finished(status) => Self::AuctionFinished { auction_id, status: status.into() },
+        }
+    }
+}
+
+impl From<ApiError> for SocketError<'_> {
+    fn from(error: ApiError) -> Self {
+        let ApiError { code, message, min_amount, max_amount } = error;
+        Self { code, message, auction_id: None, user_id: None, request_id: None, min_amount, max_amount }
+    }
+}

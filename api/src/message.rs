@@ -1,0 +1,165 @@
+//! What a client sends on the WebSocket.
+
+use std::{borrow::Cow, str::FromStr};
+
+use outcry_model::{AuctionId, BadId};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use crate::{
+    event::SocketError,
+    field::{Amount, Id, RequestId, Rounds, UserId, parse_string},
+    json::{self, Object},
+};
+
+#[derive(Debug)]
+pub enum Message<'a> {
+    Bid(SocketBid<'a>),
+    Subscribe { subject: Subject, ticker: bool },
+    Unsubscribe(Subject),
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SocketBid<'a> {
+    pub auction_id: Id,
+    pub amount: Amount,
+    #[serde(borrow)]
+    pub user_id: Option<UserId<'a>>,
+    #[serde(borrow)]
+    pub request_id: Option<RequestId<'a>>,
+    pub round_number: Option<Rounds>,
+}
+
+/// What a client can subscribe to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Auction(AuctionId),
+    /// `"*"`, the list of auctions.
+    List,
+}
+
+impl<'a> Message<'a> {
+    /// Reads a message. An error repeats whichever of its ids could be read, so that the client knows what failed.
+    #[inline]
+    pub fn read(text: &'a str) -> Result<Self, Box<SocketError<'a>>> {
+        // Nearly every message is a bid. Expecting one saves a second pass when `data` comes before `type`.
+        match serde_json::from_str(text) {
+            Ok(Object(Envelope { kind: Kind::Bid, data: Object(bid) })) => Ok(Self::Bid(bid)),
+            _ => Self::read_by_type(text),
+        }
+    }
+
+    fn read_by_type(text: &'a str) -> Result<Self, Box<SocketError<'a>>> {
+        let Envelope::<&RawValue> { kind, data } = json::read(text, "message").map_err(SocketError::from)?;
+        let data = data.get();
+        let message = match kind {
+            Kind::Bid => json::read(data, "data").map(Self::Bid),
+            Kind::Subscribe => json::read(data, "data").map(|Subscribe { auction_id, ticker }| Self::Subscribe {
+                subject: auction_id,
+                ticker: ticker.unwrap_or(true),
+            }),
+            Kind::Unsubscribe => {
+                json::read(data, "data").map(|Unsubscribe { auction_id }| Self::Unsubscribe(auction_id))
+            }
+        };
+        message.map_err(|error| {
+            let ids: Ids<'a> = serde_json::from_str(data).unwrap_or_default();
+            Box::new(SocketError {
+                auction_id: if_valid(ids.auction_id),
+                user_id: if_valid(ids.user_id).map(|UserId(id)| id),
+                request_id: if_valid(ids.request_id).map(|RequestId(id)| id),
+                ..error.into()
+            })
+        })
+    }
+}
+
+impl SocketBid<'_> {
+    /// An error that names this bid.
+    pub fn refused(&self, error: crate::ApiError) -> SocketError<'_> {
+        SocketError {
+            auction_id: Some(self.auction_id),
+            user_id: self.user_id.as_ref().map(|id| Cow::Borrowed(&*id.0)),
+            request_id: self.request_id.as_ref().map(|id| Cow::Borrowed(&*id.0)),
+            ..error.into()
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Envelope<Data> {
+    #[serde(rename = "type")]
+    kind: Kind,
+    data: Data,
+}
+
+enum Kind {
+    Bid,
+    Subscribe,
+    Unsubscribe,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Subscribe {
+    auction_id: Subject,
+    ticker: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Unsubscribe {
+    auction_id: Subject,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Ids<'a> {
+    #[serde(borrow)]
+    auction_id: Option<&'a RawValue>,
+    #[serde(borrow)]
+    user_id: Option<&'a RawValue>,
+    #[serde(borrow)]
+    request_id: Option<&'a RawValue>,
+}
+
+fn if_valid<'a, T: Deserialize<'a>>(value: Option<&'a RawValue>) -> Option<T> {
+    serde_json::from_str(value?.get()).ok()
+}
+
+impl FromStr for Kind {
+    type Err = ();
+
+    #[inline]
+    fn from_str(text: &str) -> Result<Self, ()> {
+        match text {
+            "bid" => Ok(Self::Bid),
+            "subscribe" => Ok(Self::Subscribe),
+            "unsubscribe" => Ok(Self::Unsubscribe),
+            _ => Err(()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Kind {
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        parse_string(input, "bid, subscribe or unsubscribe")
+    }
+}
+
+impl FromStr for Subject {
+    type Err = BadId;
+
+    fn from_str(text: &str) -> Result<Self, BadId> {
+        if text == "*" { Ok(Self::List) } else { text.parse().map(Self::Auction) }
+    }
+}
+
+impl<'de> Deserialize<'de> for Subject {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        parse_string(input, "24 hex digits, or *")
+    }
+}
