@@ -1,0 +1,126 @@
+//! The journals: a row for each batch, written only if its position is free.
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use outcry_model::ShardId;
+use scylla::{statement::prepared::PreparedStatement, value::CqlValue};
+
+use super::cql::{Cql, bound};
+use crate::StoreError;
+
+/// At a megabyte each at most, this many keep a partition well under 100 MB. Stored data depends on it.
+const BUCKET_BATCHES: u64 = 64;
+/// One query's worth. It divides the bucket, so that a page lies in one partition.
+const PAGE_BATCHES: u64 = 8;
+/// A read goes on to further pages until it has this much, or this many.
+const READ_BYTES: usize = 1_000_000;
+const READ_PAGES: u64 = 64;
+/// Pages asked for at once, so that replaying small batches does not cost a round trip for each page.
+const PAGES_IN_FLIGHT: usize = 4;
+/// Enough to get past one dead or slow server. The caller may go on repeating.
+const APPEND_TRIES: u32 = 3;
+const APPEND_PAUSE: Duration = Duration::from_millis(50);
+
+pub struct Journal {
+    cql: Cql,
+    insert: PreparedStatement,
+    select: PreparedStatement,
+    select_serial: PreparedStatement,
+    /// Where each journal ended when last seen from here. It only picks the cheaper way to read.
+    ends: Vec<AtomicU64>,
+}
+
+impl Journal {
+    pub async fn prepare(cql: &Cql, shards: u16) -> Result<Self, StoreError> {
+        let insert = "INSERT INTO $.journal (shard, bucket, position, batch) VALUES (?, ?, ?, ?) IF NOT EXISTS";
+        let select =
+            "SELECT position, batch FROM $.journal WHERE shard = ? AND bucket = ? AND position >= ? AND position < ?";
+        Ok(Self {
+            cql: cql.clone(),
+            insert: cql.prepare(insert).await?,
+            select: cql.prepare(select).await?,
+            select_serial: cql.prepare_serial(select).await?,
+            ends: (0..shards).map(|_| AtomicU64::new(0)).collect(),
+        })
+    }
+
+    /// Whether the position now holds these bytes. After an error it may hold them, now or later.
+    pub async fn append(&self, shard: ShardId, position: u64, batch: &[u8]) -> Result<bool, StoreError> {
+        let row = (i32::from(shard), bound(position / BUCKET_BATCHES), bound(position), batch);
+        let mut tries = 1;
+        let verdict = loop {
+            match self.cql.write_if(&self.insert, row).await {
+                Err(_) if tries < APPEND_TRIES => tokio::time::sleep(APPEND_PAUSE).await,
+                result => break result?,
+            }
+            tries += 1;
+        };
+        // What stands in the way may be an earlier try of this very append.
+        let stored = verdict.applied()
+            || verdict.column("batch").and_then(CqlValue::as_blob).is_some_and(|found| found == batch);
+        if stored {
+            self.ends[usize::from(shard)].store(position + 1, Relaxed);
+        }
+        Ok(stored)
+    }
+
+    /// Only a serial read can show that a position is free. But it competes with the owner's appends, so one who is
+    /// probably behind the end tries a plain read first: whatever that finds has been committed.
+    pub async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        let end = &self.ends[usize::from(shard)];
+        if from != end.load(Relaxed) {
+            let batches = self.read_committed(shard, from).await?;
+            if !batches.is_empty() {
+                return Ok(batches);
+            }
+        }
+        let page = self.page(&self.select_serial, shard, from).await?;
+        if page.batches.is_empty() {
+            if page.has_gap {
+                return Err(StoreError::damaged_batch(shard, from, "it is missing, though later ones are there"));
+            }
+            end.store(from, Relaxed);
+        }
+        Ok(page.batches)
+    }
+
+    async fn read_committed(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        let Page { mut batches, mut full, .. } = self.page(&self.select, shard, from).await?;
+        let size = |batches: &[Bytes]| batches.iter().map(Bytes::len).sum::<usize>();
+        let mut bytes = size(&batches);
+        // Pages asked for in vain cost more as they grow, so large batches are not read ahead.
+        let in_flight = if bytes * PAGES_IN_FLIGHT < READ_BYTES { PAGES_IN_FLIGHT } else { 1 };
+        let mut pages = stream::iter(1..READ_PAGES)
+            .map(|ahead| self.page(&self.select, shard, (from / PAGE_BATCHES + ahead) * PAGE_BATCHES))
+            .buffered(in_flight);
+        while full && bytes < READ_BYTES {
+            let Some(page) = pages.try_next().await? else { break };
+            full = page.full;
+            bytes += size(&page.batches);
+            batches.extend(page.batches);
+        }
+        Ok(batches)
+    }
+
+    async fn page(&self, select: &PreparedStatement, shard: ShardId, from: u64) -> Result<Page, StoreError> {
+        let wanted = PAGE_BATCHES - from % PAGE_BATCHES;
+        let range = (i32::from(shard), bound(from / BUCKET_BATCHES), bound(from), bound(from.saturating_add(wanted)));
+        let rows: Vec<(i64, Bytes)> = self.cql.rows(select, range).await?;
+        let found = rows.len();
+        let unbroken = rows.into_iter().zip(from..).take_while(|((position, _), next)| *position == bound(*next));
+        let batches: Vec<_> = unbroken.map(|((_, batch), _)| batch).collect();
+        Ok(Page { full: batches.len() as u64 == wanted, has_gap: batches.len() < found, batches })
+    }
+}
+
+/// The batches from a position to the end of its page, or to the first that is missing.
+struct Page {
+    batches: Vec<Bytes>,
+    full: bool,
+    has_gap: bool,
+}

@@ -1,0 +1,178 @@
+//! Ledger entries and awards as columns that a person can read.
+
+use outcry_model::{Award, Ending, EntryKind, Gift, Id, LedgerEntry, Slot};
+use scylla::value::{CqlTimestamp, MaybeUnset};
+
+pub const ENTRY_COLUMNS: &str = "user_id, number, kind, amount, time, journal_position, auction_id, request_id, \
+                                 bid_amount, paddle, round, auction_version, collection_id, serial";
+pub const AWARD_COLUMNS: &str = "auction_id, serial, collection_id, round, paddle, user_id, amount";
+
+const KINDS: [EntryKind; 6] = {
+    use EntryKind::*;
+    [Deposit, Withdrawal, Lock, Release, Capture, Refund]
+};
+
+/// An entry as it is written. A null would leave a tombstone, so what is absent is left unset.
+#[derive(scylla::SerializeRow)]
+#[scylla(flavor = "enforce_order", skip_name_checks)]
+pub struct NewEntry<'a> {
+    slot: i32,
+    user_id: &'a str,
+    number: i64,
+    kind: &'static str,
+    amount: i64,
+    time: CqlTimestamp,
+    journal_position: i64,
+    auction_id: MaybeUnset<String>,
+    request_id: MaybeUnset<&'a str>,
+    bid_amount: MaybeUnset<i64>,
+    paddle: MaybeUnset<i64>,
+    round: MaybeUnset<i32>,
+    auction_version: MaybeUnset<i64>,
+    collection_id: MaybeUnset<String>,
+    serial: MaybeUnset<i32>,
+}
+
+#[derive(scylla::DeserializeRow)]
+pub struct EntryRow {
+    user_id: String,
+    number: i64,
+    kind: String,
+    amount: i64,
+    time: CqlTimestamp,
+    journal_position: i64,
+    auction_id: Option<String>,
+    request_id: Option<String>,
+    bid_amount: Option<i64>,
+    paddle: Option<i64>,
+    round: Option<i32>,
+    auction_version: Option<i64>,
+    collection_id: Option<String>,
+    serial: Option<i32>,
+}
+
+/// An award as it is written, after the columns that only its table has.
+#[derive(scylla::SerializeRow)]
+pub struct AwardColumns<'a> {
+    auction_id: String,
+    serial: i32,
+    collection_id: String,
+    round: i32,
+    paddle: i64,
+    user_id: &'a str,
+    amount: i64,
+}
+
+#[derive(scylla::SerializeRow)]
+pub struct NewWinner<'a> {
+    pub bucket: i32,
+    #[scylla(flatten)]
+    pub award: AwardColumns<'a>,
+}
+
+#[derive(scylla::SerializeRow)]
+pub struct NewAward<'a> {
+    pub shard: i32,
+    pub bucket: i64,
+    pub number: i64,
+    #[scylla(flatten)]
+    pub award: AwardColumns<'a>,
+}
+
+/// A column of the key that only its table has, then [`AWARD_COLUMNS`].
+pub type AwardRow<Place> = (Place, String, i32, String, i32, i64, String, i64);
+
+impl<'a> NewEntry<'a> {
+    pub fn of(entry: &'a LedgerEntry) -> Self {
+        let (ending, gift) = (entry.ending, entry.ending.and_then(|ending| ending.gift));
+        Self {
+            slot: Slot::of(&entry.user).0.into(),
+            user_id: &entry.user,
+            number: entry.number.cast_signed(),
+            kind: kind_name(entry.kind),
+            amount: entry.amount.cast_signed(),
+            time: CqlTimestamp(entry.time.cast_signed()),
+            journal_position: entry.position.cast_signed(),
+            auction_id: MaybeUnset::from_option(entry.auction.map(|auction| auction.to_string())),
+            request_id: MaybeUnset::from_option(entry.request_id.as_deref()),
+            bid_amount: MaybeUnset::from_option(entry.bid_amount.map(u64::cast_signed)),
+            paddle: MaybeUnset::from_option(ending.map(|ending| ending.paddle.cast_signed())),
+            round: MaybeUnset::from_option(ending.map(|ending| ending.round.cast_signed())),
+            auction_version: MaybeUnset::from_option(ending.map(|ending| ending.version.cast_signed())),
+            collection_id: MaybeUnset::from_option(gift.map(|gift| gift.collection.to_string())),
+            serial: MaybeUnset::from_option(gift.map(|gift| gift.serial.cast_signed())),
+        }
+    }
+}
+
+impl EntryRow {
+    /// `None` if the row is not one that Outcry wrote.
+    pub fn entry(self) -> Option<LedgerEntry> {
+        let gift = match self.collection_id {
+            Some(collection) => Some(gift(&collection, self.serial?)?),
+            None => None,
+        };
+        let ending = match self.paddle {
+            Some(paddle) => Some(Ending {
+                paddle: paddle.cast_unsigned(),
+                round: self.round?.cast_unsigned(),
+                version: self.auction_version?.cast_unsigned(),
+                gift,
+            }),
+            None => None,
+        };
+        Some(LedgerEntry {
+            user: self.user_id,
+            number: self.number.cast_unsigned(),
+            kind: KINDS.into_iter().find(|kind| kind_name(*kind) == self.kind)?,
+            amount: self.amount.cast_unsigned(),
+            time: self.time.0.cast_unsigned(),
+            position: self.journal_position.cast_unsigned(),
+            auction: self.auction_id.as_deref().map(str::parse::<Id>).transpose().ok()?,
+            request_id: self.request_id,
+            bid_amount: self.bid_amount.map(i64::cast_unsigned),
+            ending,
+        })
+    }
+}
+
+impl<'a> AwardColumns<'a> {
+    pub fn of(award: &'a Award) -> Self {
+        Self {
+            auction_id: award.auction.to_string(),
+            serial: award.gift.serial.cast_signed(),
+            collection_id: award.gift.collection.to_string(),
+            round: award.round.cast_signed(),
+            paddle: award.paddle.cast_signed(),
+            user_id: &award.user,
+            amount: award.amount.cast_signed(),
+        }
+    }
+}
+
+/// `None` if the row is not one that Outcry wrote.
+pub fn award<Place>((_, auction, serial, collection, round, paddle, user, amount): AwardRow<Place>) -> Option<Award> {
+    Some(Award {
+        auction: auction.parse().ok()?,
+        gift: gift(&collection, serial)?,
+        round: round.cast_unsigned(),
+        paddle: paddle.cast_unsigned(),
+        user,
+        amount: amount.cast_unsigned(),
+    })
+}
+
+fn gift(collection: &str, serial: i32) -> Option<Gift> {
+    Some(Gift { collection: collection.parse().ok()?, serial: serial.cast_unsigned() })
+}
+
+fn kind_name(kind: EntryKind) -> &'static str {
+    match kind {
+        EntryKind::Deposit => "deposit",
+        EntryKind::Withdrawal => "withdrawal",
+        EntryKind::Lock => "lock",
+        EntryKind::Release => "release",
+        EntryKind::Capture => "capture",
+        EntryKind::Refund => "refund",
+    }
+}

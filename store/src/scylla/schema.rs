@@ -1,0 +1,118 @@
+//! The tables, and how they come to exist.
+
+use std::time::Duration;
+
+use scylla::{
+    errors::{DbError, ExecutionError, RequestAttemptError},
+    policies::load_balancing::{NodeIdentifier, SingleTargetLoadBalancingPolicy},
+    statement::Statement,
+};
+
+use super::{ScyllaConfig, cql::Cql, settings::Settings};
+use crate::{ShardChoice, StoreError};
+
+/// `journal` and `settings` take only conditional writes, and the others only plain ones. `settings` is made last, so
+/// that a keyspace that has it has had them all.
+const TABLES: [(&str, &str); 8] = [
+    ("journal", "shard int, bucket bigint, position bigint, batch blob, PRIMARY KEY ((shard, bucket), position)"),
+    ("snapshots", "shard int, position bigint, buckets int, parts int, PRIMARY KEY (shard, position)"),
+    (
+        "snapshot_parts",
+        "shard int, position bigint, bucket int, part int, data blob, PRIMARY KEY ((shard, position, bucket), part)",
+    ),
+    (
+        "ledger",
+        "slot int, user_id text, number bigint, kind text, amount bigint, time timestamp, journal_position bigint,
+         auction_id text, request_id text, bid_amount bigint, paddle bigint, round int, auction_version bigint,
+         collection_id text, serial int, PRIMARY KEY (slot, user_id, number)",
+    ),
+    (
+        "winners",
+        "auction_id text, bucket int, serial int, collection_id text, round int, paddle bigint, user_id text,
+         amount bigint, PRIMARY KEY ((auction_id, bucket), serial)",
+    ),
+    (
+        "awards",
+        "shard int, bucket bigint, number bigint, auction_id text, serial int, collection_id text, round int,
+         paddle bigint, user_id text, amount bigint, PRIMARY KEY ((shard, bucket), number)",
+    ),
+    ("history_marks", "shard int PRIMARY KEY, position bigint, checksum blob, awards bigint"),
+    ("settings", "name text PRIMARY KEY, format int, shards int, sequence_mark bigint"),
+];
+
+/// A change of schema is flushed to disk on every node, behind those of other Outcry nodes that start with this one.
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Makes what is missing, unless the store is not for this process, and returns its number of shards.
+pub async fn establish(cql: &Cql, config: &ScyllaConfig, choice: ShardChoice) -> Result<(Settings, u16), StoreError> {
+    if let (Some(datacenter), true) = (&config.datacenter, cql.nodes().is_empty()) {
+        return Err(StoreError::Refused(format!("{} has no datacenter {datacenter:?}", cql.servers)));
+    }
+    let cluster = cql.session.get_cluster_state();
+    let keyspace = cluster.get_keyspace(&cql.keyspace);
+    let exists = |table: &str| keyspace.is_some_and(|keyspace| keyspace.tables.contains_key(table));
+    if keyspace.is_some_and(|keyspace| !keyspace.durable_writes) {
+        return Err(StoreError::Refused(format!("{} has durable_writes off, which can lose money", cql.place())));
+    }
+    if exists("settings") && !exists("journal") {
+        return Err(cql.unreadable("its journal table is missing"));
+    }
+
+    let stored = if exists("settings") { Settings::prepare(cql).await?.shards().await? } else { None };
+    let shards = choice.settle(stored, cql.place())?;
+    if choice != ShardChoice::Existing {
+        if keyspace.is_none() {
+            create_keyspace(cql, config).await?;
+        }
+        for (table, columns) in TABLES.iter().filter(|(table, _)| !exists(table)) {
+            let created = change(cql, cql.qualify(&format!("CREATE TABLE IF NOT EXISTS $.{table} ({columns})"))).await;
+            created.map_err(|error| cql.failed(format!("cannot make the table {table}: {error}")))?;
+        }
+    }
+
+    if stored.is_some() {
+        return Ok((Settings::prepare(cql).await?, shards));
+    }
+    // A change that another node made first comes back at once, perhaps before every server has it.
+    cql.session.await_schema_agreement().await.map_err(|error| cql.failed(error))?;
+    cql.session.refresh_metadata().await.map_err(|error| cql.failed(error))?;
+    let settings = Settings::prepare(cql).await?;
+    // Another node may have got there first, with another number.
+    let stored = settings.initialise(shards).await?;
+    Ok((settings, choice.settle(stored, cql.place())?))
+}
+
+async fn create_keyspace(cql: &Cql, config: &ScyllaConfig) -> Result<(), StoreError> {
+    let (factor, nodes) = (config.replication_factor, cql.nodes().len());
+    if !(1..=nodes).contains(&(factor as usize)) {
+        return Err(StoreError::Refused(format!(
+            "a replication factor of {factor} cannot be met: {} has {nodes} node(s), so --replication-factor must be \
+             from 1 to {nodes}",
+            cql.servers
+        )));
+    }
+    // Under this key, the server gives the factor to every datacenter.
+    let scope = config.datacenter.as_deref().unwrap_or("replication_factor").replace('\'', "''");
+    let create = cql.qualify("CREATE KEYSPACE IF NOT EXISTS $")
+        + &format!(" WITH replication = {{'class': 'NetworkTopologyStrategy', '{scope}': {factor}}}");
+    // Not every ScyllaDB has conditional writes on tablets, and a server without tablets does not know the clause.
+    let created = match change(cql, format!("{create} AND tablets = {{'enabled': false}}")).await {
+        Err(ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::SyntaxError, _))) => {
+            change(cql, create).await
+        }
+        other => other,
+    };
+    created.map_err(|error| cql.failed(format!("cannot make the keyspace: {error}")))
+}
+
+/// Every Outcry node sends its changes to the same server, which takes them in turn. Two Cassandra nodes that each
+/// make a table at the same moment would give it different ids.
+async fn change(cql: &Cql, text: String) -> Result<(), ExecutionError> {
+    let server = cql.nodes().into_iter().filter(|node| node.is_connected()).min_by_key(|node| node.host_id);
+    let mut statement = Statement::new(text);
+    statement.set_request_timeout(Some(CHANGE_TIMEOUT));
+    statement.set_load_balancing_policy(
+        server.map(|server| SingleTargetLoadBalancingPolicy::new(NodeIdentifier::Node(server), None)),
+    );
+    cql.session.query_unpaged(statement, ()).await.map(drop)
+}
