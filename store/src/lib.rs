@@ -2,7 +2,22 @@
 
 pub mod batch;
 mod coordinator;
+mod embedded;
+mod local;
+mod redis;
+mod scylla;
+mod shards;
+mod spawner;
 mod store;
+mod tls;
 
 pub use coordinator::*;
+pub use embedded::EmbeddedStore;
+pub use local::LocalCoordinator;
+pub use shards::ShardChoice;
 pub use store::*;
+
+pub use self::{
+    redis::{RedisConfig, RedisCoordinator},
+    scylla::{ScyllaConfig, ScyllaStore},
+};

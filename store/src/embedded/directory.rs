@@ -1,0 +1,110 @@
+//! The data directory: its layout, its lock, and the making of a new store.
+
+use std::{
+    fs::{File, TryLockError},
+    path::{Path, PathBuf},
+};
+
+use outcry_model::ShardId;
+
+use super::{files, journal::Journal, sequence::SequenceMark};
+use crate::{ShardChoice, StoreError};
+
+/// The version of the layout and of every file's framing.
+const FORMAT: u32 = 1;
+
+const META: &str = "meta";
+const LOCK: &str = "lock";
+const JOURNALS: &str = "journal";
+const SEQUENCE: &str = "sequence";
+const SNAPSHOTS: &str = "snapshots";
+const HISTORY: &str = "history";
+
+pub struct DataDirectory {
+    path: PathBuf,
+    shards: u16,
+    _lock: File,
+}
+
+impl DataDirectory {
+    pub fn open(path: &Path, choice: ShardChoice) -> Result<Self, StoreError> {
+        // Asked before the lock too, so that a refusal leaves nothing behind in a folder that is not a store.
+        choice.settle(stored_shards(path)?, path.display())?;
+        files::create_folder(path)?;
+        let lock = lock(path)?;
+        let stored = stored_shards(path)?;
+        let directory = Self { path: path.to_owned(), shards: choice.settle(stored, path.display())?, _lock: lock };
+        if stored.is_none() {
+            directory.create_store()?;
+        }
+        // The process before may have died between a rename and its sync.
+        files::sync(path)?;
+        Ok(directory)
+    }
+
+    pub fn shards(&self) -> u16 {
+        self.shards
+    }
+
+    pub fn journal(&self, shard: ShardId) -> PathBuf {
+        self.path.join(JOURNALS).join(shard.to_string())
+    }
+
+    pub fn sequence(&self) -> PathBuf {
+        self.path.join(SEQUENCE)
+    }
+
+    pub fn snapshots(&self) -> PathBuf {
+        self.path.join(SNAPSHOTS)
+    }
+
+    pub fn history(&self) -> PathBuf {
+        self.path.join(HISTORY)
+    }
+
+    /// The staged meta file comes first and is published last, which tells a store half made from one half lost.
+    fn create_store(&self) -> Result<(), StoreError> {
+        let meta = self.path.join(META);
+        files::stage(&meta, &(FORMAT, self.shards))?;
+        files::sync(&self.path)?;
+        (0..self.shards).try_for_each(|shard| Journal::create(&self.journal(shard)))?;
+        SequenceMark::create(&self.sequence())?;
+        files::publish(&meta)
+    }
+}
+
+/// The number of shards, if a store has been made here.
+fn stored_shards(path: &Path) -> Result<Option<u16>, StoreError> {
+    let meta = path.join(META);
+    // The format is read alone, since another one may follow it with anything.
+    match files::load::<u32>(&meta)? {
+        Some(FORMAT) => Ok(files::load::<(u32, u16)>(&meta)?.map(|(_, shards)| shards)),
+        Some(format) => Err(StoreError::newer_format(&format!("store in {}", path.display()), format, FORMAT)),
+        None if files::exists(&files::staged(&meta))? => Ok(None),
+        None => {
+            for part in [JOURNALS, SEQUENCE, SNAPSHOTS, HISTORY] {
+                if files::exists(&path.join(part))? {
+                    return Err(files::damaged(
+                        path,
+                        format_args!("it holds `{part}`, but the file `{META}` is missing"),
+                    ));
+                }
+            }
+            Ok(None)
+        }
+    }
+}
+
+/// The system releases the lock when the process ends, however it ends.
+fn lock(directory: &Path) -> Result<File, StoreError> {
+    let path = directory.join(LOCK);
+    let file = files::create(&path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(StoreError::Refused(format!(
+            "the data directory {} is in use by another Outcry process: stop that one first",
+            directory.display()
+        ))),
+        Err(TryLockError::Error(error)) => Err(files::cannot("lock", &path)(error)),
+    }
+}

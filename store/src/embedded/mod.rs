@@ -1,0 +1,132 @@
+//! The store of a single process: files in one data directory. `docs/storage.md` describes them.
+
+mod directory;
+mod files;
+mod history;
+mod journal;
+mod sequence;
+mod snapshots;
+mod worker;
+
+use std::path::Path;
+
+use bytes::Bytes;
+use outcry_model::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+
+use self::{
+    directory::DataDirectory, history::History, journal::Journal, sequence::SequenceMark, snapshots::Snapshots,
+    worker::Workers,
+};
+use crate::{AppendError, HistoryMark, HistoryStep, ShardChoice, SnapshotInfo, Store, StoreError};
+
+/// With two threads, one slow read does not hold up all the others.
+const READING_THREADS: usize = 2;
+
+/// A [`Store`] in a data directory, which it keeps locked. Dropping it waits for the work that it was given.
+pub struct EmbeddedStore {
+    // Each kind of work has threads of its own, so that an append waits for nothing but the disk.
+    appenders: Vec<Workers<Journal>>,
+    journal_readers: Workers<Vec<journal::Reader>>,
+    snapshots: Workers<Snapshots>,
+    history_writer: Workers<History>,
+    history_readers: Workers<History>,
+    sequence: Workers<SequenceMark>,
+    /// Last, so that the lock outlives every thread.
+    _directory: DataDirectory,
+}
+
+impl EmbeddedStore {
+    /// Opens or makes the store in `dir`. This blocks, and starts threads that inherit the caller's CPU affinity.
+    pub fn open(dir: &Path, shards: ShardChoice) -> Result<Self, StoreError> {
+        let directory = DataDirectory::open(dir, shards)?;
+        let writable = shards != ShardChoice::Existing;
+        let journals = (0..directory.shards())
+            .map(|shard| Journal::open(directory.journal(shard), writable, journal::SEGMENT_BYTES))
+            .collect::<Result<Vec<_>, _>>()?;
+        let sequence = SequenceMark::open(directory.sequence())?;
+        let history_writer =
+            Workers::start("history-write", 1, History::open(directory.history(), directory.shards())?)?;
+        let readers: Vec<_> = journals.iter().map(Journal::reader).collect();
+        Ok(Self {
+            appenders: (journals.into_iter().enumerate())
+                .map(|(shard, journal)| Workers::start(&format!("journal-{shard}"), 1, journal))
+                .collect::<Result<_, _>>()?,
+            journal_readers: Workers::start("journal-read", READING_THREADS, readers)?,
+            snapshots: Workers::start("snapshots", READING_THREADS, Snapshots::new(directory.snapshots()))?,
+            history_readers: Workers::start("history-read", READING_THREADS, history_writer.subject().clone())?,
+            history_writer,
+            sequence: Workers::start("sequence", 1, sequence)?,
+            _directory: directory,
+        })
+    }
+}
+
+#[async_trait::async_trait]
+impl Store for EmbeddedStore {
+    fn shards(&self) -> u16 {
+        self.appenders.len() as u16
+    }
+
+    async fn append(&self, shard: ShardId, position: u64, batch: Bytes) -> Result<(), AppendError> {
+        self.appenders[usize::from(shard)].run(move |journal| journal.append(position, &batch)).await
+    }
+
+    async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        let shard = usize::from(shard);
+        if from >= self.journal_readers.subject()[shard].end() {
+            return Ok(Vec::new());
+        }
+        self.journal_readers.run(move |readers| readers[shard].read(from)).await
+    }
+
+    async fn write_snapshot_part(
+        &self,
+        shard: ShardId,
+        position: u64,
+        index: u32,
+        part: Bytes,
+    ) -> Result<(), StoreError> {
+        self.snapshots.run(move |snapshots| snapshots.write_part(shard, position, index, &part)).await
+    }
+
+    async fn finish_snapshot(&self, shard: ShardId, snapshot: SnapshotInfo) -> Result<(), StoreError> {
+        self.snapshots.run(move |snapshots| snapshots.finish(shard, snapshot)).await
+    }
+
+    async fn latest_snapshot(&self, shard: ShardId) -> Result<Option<SnapshotInfo>, StoreError> {
+        self.snapshots.run(move |snapshots| snapshots.latest(shard)).await
+    }
+
+    async fn read_snapshot_part(&self, shard: ShardId, position: u64, index: u32) -> Result<Bytes, StoreError> {
+        self.snapshots.run(move |snapshots| snapshots.read_part(shard, position, index)).await
+    }
+
+    async fn write_history(&self, shard: ShardId, step: HistoryStep) -> Result<(), StoreError> {
+        self.history_writer.run(move |history| history.write(shard, &step)).await
+    }
+
+    async fn history_mark(&self, shard: ShardId) -> Result<HistoryMark, StoreError> {
+        self.history_readers.run(move |history| history.mark(shard)).await
+    }
+
+    async fn ledger(&self, user: &str, after: LedgerCursor, limit: usize) -> Result<Vec<LedgerEntry>, StoreError> {
+        let user = user.to_owned();
+        self.history_readers.run(move |history| history.ledger(&user, after, limit)).await
+    }
+
+    async fn winners(&self, auction: AuctionId, first_serial: u32, limit: usize) -> Result<Vec<Award>, StoreError> {
+        self.history_readers.run(move |history| history.winners(auction, first_serial, limit)).await
+    }
+
+    async fn awards(&self, shard: ShardId, first: u64, limit: usize) -> Result<Vec<(u64, Award)>, StoreError> {
+        self.history_readers.run(move |history| history.awards(shard, first, limit)).await
+    }
+
+    async fn sequence_mark(&self) -> Result<u64, StoreError> {
+        Ok(self.sequence.run(SequenceMark::get).await)
+    }
+
+    async fn advance_sequence_mark(&self, from: u64, to: u64) -> Result<bool, StoreError> {
+        self.sequence.run(move |mark| mark.advance(from, to)).await
+    }
+}

@@ -1,0 +1,37 @@
+//! How many shards a store has.
+
+use std::fmt::Display;
+
+use outcry_model::limits;
+
+use crate::StoreError;
+
+/// What the opener of a store expects of its number of shards, which is fixed when the store is made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ShardChoice {
+    /// Makes a store with this number, and refuses one made with another.
+    Exactly(u16),
+    /// Makes a store with this number, and takes any that exists.
+    Default(u16),
+    /// For a reader: refuses a missing store, and changes no journal.
+    Existing,
+}
+
+impl ShardChoice {
+    /// The number to use, given the `stored` one if there is a store at `place`.
+    pub fn settle(self, stored: Option<u16>, place: impl Display) -> Result<u16, StoreError> {
+        let refusal = match (self, stored) {
+            (Self::Exactly(asked), Some(stored)) if asked != stored => format!(
+                "the store in {place} was made with {stored} shards, not {asked}, and that cannot change: \
+                 pass --shards {stored}, or leave it out"
+            ),
+            (_, Some(stored)) => return Ok(stored),
+            (Self::Existing, None) => format!("there is no Outcry store in {place}"),
+            (Self::Exactly(asked) | Self::Default(asked), None) => match asked {
+                1..=limits::SHARDS => return Ok(asked),
+                _ => format!("a store has from 1 to {} shards, not {asked}", limits::SHARDS),
+            },
+        };
+        Err(StoreError::Refused(refusal))
+    }
+}
