@@ -37,15 +37,15 @@ pub struct Journal {
 
 impl Journal {
     pub async fn prepare(cql: &Cql, shards: u16) -> Result<Self, StoreError> {
-        let insert = "INSERT INTO $.journal (shard, bucket, position, batch) VALUES (?, ?, ?, ?) IF NOT EXISTS";
+        let insert = "INSERT INTO $.journal (shard, bucket, position, data) VALUES (?, ?, ?, ?) IF NOT EXISTS";
         let select =
-            "SELECT position, batch FROM $.journal WHERE shard = ? AND bucket = ? AND position >= ? AND position < ?";
+            "SELECT position, data FROM $.journal WHERE shard = ? AND bucket = ? AND position >= ? AND position < ?";
         Ok(Self {
             cql: cql.clone(),
             insert: cql.prepare(insert).await?,
             select: cql.prepare(select).await?,
             select_serial: cql.prepare_serial(select).await?,
-            ends: (0..shards).map(|_| AtomicU64::new(0)).collect(),
+            ends: (0..shards).map(|_| AtomicU64::new(u64::MAX)).collect(),
         })
     }
 
@@ -62,7 +62,7 @@ impl Journal {
         };
         // What stands in the way may be an earlier try of this very append.
         let stored = verdict.applied()
-            || verdict.column("batch").and_then(CqlValue::as_blob).is_some_and(|found| found == batch);
+            || verdict.column("data").and_then(CqlValue::as_blob).is_some_and(|found| found == batch);
         if stored {
             self.ends[usize::from(shard)].store(position + 1, Relaxed);
         }
@@ -73,15 +73,18 @@ impl Journal {
     /// probably behind the end tries a plain read first: whatever that finds has been committed.
     pub async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
         let end = &self.ends[usize::from(shard)];
+        let mut later_exist = false;
         if from != end.load(Relaxed) {
             let batches = self.read_committed(shard, from).await?;
             if !batches.is_empty() {
                 return Ok(batches);
             }
+            // A hole at the end of a page must not pass for the end of the journal.
+            later_exist = !self.page(&self.select, shard, page_start(from, 1)).await?.batches.is_empty();
         }
         let page = self.page(&self.select_serial, shard, from).await?;
         if page.batches.is_empty() {
-            if page.has_gap {
+            if page.has_gap || later_exist {
                 return Err(StoreError::damaged_batch(shard, from, "it is missing, though later ones are there"));
             }
             end.store(from, Relaxed);
@@ -96,7 +99,7 @@ impl Journal {
         // Pages asked for in vain cost more as they grow, so large batches are not read ahead.
         let in_flight = if bytes * PAGES_IN_FLIGHT < READ_BYTES { PAGES_IN_FLIGHT } else { 1 };
         let mut pages = stream::iter(1..READ_PAGES)
-            .map(|ahead| self.page(&self.select, shard, (from / PAGE_BATCHES + ahead) * PAGE_BATCHES))
+            .map(|ahead| self.page(&self.select, shard, page_start(from, ahead)))
             .buffered(in_flight);
         while full && bytes < READ_BYTES {
             let Some(page) = pages.try_next().await? else { break };
@@ -116,6 +119,10 @@ impl Journal {
         let batches: Vec<_> = unbroken.map(|((_, batch), _)| batch).collect();
         Ok(Page { full: batches.len() as u64 == wanted, has_gap: batches.len() < found, batches })
     }
+}
+
+fn page_start(position: u64, pages_ahead: u64) -> u64 {
+    (position / PAGE_BATCHES + pages_ahead) * PAGE_BATCHES
 }
 
 /// The batches from a position to the end of its page, or to the first that is missing.

@@ -14,7 +14,7 @@ use crate::{ShardChoice, StoreError};
 /// `journal` and `settings` take only conditional writes, and the others only plain ones. `settings` is made last, so
 /// that a keyspace that has it has had them all.
 const TABLES: [(&str, &str); 8] = [
-    ("journal", "shard int, bucket bigint, position bigint, batch blob, PRIMARY KEY ((shard, bucket), position)"),
+    ("journal", "shard int, bucket bigint, position bigint, data blob, PRIMARY KEY ((shard, bucket), position)"),
     ("snapshots", "shard int, position bigint, buckets int, parts int, PRIMARY KEY (shard, position)"),
     (
         "snapshot_parts",
