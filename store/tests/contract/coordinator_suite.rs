@@ -9,7 +9,7 @@ use tokio::time::sleep;
 
 /// Declares the suite's tests. `$fixture` is a future of a coordinator that holds nothing.
 macro_rules! coordinator_suite {
-    ($(#[$attribute:meta])* $fixture:expr) => {
+    ($fixture:expr $(, #[$attribute:meta])*) => {
         suite! {
             coordinator_suite [$(#[$attribute])*] coordinator = $fixture => coordinator;
             a_heartbeat_makes_the_shards_and_the_time_known

@@ -10,7 +10,7 @@ use outcry_store::{
 
 /// Declares the suite's tests. `$fixture` is a future of an empty store of [`SHARDS`] shards, and of a guard to keep.
 macro_rules! store_suite {
-    ($(#[$attribute:meta])* $fixture:expr) => {
+    ($fixture:expr $(, #[$attribute:meta])*) => {
         suite! {
             store_suite [$(#[$attribute])*] (store, _guard) = $fixture => store;
             a_new_store_is_empty
