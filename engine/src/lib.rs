@@ -1,1 +1,24 @@
 //! The rules of wallets and auctions, with no I/O and no clock.
+//!
+//! An [`Engine`] is one shard's state. A command is checked first, and then recorded as [`Fact`]s; applying facts is
+//! the only way in which the state changes, so that replaying a journal rebuilds it exactly, outgoing messages included.
+
+mod auction;
+mod book;
+mod codec;
+mod engine;
+pub mod fact;
+mod message;
+mod post;
+mod sequence;
+mod snapshot;
+mod table;
+mod wallet;
+
+pub use codec::Garbled;
+pub use engine::{Engine, Gauges};
+pub use fact::Fact;
+pub use message::Ruling;
+pub use post::{Arrival, Outbox, Parcel};
+pub use snapshot::{Restoring, SNAPSHOT_FORMAT, Snapshot};
+pub use wallet::{Bidder, Bidding, Decided, Question};

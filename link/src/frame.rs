@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use outcry_model::{Auction, AuctionEvent, AuctionId, Failure, ShardId, Tick, UserNotice, wire_types};
+use outcry_model::{Auction, AuctionEvent, AuctionId, Failure, Refusal, ShardId, Tick, UserNotice, wire_types};
 
 use crate::{Answer, Bids, Query, Verdict};
 
@@ -59,8 +59,8 @@ wire_types! {
         Parcel { first: u64, count: u32, messages: Vec<u8> },
         /// The sender has durably applied this many of the receiver's messages. With `resend`, it lacks the next.
         Ack { applied: u64, resend: bool },
-        /// Asks how the auction would refuse bids that cannot be funded.
-        Questions(Vec<u8>),
-        Opinions(Vec<u8>),
+        /// Asks how the auction would refuse bids that cannot be funded. The answer repeats the `id`.
+        Questions { id: (u64, u64), questions: Vec<u8> },
+        Opinions { id: (u64, u64), refusals: Vec<Refusal> },
     }
 }

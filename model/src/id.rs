@@ -28,8 +28,21 @@ impl Slot {
 
 /// The id of an auction or a collection, written as 24 hex digits: creation time, index on its shard, kind and slot.
 /// Ids therefore sort by age.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
-#[derive(serde::Serialize, serde::Deserialize, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Default,
+    serde::Serialize,
+    serde::Deserialize,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+)]
 pub struct Id(pub [u8; 12]);
 
 pub type AuctionId = Id;
@@ -54,6 +67,10 @@ impl Id {
 
     pub fn collection(created: Millis, index: u32, slot: Slot) -> Self {
         Self::auction(created, index, Slot(slot.0 | Self::COLLECTION_BIT))
+    }
+
+    pub fn created(self) -> Millis {
+        self.0[..6].iter().fold(0, |time, &byte| time << 8 | u64::from(byte))
     }
 
     pub fn index(self) -> u32 {

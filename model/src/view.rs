@@ -100,7 +100,7 @@ crate::wire_types! {
     }
 
     /// A round that has closed.
-    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    #[derive(Copy, Default, serde::Serialize, serde::Deserialize)]
     pub struct Round {
         pub number: u32,
         pub started_at: Millis,

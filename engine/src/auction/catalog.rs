@@ -1,0 +1,237 @@
+//! The shard's collections and auctions, and how they are created.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use outcry_model::{
+    AuctionId, Collection, CollectionId, Failure, Id, Millis, NewAuction, NewCollection, Refusal, Round, Settings,
+    Slot, Status,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Auction, settings};
+use crate::{Engine, Fact, codec, fact::Receipt, table::Table};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Catalog {
+    /// Each with the index of its latest auction.
+    pub(super) collections: Vec<(Collection, Option<u32>)>,
+    pub(super) auctions: Vec<Auction>,
+    /// For each request id that created something, the digest of the request and what it made.
+    receipts: BTreeMap<[u8; 16], ([u8; 16], Id)>,
+    /// The auctions that have not ended.
+    pub(super) live: BTreeSet<u32>,
+    pub(super) deadlines: BTreeSet<(Millis, u32)>,
+    /// The auctions with something to settle, in the order in which they get their turn.
+    pub(super) settling: VecDeque<u32>,
+    /// The auctions whose version has moved since the last tick, and a bit for each auction that says so.
+    #[serde(skip)]
+    changed: (Vec<u32>, Vec<bool>),
+    /// The auctions whose deadline has moved since the caller last asked.
+    #[serde(skip)]
+    pub(super) moved_deadlines: BTreeSet<u32>,
+}
+
+/// Request ids of collections and of auctions are kept apart.
+const COLLECTION_SCOPE: u64 = 1;
+const AUCTION_SCOPE: u64 = 2;
+
+impl Engine {
+    pub fn create_collection(&mut self, slot: Slot, new: &NewCollection) -> Result<CollectionId, Failure> {
+        let NewCollection { name, total_gifts, image_url, request_id } = new.clone();
+        let receipt = receipt(COLLECTION_SCOPE, request_id.as_deref(), &(&name, total_gifts, &image_url));
+        if let Some(first) = self.catalog.made_by(receipt.as_deref())? {
+            return Ok(first);
+        }
+        settings::check_gifts("totalGifts", total_gifts.into())?;
+        Ok(self.add_collection(slot, name, image_url, total_gifts, receipt))
+    }
+
+    /// A new auction takes its display number from `draw`; `None` if that has none, and then nothing was done.
+    pub fn create_auction(
+        &mut self,
+        slot: Slot,
+        new: &NewAuction,
+        draw: impl FnOnce() -> Option<u64>,
+    ) -> Result<Option<AuctionId>, Failure> {
+        let receipt = receipt(AUCTION_SCOPE, new.request_id.as_deref(), new);
+        if let Some(first) = self.catalog.made_by(receipt.as_deref())? {
+            return Ok(Some(first));
+        }
+        settings::check(new)?;
+        let (collection, running) = match new.collection {
+            Some(id) => self.collection_for_sale(id, new.replace_active).map(|(it, running)| (Some(it), running))?,
+            None => (None, None),
+        };
+        let mut settings = settings::resolve(new, collection.as_ref(), self.now)?;
+        let Some(number) = draw() else { return Ok(None) };
+
+        if let Some(auction) = running {
+            self.record(Fact::Cancelled { auction });
+        }
+        if settings.name.is_empty() {
+            settings.name = format!("Auction {number}");
+        }
+        let collection = match collection {
+            Some(collection) => collection.id,
+            None => self.add_collection(slot, settings.name.clone(), None, settings.total_gifts, None),
+        };
+        let id = Id::auction(self.now, self.catalog.auctions.len() as u32, collection.slot());
+        self.record(Fact::AuctionCreated { id, number, collection, settings: Box::new(settings), receipt });
+        self.pass_deadlines(id.index());
+        Ok(Some(id))
+    }
+
+    pub fn collection(&self, id: CollectionId) -> Result<&Collection, Refusal> {
+        let found = self.catalog.collections.get(id.index() as usize).map(|(collection, _)| collection);
+        found.filter(|collection| collection.id == id).ok_or(Refusal::CollectionNotFound)
+    }
+
+    /// By id.
+    pub fn collections(&self, after: Option<CollectionId>) -> impl Iterator<Item = &Collection> {
+        let all = &self.catalog.collections;
+        all[all.partition_point(|(collection, _)| Some(collection.id) <= after)..].iter().map(|(it, _)| it)
+    }
+
+    /// The auctions that changed since the last call.
+    pub fn take_changed(&mut self) -> Vec<AuctionId> {
+        let Catalog { changed: (changed, flags), auctions, .. } = &mut self.catalog;
+        changed.iter().for_each(|&index| flags[index as usize] = false);
+        changed.drain(..).map(|index| auctions[index as usize].id).collect()
+    }
+
+    /// The collection, and its running auction if that may be replaced.
+    fn collection_for_sale(&mut self, id: CollectionId, replace: bool) -> Result<(Collection, Option<u32>), Refusal> {
+        self.collection(id)?;
+        let latest = self.catalog.collections[id.index() as usize].1;
+        latest.into_iter().for_each(|index| self.pass_deadlines(index));
+        match latest.filter(|&index| self.catalog.auctions[index as usize].is_running()) {
+            Some(_) if !replace => Err(Refusal::CollectionBusy),
+            running => Ok((self.collection(id)?.clone(), running)),
+        }
+    }
+
+    fn add_collection(
+        &mut self,
+        slot: Slot,
+        name: String,
+        image_url: Option<String>,
+        total_gifts: u32,
+        receipt: Option<Box<Receipt>>,
+    ) -> CollectionId {
+        let id = Id::collection(self.now, self.catalog.collections.len() as u32, slot);
+        let collection = Box::new(Collection { id, name, image_url, total_gifts, sold_gifts: 0 });
+        self.record(Fact::CollectionCreated { collection, receipt });
+        id
+    }
+}
+
+impl Catalog {
+    pub fn collection_created(&mut self, collection: Collection, receipt: Option<Box<Receipt>>) {
+        self.keep(receipt, collection.id);
+        self.collections.push((collection, None));
+    }
+
+    pub fn auction_created(
+        &mut self,
+        id: AuctionId,
+        number: u64,
+        collection: CollectionId,
+        settings: Settings,
+        receipt: Option<Box<Receipt>>,
+    ) {
+        self.keep(receipt, id);
+        let index = id.index();
+        let (supply, latest) = &mut self.collections[collection.index() as usize];
+        *latest = Some(index);
+        self.deadlines.insert((settings.starts_at, index));
+        self.moved_deadlines.insert(index);
+        self.live.insert(index);
+        self.auctions.push(Auction {
+            id,
+            number,
+            collection,
+            status: Status::Scheduled,
+            cancelled: false,
+            version: 0,
+            events: 0,
+            round: Round::default(),
+            round_open: false,
+            extensions: 0,
+            closed_rounds: Vec::new(),
+            first_serial: supply.sold_gifts + 1,
+            gifts_left: settings.total_gifts,
+            accepted: 0,
+            bids: Some(Box::default()),
+            settings,
+        });
+        self.changed.1.push(false);
+        self.change(index);
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.changed.0.is_empty()
+    }
+
+    /// The active bids, and the settlements that are owed.
+    pub fn open_work(&self) -> (u64, u64) {
+        let all = self.live.iter().filter_map(|&index| self.auctions[index as usize].bids.as_ref());
+        all.fold((0, 0), |(active, owed), bids| (active + bids.book.len() as u64, owed + bids.owed))
+    }
+
+    pub fn tables(&mut self) -> impl Iterator<Item = &mut dyn Table> {
+        let all = self.auctions.iter_mut().filter_map(|auction| auction.bids.as_deref_mut());
+        all.flat_map(|bids| [&mut bids.rows as &mut dyn Table, &mut bids.names.bytes])
+    }
+
+    pub fn reindex(&mut self) {
+        self.changed.1 = vec![false; self.auctions.len()];
+        self.moved_deadlines = self.live.clone();
+        for bids in self.auctions.iter_mut().filter_map(|auction| auction.bids.as_mut()) {
+            for row in bids.closed_rows..bids.rows.next_row() {
+                if bids.is_in_book(row) {
+                    bids.book.insert(bids.key(row));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn find(&self, id: AuctionId) -> Result<u32, Refusal> {
+        let found = self.auctions.get(id.index() as usize).is_some_and(|auction| auction.id == id);
+        found.then(|| id.index()).ok_or(Refusal::AuctionNotFound)
+    }
+
+    #[inline]
+    pub(super) fn at(&mut self, index: u32) -> &mut Auction {
+        &mut self.auctions[index as usize]
+    }
+
+    /// The auction, under its next version.
+    #[inline]
+    pub(super) fn change(&mut self, index: u32) -> &mut Auction {
+        if !std::mem::replace(&mut self.changed.1[index as usize], true) {
+            self.changed.0.push(index);
+        }
+        let auction = self.at(index);
+        auction.version += 1;
+        auction
+    }
+
+    fn made_by(&self, receipt: Option<&Receipt>) -> Result<Option<Id>, Refusal> {
+        match receipt.and_then(|receipt| Some((receipt, self.receipts.get(&receipt.request_id)?))) {
+            Some((receipt, (contents, _))) if receipt.contents != *contents => Err(Refusal::IdempotencyConflict),
+            first => Ok(first.map(|(_, (_, id))| *id)),
+        }
+    }
+
+    fn keep(&mut self, receipt: Option<Box<Receipt>>, id: Id) {
+        self.receipts.extend(receipt.map(|receipt| (receipt.request_id, (receipt.contents, id))));
+    }
+}
+
+fn receipt(scope: u64, request_id: Option<&str>, request: &impl Serialize) -> Option<Box<Receipt>> {
+    let request_id = codec::digest(scope, request_id?.as_bytes());
+    let mut bytes = Vec::new();
+    codec::encode(request, &mut bytes);
+    Some(Box::new(Receipt { request_id, contents: codec::digest(scope, &bytes) }))
+}

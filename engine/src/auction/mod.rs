@@ -1,0 +1,138 @@
+//! The auctions' side: collections, rounds, books and settlement.
+
+mod bidding;
+mod catalog;
+mod rounds;
+mod settings;
+mod settle;
+mod views;
+
+use std::collections::VecDeque;
+
+use outcry_model::{AuctionId, CollectionId, Millis, Placed, Round, RoundResult, Settings, Status};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use catalog::Catalog;
+
+use crate::{
+    book::{Book, Key},
+    table::{Name, Names, Packed, Paged, row},
+};
+
+#[derive(Serialize, Deserialize)]
+struct Auction {
+    id: AuctionId,
+    number: u64,
+    collection: CollectionId,
+    settings: Settings,
+    status: Status,
+    cancelled: bool,
+    version: u64,
+    /// How many events it has had.
+    events: u64,
+    /// The latest round that has started. Its number is 0 before the first.
+    round: Round,
+    round_open: bool,
+    extensions: u32,
+    closed_rounds: Vec<Round>,
+    first_serial: u32,
+    gifts_left: u32,
+    /// The last `seq` given.
+    accepted: u64,
+    /// `None` once every bid has been settled for good.
+    bids: Option<Box<Bids>>,
+}
+
+/// Every bid that the auction has accepted, in paddle order.
+#[derive(Default, Serialize, Deserialize)]
+struct Bids {
+    rows: Paged<BidRow>,
+    names: Names,
+    /// The rows before this one are out of the book: those that are still [`ACTIVE`] are owed a refund.
+    closed_rows: u32,
+    /// The rows before this one have been sent any refund that they were owed.
+    refunded_rows: u32,
+    /// Captures and refunds that are owed and not yet sent.
+    owed: u64,
+    /// Closes and cancellations that some wallet does not show yet, oldest first.
+    settling: VecDeque<Settling>,
+    /// For each shard, how many messages it must acknowledge to have every settlement sent so far.
+    settlement_marks: Vec<u64>,
+    #[serde(skip)]
+    book: Book,
+    /// The latest bids since the last tick.
+    #[serde(skip)]
+    placed: VecDeque<Placed>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Settling {
+    /// `None` for a cancellation.
+    result: Option<RoundResult>,
+    /// The winners' rows, by serial. Those whose capture has been sent are dropped from the front as they are passed.
+    winners: VecDeque<u32>,
+    /// The refunds of the rows before this one are part of it.
+    closed_rows: u32,
+    /// `settlement_marks` as they were when the last of it had been sent.
+    #[serde(skip)]
+    marks: Option<Vec<u64>>,
+}
+
+row! {
+    struct BidRow {
+        amount: Packed<7>,
+        paddle: Packed<6>,
+        name: Name,
+        stake: Packed<4>,
+        /// Zero unless it won.
+        serial: Packed<3>,
+        /// The shard of the bidder's wallet.
+        home: u8,
+        state: u8,
+    }
+}
+
+const ACTIVE: u8 = 0;
+/// It won, and its capture is still to be sent.
+const OWED_CAPTURE: u8 = 1;
+const CAPTURED: u8 = 2;
+const REFUNDED: u8 = 3;
+
+impl Auction {
+    /// When it next starts or closes a round by the clock.
+    #[inline]
+    fn deadline(&self) -> Option<Millis> {
+        match self.status {
+            Status::Scheduled => Some(self.settings.starts_at),
+            _ => self.round_open.then_some(self.round.ended_at),
+        }
+    }
+
+    fn is_running(&self) -> bool {
+        matches!(self.status, Status::Scheduled | Status::Active)
+    }
+
+    /// Only an auction that has ended has none.
+    #[inline]
+    fn bids(&mut self) -> &mut Bids {
+        self.bids.as_mut().expect("an auction that has not ended")
+    }
+}
+
+impl Bids {
+    #[inline]
+    fn is_in_book(&self, row: u32) -> bool {
+        row >= self.closed_rows && self.rows.get(row).is_some_and(|bid| bid.state == ACTIVE)
+    }
+
+    #[inline]
+    fn key(&self, row: u32) -> Key {
+        Key { amount: self.rows[row].amount.get(), row }
+    }
+
+    /// Empties the book, and owes each of its bids a refund. This takes no time however many there are.
+    fn close_book(&mut self) {
+        self.owed += std::mem::take(&mut self.book).len() as u64;
+        self.closed_rows = self.rows.next_row();
+    }
+}

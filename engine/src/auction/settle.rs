@@ -1,0 +1,179 @@
+//! Sending captures and refunds to wallets, a slice at a time, and learning that they have arrived.
+
+use std::ops::Range;
+
+use outcry_model::{Event, Gift, Status};
+
+use super::{ACTIVE, Auction, CAPTURED, OWED_CAPTURE, REFUNDED, Settling};
+use crate::{Engine, Fact, message::Message};
+
+/// The rows that one slice looks at: well under a millisecond, so that other auctions hardly wait.
+const SLICE_ROWS: usize = 1024;
+/// Settlement pauses while a shard has this many messages unacknowledged. That bounds the outbox, and the time that
+/// another auction's verdict spends queued behind refunds.
+const BACKLOG_LIMIT: u64 = 8192;
+
+impl Engine {
+    /// Gives the next auction that can make progress one slice; false if none can.
+    pub(crate) fn settle_some(&mut self) -> bool {
+        (0..self.catalog.settling.len()).any(|_| {
+            let index = self.catalog.settling[0];
+            self.catalog.settling.rotate_left(1);
+            self.send_captures(index) || self.send_refunds(index) || self.finish_settling(index)
+        })
+    }
+
+    /// Sends one bid's settlement ahead of its turn, so that its wallet has it before the auction's next answer.
+    #[inline]
+    pub(super) fn settle_if_owed(&mut self, index: u32, row: u32) {
+        let Some(bids) = &self.catalog.at(index).bids else { return };
+        match bids.rows[row].state {
+            OWED_CAPTURE => self.send_capture(index, row),
+            ACTIVE if row < bids.closed_rows => self.record(Fact::Refunded { auction: index, from: row, to: row + 1 }),
+            _ => {}
+        }
+    }
+
+    fn send_captures(&mut self, index: u32) -> bool {
+        for sent in 0..SLICE_ROWS {
+            let bids = self.catalog.at(index).bids();
+            let Some(&row) = bids.settling[0].winners.front() else { return sent > 0 };
+            let home = bids.rows[row].home;
+            if self.outbox(home.into()).backlog() >= BACKLOG_LIMIT {
+                return sent > 0;
+            }
+            self.send_capture(index, row);
+        }
+        true
+    }
+
+    fn send_capture(&mut self, index: u32, row: u32) {
+        let auction = self.catalog.at(index);
+        let bids = auction.bids();
+        let bid = bids.rows[row];
+        let user = bids.names.text(bid.name).to_owned();
+        let (amount, paddle, serial) = (bid.amount.get(), bid.paddle.get(), bid.serial.small());
+        let (round, gift) = (auction.round_of(serial), Gift { collection: auction.collection, serial });
+        let auction = auction.id;
+        self.record(Fact::Won { auction, row, user: &user, amount, paddle, round, gift });
+    }
+
+    fn send_refunds(&mut self, index: u32) -> bool {
+        let bids = self.catalog.auctions[index as usize].bids();
+        let from = bids.refunded_rows;
+        let has_room = |&row: &u32| {
+            let bid = &bids.rows[row];
+            bid.state != ACTIVE || self.peers[usize::from(bid.home)].outbox.backlog() < BACKLOG_LIMIT
+        };
+        let count = (from..bids.settling[0].closed_rows).take(SLICE_ROWS).take_while(has_room).count() as u32;
+        if count > 0 {
+            self.record(Fact::Refunded { auction: index, from, to: from + count });
+        }
+        count > 0
+    }
+
+    fn finish_settling(&mut self, index: u32) -> bool {
+        let bids = self.catalog.auctions[index as usize].bids();
+        let settling = &mut bids.settling[0];
+        if !settling.winners.is_empty() || bids.refunded_rows < settling.closed_rows {
+            return false;
+        }
+        let marks = settling.marks.get_or_insert_with(|| bids.settlement_marks.clone());
+        if marks.iter().zip(&self.peers).any(|(&mark, peer)| peer.outbox.acknowledged() < mark) {
+            return false;
+        }
+        self.record(Fact::Settled { auction: index });
+        let auction = self.catalog.at(index);
+        if auction.bids().settling.is_empty() && !auction.round_open {
+            match auction.status {
+                Status::Active => self.start_round(index, self.now),
+                _ => self.record(Fact::Ended { auction: index }),
+            }
+        }
+        true
+    }
+
+    pub(super) fn begin_settling(&mut self, index: u32, settling: Settling) {
+        let bids = self.catalog.at(index).bids();
+        bids.settling.push_back(Settling { closed_rows: bids.closed_rows, ..settling });
+        if bids.settling.len() == 1 {
+            self.catalog.settling.push_back(index);
+        }
+    }
+
+    pub(crate) fn won(&mut self, index: u32, row: u32, round: u32, gift: Gift) {
+        self.send_settlement(index, row, round, Some(gift));
+        let bids = self.catalog.at(index).bids();
+        bids.owed -= 1;
+        let place = bids.settling.partition_point(|it| it.result.as_ref().is_some_and(|result| result.round < round));
+        let winners = &mut bids.settling[place].winners;
+        while winners.front().is_some_and(|&row| bids.rows[row].state == CAPTURED) {
+            winners.pop_front();
+        }
+    }
+
+    pub(crate) fn outbid(&mut self, index: u32, row: u32) {
+        let auction = self.catalog.change(index);
+        let round = auction.round.number;
+        let bids = auction.bids();
+        bids.book.remove(bids.key(row));
+        self.send_settlement(index, row, round, None);
+    }
+
+    pub(crate) fn refunded(&mut self, index: u32, rows: Range<u32>) {
+        let auction = self.catalog.at(index);
+        let round = auction.round.number;
+        let bids = auction.bids();
+        assert!(rows.end <= bids.closed_rows, "only bids that are out of the book are refunded");
+        if rows.start == bids.refunded_rows {
+            bids.refunded_rows = rows.end;
+        }
+        for row in rows {
+            let bids = self.catalog.at(index).bids();
+            if bids.rows[row].state == ACTIVE {
+                bids.owed -= 1;
+                self.send_settlement(index, row, round, None);
+            }
+        }
+    }
+
+    pub(crate) fn settled(&mut self, index: u32) {
+        let bids = self.catalog.change(index).bids();
+        let settling = bids.settling.pop_front().expect("something to settle");
+        if bids.settling.is_empty() {
+            // It has just had its turn, so it is last, unless this is a replay.
+            let place = self.catalog.settling.iter().rposition(|&other| other == index);
+            self.catalog.settling.remove(place.expect("a settling auction"));
+        }
+        if let Some(result) = settling.result {
+            self.announce(index, Event::RoundSettled(result));
+        }
+    }
+
+    #[inline]
+    fn send_settlement(&mut self, index: u32, row: u32, round: u32, gift: Option<Gift>) {
+        let auction = self.catalog.at(index);
+        let (id, version) = (auction.id, auction.version);
+        let bids = auction.bids();
+        let bid = &mut bids.rows[row];
+        let (before, after) = if gift.is_some() { (OWED_CAPTURE, CAPTURED) } else { (ACTIVE, REFUNDED) };
+        assert_eq!(std::mem::replace(&mut bid.state, after), before, "a bid is settled once");
+        let (home, stake, amount) = (usize::from(bid.home), bid.stake.small(), bid.amount.get());
+        bids.settlement_marks.resize(self.peers.len(), 0);
+        let outbox = &mut self.peers[home].outbox;
+        outbox.push(&Message::Settle { auction: id, stake, amount, round, version, gift });
+        bids.settlement_marks[home] = outbox.count();
+    }
+}
+
+impl Auction {
+    /// The round in which this serial was won. Recent ones are found soonest.
+    pub(super) fn round_of(&self, serial: u32) -> u32 {
+        let mut first_serial = self.first_serial + self.settings.total_gifts - self.gifts_left;
+        let found = self.closed_rounds.iter().rev().find(|round| {
+            first_serial -= round.winner_count;
+            first_serial <= serial
+        });
+        found.expect("a serial that was won").number
+    }
+}

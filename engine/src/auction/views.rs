@@ -1,0 +1,167 @@
+//! What readers see of an auction. Reading takes `&mut`, because the book sorts itself on demand.
+
+use std::ops::Range;
+
+use outcry_model::{
+    self as model, AuctionId, Bid, BidStatus, CollectionId, Mode, Place, Refusal, Round, Schedule, Stake, Standing,
+    Status, Tick,
+};
+
+use super::Auction;
+use crate::{Engine, book::Key};
+
+/// How many places a tick or a dashboard shows.
+const TOP_PLACES: usize = 10;
+
+impl Engine {
+    pub fn auction(&mut self, id: AuctionId) -> Result<model::Auction, Refusal> {
+        Ok(self.find_auction(id)?.view())
+    }
+
+    /// By id.
+    pub fn auctions(
+        &mut self,
+        status: Option<Status>,
+        collection: Option<CollectionId>,
+        after: Option<AuctionId>,
+    ) -> impl Iterator<Item = model::Auction> {
+        let all = &mut self.catalog.auctions;
+        let start = all.partition_point(|auction| Some(auction.id) <= after);
+        let wanted = move |auction: &&mut Auction| {
+            status.is_none_or(|it| it == auction.status) && collection.is_none_or(|it| it == auction.collection)
+        };
+        all[start..].iter_mut().filter(wanted).map(Auction::view)
+    }
+
+    /// Those that have not ended, newest first.
+    pub fn live_auctions(&mut self) -> impl Iterator<Item = model::Auction> {
+        self.catalog.live.iter().rev().map(|&index| self.catalog.auctions[index as usize].view())
+    }
+
+    /// Some places, and the number of active bids.
+    pub fn leaderboard(&mut self, id: AuctionId, offset: u64, limit: usize) -> Result<(Vec<Place>, u64), Refusal> {
+        let Some(bids) = self.find_auction(id)?.bids.as_deref_mut() else { return Ok((Vec::new(), 0)) };
+        let offset = offset.min(bids.book.len() as u64);
+        let places = bids.book.best(offset as usize).take(limit).zip(offset + 1..).map(|(key, rank)| {
+            let bid = &bids.rows[key.row];
+            Place { rank, paddle: bid.paddle.get(), amount: key.amount, user: bids.names.text(bid.name).into() }
+        });
+        Ok((places.collect(), bids.book.len() as u64))
+    }
+
+    pub fn top(&mut self, id: AuctionId) -> Result<Vec<Place>, Refusal> {
+        Ok(self.leaderboard(id, 0, TOP_PLACES)?.0)
+    }
+
+    pub fn closed_rounds(&mut self, id: AuctionId) -> Result<&[Round], Refusal> {
+        Ok(&self.find_auction(id)?.closed_rounds)
+    }
+
+    /// The serials that have been won in the auction.
+    pub fn serials(&mut self, id: AuctionId) -> Result<Range<u32>, Refusal> {
+        let auction = self.find_auction(id)?;
+        Ok(auction.first_serial..auction.first_serial + auction.settings.total_gifts - auction.gifts_left)
+    }
+
+    pub fn last_event(&mut self, id: AuctionId) -> Result<u64, Refusal> {
+        Ok(self.find_auction(id)?.events)
+    }
+
+    /// A bid as it stands now, from what its wallet's shard knew of it.
+    pub fn position(&mut self, Stake { bid, row }: Stake) -> Result<Bid, Refusal> {
+        let auction = self.find_auction(bid.auction)?;
+        let (version, round) = (auction.version, auction.round.number);
+        if bid.status != BidStatus::Active {
+            return Ok(Bid { version, ..bid });
+        }
+        // If the auction ended between the two reads, the wallet's view stands, under its old version.
+        let Some((bids, held)) = auction.bids.as_ref().and_then(|bids| Some((bids, bids.rows.get(row)?))) else {
+            return Ok(bid);
+        };
+        let bid = Bid { amount: held.amount.get(), version, round, ..bid };
+        Ok(match held.serial.small() {
+            0 if bids.is_in_book(row) => {
+                let rank = bids.book.rank(bids.key(row)) as u64;
+                let min_amount = Some(bid.amount + auction.settings.min_raise)
+                    .filter(|&least| auction.settings.mode == Mode::CarryOver && least <= auction.max_amount());
+                Bid { rank: Some(rank), min_amount, winning: rank <= auction.round.gifts.into(), ..bid }
+            }
+            0 => Bid { status: BidStatus::Refunded, ..bid },
+            serial => {
+                let round = auction.round_of(serial);
+                Bid { status: BidStatus::Won, serial: Some(serial), round, winning: true, ..bid }
+            }
+        })
+    }
+
+    /// The book at a glance, without its latest bids: see [`Self::take_placed`].
+    pub fn tick(&mut self, id: AuctionId) -> Result<Tick, Refusal> {
+        let (time, top) = (self.now, self.top(id)?);
+        let auction = self.find_auction(id)?;
+        let line = auction.line();
+        Ok(Tick {
+            auction: id,
+            version: auction.version,
+            top: top.iter().map(|place| Standing { amount: place.amount, paddle: place.paddle }).collect(),
+            active_bids: auction.active_bids(),
+            accepted_bids: auction.accepted,
+            price_to_win: auction.price_to_win(),
+            line: line.map(|key| Standing { amount: key.amount, paddle: auction.bids().rows[key.row].paddle.get() }),
+            placed: Vec::new(),
+            time,
+        })
+    }
+
+    /// The auction's latest bids since the last call.
+    pub fn take_placed(&mut self, id: AuctionId) -> Vec<model::Placed> {
+        let bids = self.find_auction(id).ok().and_then(|auction| auction.bids.as_mut());
+        bids.map_or_else(Vec::new, |bids| bids.placed.drain(..).collect())
+    }
+
+    fn find_auction(&mut self, id: AuctionId) -> Result<&mut Auction, Refusal> {
+        Ok(self.catalog.at(self.catalog.find(id)?))
+    }
+}
+
+impl Auction {
+    pub(super) fn view(&mut self) -> model::Auction {
+        let started = self.round.number > 0;
+        let planned_rounds = match self.settings.schedule {
+            Schedule::Uniform { planned_rounds, .. } => planned_rounds,
+            Schedule::Listed(_) => self.settings.last_round,
+        };
+        model::Auction {
+            id: self.id,
+            number: self.number,
+            collection: self.collection,
+            settings: self.settings.clone(),
+            status: self.status,
+            settling: self.bids.as_ref().is_some_and(|bids| !bids.settling.is_empty()),
+            version: self.version,
+            round: self.round.number,
+            total_rounds: planned_rounds.max(self.round.number),
+            round_start: started.then_some(self.round.started_at),
+            round_end: started.then_some(self.round.ended_at),
+            gifts_this_round: self.round.gifts,
+            gifts_left: self.gifts_left,
+            active_bids: self.active_bids(),
+            accepted_bids: self.accepted,
+            price_to_win: self.price_to_win(),
+        }
+    }
+
+    fn active_bids(&self) -> u64 {
+        self.bids.as_ref().map_or(0, |bids| bids.book.len() as u64)
+    }
+
+    /// The last winning place of the open round, if there is a bid for each of its gifts.
+    fn line(&mut self) -> Option<Key> {
+        let gifts = self.round_open.then_some(self.round.gifts)?;
+        self.bids().book.at_rank(gifts as usize)
+    }
+
+    fn price_to_win(&mut self) -> Option<u64> {
+        let price = self.line().map_or(self.settings.min_bid, |key| key.amount + 1);
+        (self.round_open && price <= self.max_amount()).then_some(price)
+    }
+}

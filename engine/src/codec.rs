@@ -1,0 +1,57 @@
+//! The encoding of facts and messages: postcard values, end to end.
+
+use serde::{Deserialize, Serialize};
+
+/// Bytes that are not what this version of Outcry writes.
+#[derive(Debug, thiserror::Error)]
+#[error("it cannot be decoded ({0})")]
+pub struct Garbled(#[from] postcard::Error);
+
+impl Garbled {
+    pub(crate) const SHAPE: Self = Self(postcard::Error::DeserializeBadEncoding);
+}
+
+#[inline]
+pub(crate) fn encode(value: &impl Serialize, into: &mut Vec<u8>) {
+    postcard::serialize_with_flavor(value, Append(into)).expect("a vector has room");
+}
+
+/// Stops after the first error.
+pub(crate) fn decode_all<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item = Result<T, Garbled>> {
+    std::iter::from_fn(move || {
+        (!bytes.is_empty()).then(|| {
+            let (value, rest) = postcard::take_from_bytes(std::mem::take(&mut bytes))?;
+            bytes = rest;
+            Ok(value)
+        })
+    })
+}
+
+/// 128 bits that stand for an id in memory. Never zero, which marks an absent id.
+pub(crate) fn digest(scope: u64, id: &[u8]) -> [u8; 16] {
+    let mut digest = siphasher::sip128::SipHasher13::new_with_keys(scope, 0).hash(id).as_bytes();
+    digest[15] |= 1;
+    digest
+}
+
+struct Append<'a>(&'a mut Vec<u8>);
+
+impl postcard::ser_flavors::Flavor for Append<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}

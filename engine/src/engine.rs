@@ -1,0 +1,214 @@
+//! One shard's state, and the path by which facts change it.
+
+use outcry_model::{AuctionEvent, Millis, ShardId, Totals};
+use serde::{Deserialize, Serialize};
+
+use crate::{Decided, Fact, Garbled, auction::Catalog, post::Peer, table::Digests, wallet::Wallets};
+
+#[derive(Serialize, Deserialize)]
+pub struct Engine {
+    pub(crate) shard: ShardId,
+    pub(crate) now: Millis,
+    pub(crate) peers: Vec<Peer>,
+    pub(crate) wallets: Wallets,
+    pub(crate) catalog: Catalog,
+    pub(crate) numbers: Digests,
+    #[serde(skip)]
+    batch: Batch,
+    /// Verdicts on this shard's bids, for the caller to take.
+    #[serde(skip)]
+    pub decided: Vec<Decided>,
+    /// For the caller to take, and to publish once they are durable.
+    #[serde(skip)]
+    pub events: Vec<AuctionEvent>,
+    /// Facts applied since the engine was made or restored, or last took a snapshot.
+    #[serde(skip)]
+    pub(crate) facts_since_snapshot: u64,
+    /// Holds a stored name while a fact borrows it.
+    #[serde(skip)]
+    pub(crate) name_buffer: String,
+}
+
+/// The facts since the last seal.
+#[derive(Default)]
+struct Batch {
+    bytes: Vec<u8>,
+    time: Option<Millis>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Gauges {
+    pub money_locked: u128,
+    pub active_bids: u64,
+    /// Captures and refunds that are owed and not yet sent.
+    pub settlements_owed: u64,
+    /// Messages that other shards have not acknowledged.
+    pub backlog: u64,
+}
+
+impl Engine {
+    pub fn new(shard: ShardId, shards: u16) -> Self {
+        Self {
+            shard,
+            now: 0,
+            peers: (0..shards).map(|_| Peer::default()).collect(),
+            wallets: Wallets::new(shards),
+            catalog: Catalog::default(),
+            numbers: Digests::default(),
+            batch: Batch::default(),
+            decided: Vec::new(),
+            events: Vec::new(),
+            facts_since_snapshot: 0,
+            name_buffer: String::new(),
+        }
+    }
+
+    pub fn shards(&self) -> u16 {
+        self.peers.len() as u16
+    }
+
+    pub fn now(&self) -> Millis {
+        self.now
+    }
+
+    /// The shard's clock never runs backwards.
+    pub fn set_time(&mut self, now: Millis) {
+        self.now = self.now.max(now);
+    }
+
+    /// Does one bounded piece of the work that time or acknowledgements have made due; false if there was none.
+    pub fn work(&mut self) -> bool {
+        self.pass_next_deadline() || self.settle_some() || self.forget_stakes()
+    }
+
+    /// When [`Self::work`] next has something to do, unless a message comes first.
+    pub fn next_work_time(&self) -> Option<Millis> {
+        self.next_deadline().into_iter().chain(self.wallets.next_forgetting()).min()
+    }
+
+    /// The size of the facts that [`Self::seal`] would return.
+    pub fn unsealed_bytes(&self) -> usize {
+        self.batch.bytes.len()
+    }
+
+    /// Ends the batch, and hands its facts to `store`. Nothing that they caused may be shown before they are durable.
+    pub fn seal<T>(&mut self, store: impl FnOnce(&[u8]) -> T) -> T {
+        self.stamp();
+        for peer in 0..self.shards() {
+            let Peer { outbox, journaled_acknowledged, .. } = &mut self.peers[usize::from(peer)];
+            outbox.close_parcel();
+            let count = outbox.acknowledged();
+            if count > *journaled_acknowledged && peer != self.shard {
+                self.record(Fact::Acknowledged { peer, count });
+            }
+        }
+        let stored = store(&self.batch.bytes);
+        self.batch.bytes.clear();
+        self.batch.time = None;
+        stored
+    }
+
+    /// Applies a stored batch.
+    pub fn replay(&mut self, facts: &[u8]) -> Result<(), Garbled> {
+        /// As many as fit the cache once they are warmed.
+        const FACTS_AT_ONCE: usize = 512;
+        let mut facts = Fact::decode_all(facts).peekable();
+        let mut some = Vec::new();
+        while facts.peek().is_some() {
+            for fact in facts.by_ref().take(FACTS_AT_ONCE) {
+                some.push(fact?);
+            }
+            self.wallets.warm_facts(&some);
+            some.drain(..).for_each(|fact| self.apply(fact));
+        }
+        self.peers.iter_mut().for_each(|peer| peer.outbox.close_parcel());
+        self.events.clear();
+        Ok(())
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.wallets.totals()
+    }
+
+    pub fn gauges(&self) -> Gauges {
+        let (active_bids, settlements_owed) = self.catalog.open_work();
+        let backlog = self.peers.iter().map(|peer| peer.outbox.backlog()).sum();
+        Gauges { money_locked: self.totals().locked, active_bids, settlements_owed, backlog }
+    }
+
+    /// Journals a fact, and applies it. The caller has checked everything: this cannot fail.
+    #[inline(always)]
+    pub(crate) fn record(&mut self, fact: Fact<'_>) {
+        self.stamp();
+        fact.encode(&mut self.batch.bytes);
+        self.apply(fact);
+    }
+
+    #[inline(always)]
+    fn stamp(&mut self) {
+        if self.batch.time.replace(self.now) != Some(self.now) {
+            Fact::Time(self.now).encode(&mut self.batch.bytes);
+        }
+    }
+
+    #[inline(always)]
+    fn apply(&mut self, fact: Fact<'_>) {
+        self.facts_since_snapshot += 1;
+        let (now, wallets) = (self.now, &mut self.wallets);
+        match fact {
+            Fact::Time(time) => self.now = time,
+            Fact::TakenOver { .. } => {}
+            Fact::Received { peer: from, count } => {
+                let peer = &mut self.peers[usize::from(from)];
+                peer.received = count;
+                if from == self.shard {
+                    peer.outbox.acknowledge(count);
+                }
+            }
+            Fact::Acknowledged { peer, count } => {
+                self.acknowledge(peer, count);
+                self.peers[usize::from(peer)].journaled_acknowledged = count;
+            }
+
+            Fact::Deposited { entry, request_id } => wallets.deposited(entry, request_id),
+            Fact::Withdrawn { entry, request_id } => wallets.withdrawn(entry, request_id),
+            Fact::BidSent { entry, auction, stake, total, round, request_id } => {
+                let peer = auction.slot().shard(self.peers.len() as u16);
+                let message = wallets.bid_sent(peer, entry, (auction, stake), (total, round, request_id), now);
+                self.peers[usize::from(peer)].outbox.push(&message);
+            }
+            Fact::BidAccepted { peer, acceptance } => wallets.bid_accepted(peer, acceptance),
+            Fact::BidReleased { entry, auction, .. } => {
+                wallets.bid_released(auction.slot().shard(self.peers.len() as u16), entry);
+            }
+            Fact::BidEnded { entry, auction, stake, ending } => wallets.bid_ended(entry, auction, stake, ending),
+            Fact::StakesClosed { auction } => wallets.stakes_closed(auction, now),
+            Fact::StakesForgotten { auction } => wallets.stakes_forgotten(auction),
+
+            Fact::CollectionCreated { collection, receipt } => self.catalog.collection_created(*collection, receipt),
+            Fact::AuctionCreated { id, number, collection, settings, receipt } => {
+                self.catalog.auction_created(id, number, collection, *settings, receipt);
+            }
+            Fact::RoundStarted { auction, starts_at, ends_at, gifts } => {
+                self.round_started(auction, starts_at, ends_at, gifts);
+            }
+            Fact::BidPlaced { auction, home, stake, user, amount } => {
+                self.bid_placed(auction, home, stake, user, amount)
+            }
+            Fact::BidRaised { auction, row, amount } => self.bid_raised(auction, row, amount),
+            Fact::BidRefused { home, ruling } => self.bid_refused(home, ruling),
+            Fact::RoundExtended { auction, ends_at } => self.round_extended(auction, ends_at),
+            Fact::RoundClosed { auction, winner_count, losers_refunded, last } => {
+                self.round_closed(auction, winner_count, losers_refunded, last);
+            }
+            Fact::Cancelled { auction } => self.cancelled(auction),
+            Fact::Won { auction, row, round, gift, .. } => self.won(auction.index(), row, round, gift),
+            Fact::Outbid { auction, row } => self.outbid(auction, row),
+            Fact::Refunded { auction, from, to } => self.refunded(auction, from..to),
+            Fact::Settled { auction } => self.settled(auction),
+            Fact::Ended { auction } => self.ended(auction),
+
+            Fact::Numbered { entity_type, uuid, number } => self.numbered(entity_type, uuid, number),
+        }
+    }
+}

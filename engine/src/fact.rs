@@ -1,0 +1,227 @@
+//! What a journal holds. This is a stored format: variants and fields are never reordered or changed, only added at
+//! the end under a new journal format.
+
+use outcry_model::{
+    AuctionId, Collection, CollectionId, Ending, EntryKind, Gift, LedgerEntry, Millis, Settings, ShardId,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Garbled, Ruling, codec};
+
+/// Something that happened on one shard. Some facts also imply a numbered message to another shard.
+///
+/// An auction's own shard calls it by [`outcry_model::Id::index`], and its bids by `row`, from 0 in the order placed.
+/// A wallet's shard calls a user's record in one auction a `stake`, from 0 in the order first seen.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fact<'a> {
+    /// The shard's clock, for the facts that follow. Every batch starts with one.
+    Time(Millis),
+    /// A node took the shard over. The epoch makes its batch differ from any rival's.
+    TakenOver {
+        node: &'a str,
+        epoch: u64,
+    },
+    /// `count` of the messages from `peer` have now been applied.
+    Received {
+        peer: ShardId,
+        count: u64,
+    },
+    /// `peer` has durably applied `count` of this shard's messages.
+    Acknowledged {
+        peer: ShardId,
+        count: u64,
+    },
+
+    Deposited {
+        entry: Entry<'a>,
+        request_id: &'a str,
+    },
+    Withdrawn {
+        entry: Entry<'a>,
+        request_id: &'a str,
+    },
+    /// The difference was locked, which may be nothing. Sends the bid to the auction.
+    BidSent {
+        entry: Entry<'a>,
+        auction: AuctionId,
+        stake: u32,
+        total: u64,
+        round: Option<u32>,
+        request_id: Option<&'a str>,
+    },
+    /// The oldest bid that awaited a verdict from `peer` was accepted.
+    BidAccepted {
+        peer: ShardId,
+        acceptance: Acceptance,
+    },
+    /// The oldest bid that awaited a verdict from the auction's shard was not accepted, and its lock was released.
+    BidReleased {
+        entry: Entry<'a>,
+        auction: AuctionId,
+        total: u64,
+    },
+    /// A bid was captured, if it ended with a gift, or else refunded.
+    BidEnded {
+        entry: Entry<'a>,
+        auction: AuctionId,
+        stake: u32,
+        ending: Ending,
+    },
+    /// The wallets' side learnt that the auction is over.
+    StakesClosed {
+        auction: AuctionId,
+    },
+    /// The auction's stakes and request ids were dropped from memory.
+    StakesForgotten {
+        auction: AuctionId,
+    },
+
+    CollectionCreated {
+        collection: Box<Collection>,
+        receipt: Option<Box<Receipt>>,
+    },
+    AuctionCreated {
+        id: AuctionId,
+        number: u64,
+        collection: CollectionId,
+        settings: Box<Settings>,
+        receipt: Option<Box<Receipt>>,
+    },
+    RoundStarted {
+        auction: u32,
+        starts_at: Millis,
+        ends_at: Millis,
+        gifts: u32,
+    },
+    /// Takes the next row and `seq`. Sends the acceptance to `home`, the shard of the wallet.
+    BidPlaced {
+        auction: u32,
+        home: ShardId,
+        stake: u32,
+        user: &'a str,
+        amount: u64,
+    },
+    /// Takes the next `seq`. Sends the acceptance.
+    BidRaised {
+        auction: u32,
+        row: u32,
+        amount: u64,
+    },
+    /// Sends the refusal.
+    BidRefused {
+        home: ShardId,
+        ruling: Ruling,
+    },
+    RoundExtended {
+        auction: u32,
+        ends_at: Millis,
+    },
+    /// The best `winner_count` bids won the next serials. With `losers_refunded`, all the others are owed a refund.
+    RoundClosed {
+        auction: u32,
+        winner_count: u32,
+        losers_refunded: bool,
+        last: bool,
+    },
+    /// Every active bid is owed a refund.
+    Cancelled {
+        auction: u32,
+    },
+    /// Sends the capture of a bid that won at a close.
+    Won {
+        auction: AuctionId,
+        row: u32,
+        user: &'a str,
+        amount: u64,
+        paddle: u64,
+        round: u32,
+        gift: Gift,
+    },
+    /// An active bid can no longer win. Sends its refund.
+    Outbid {
+        auction: u32,
+        row: u32,
+    },
+    /// Sends the refund of each of the rows `from..to` that is owed one.
+    Refunded {
+        auction: u32,
+        from: u32,
+        to: u32,
+    },
+    /// Every wallet shows the oldest close or cancellation that was still settling.
+    Settled {
+        auction: u32,
+    },
+    /// The auction left `finalizing`. Tells every shard.
+    Ended {
+        auction: u32,
+    },
+
+    Numbered {
+        entity_type: &'a str,
+        uuid: [u8; 16],
+        number: u64,
+    },
+}
+
+/// A wallet's part in a fact. An `amount` of zero moves nothing and is no ledger entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry<'a> {
+    /// From 0 on each shard, in the order of first deposits.
+    pub wallet: u32,
+    pub user: &'a str,
+    /// The number of the wallet's latest entry, once this one is made.
+    pub number: u64,
+    pub amount: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Acceptance {
+    pub row: u32,
+    pub seq: u64,
+    pub paddle: u64,
+    pub round: u32,
+}
+
+/// Digests of the id and the contents of a request that created something.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub request_id: [u8; 16],
+    pub contents: [u8; 16],
+}
+
+impl<'a> Fact<'a> {
+    /// The facts of one batch.
+    pub fn decode_all(bytes: &'a [u8]) -> impl Iterator<Item = Result<Self, Garbled>> {
+        codec::decode_all(bytes)
+    }
+
+    pub fn encode(&self, into: &mut Vec<u8>) {
+        codec::encode(self, into);
+    }
+
+    /// The ledger entry that this fact made, if any, given the time and the position of its batch.
+    pub fn ledger_entry(&self, time: Millis, position: u64) -> Option<LedgerEntry> {
+        let (kind, entry, auction, request_id, bid_amount, ending) = match *self {
+            Self::Deposited { entry, request_id } => (EntryKind::Deposit, entry, None, Some(request_id), None, None),
+            Self::Withdrawn { entry, request_id } => (EntryKind::Withdrawal, entry, None, Some(request_id), None, None),
+            Self::BidSent { entry, auction, total, request_id, .. } => {
+                (EntryKind::Lock, entry, Some(auction), request_id, Some(total), None)
+            }
+            Self::BidReleased { entry, auction, total } => {
+                (EntryKind::Release, entry, Some(auction), None, Some(total), None)
+            }
+            Self::BidEnded { entry, auction, ending, .. } => {
+                let kind = if ending.gift.is_some() { EntryKind::Capture } else { EntryKind::Refund };
+                (kind, entry, Some(auction), None, None, Some(ending))
+            }
+            _ => return None,
+        };
+        let Entry { user, number, amount, .. } = entry;
+        let request_id = request_id.map(Into::into);
+        (amount > 0).then(|| {
+            let user = user.into();
+            LedgerEntry { user, number, kind, amount, time, position, auction, request_id, bid_amount, ending }
+        })
+    }
+}

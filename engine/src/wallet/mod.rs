@@ -1,0 +1,55 @@
+//! The wallets' side: balances, payments, and each user's stake in each auction.
+
+mod accounts;
+mod bidding;
+mod payments;
+mod stakes;
+mod warm;
+mod watch;
+
+use std::collections::{BTreeMap, VecDeque};
+
+use outcry_model::{AuctionId, Millis, Totals};
+use serde::{Deserialize, Serialize};
+
+pub use bidding::{Bidder, Bidding, Decided, Question};
+
+use crate::table::{Digests, Table};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Wallets {
+    accounts: accounts::Accounts,
+    /// For each payment's user and request id, its amount and direction.
+    payments: Digests,
+    stakes: foldhash::HashMap<AuctionId, stakes::Stakes>,
+    /// When the stakes of each auction that has ended may go, soonest first.
+    forgetting: VecDeque<(Millis, AuctionId)>,
+    /// For each shard, the bids that await its verdict, oldest first.
+    flights: Vec<VecDeque<bidding::Flight>>,
+    /// How many bids have been captured.
+    captures: u64,
+    #[serde(skip)]
+    watch: watch::Watch,
+}
+
+impl Wallets {
+    pub fn new(shards: u16) -> Self {
+        Self { flights: (0..shards).map(|_| VecDeque::new()).collect(), ..Self::default() }
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.accounts.totals
+    }
+
+    pub fn tables(&mut self) -> impl Iterator<Item = &mut dyn Table> {
+        let in_order: BTreeMap<_, _> = self.stakes.iter_mut().collect();
+        let stakes = in_order.into_values().flat_map(stakes::Stakes::tables);
+        self.accounts.tables().into_iter().chain([&mut self.payments.rows as &mut dyn Table]).chain(stakes)
+    }
+
+    pub fn reindex(&mut self) {
+        self.accounts.reindex();
+        self.payments.reindex();
+        self.stakes.values_mut().for_each(stakes::Stakes::reindex);
+    }
+}

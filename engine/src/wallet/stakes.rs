@@ -1,0 +1,215 @@
+//! What this shard's users have at stake in one auction, and the request ids of their accepted bids.
+
+use outcry_model::{Accepted, AuctionId, Bid, BidStatus, Ending, Millis, Stake};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    fact::Acceptance,
+    message::Claim,
+    table::{Index, Packed, Paged, Table, row},
+};
+
+/// The digest of no request id.
+pub(super) const NO_REQUEST: [u8; 16] = [0; 16];
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Stakes {
+    pub rows: Paged<StakeRow>,
+    #[serde(skip)]
+    pub index: Index,
+    receipts: Paged<Receipt>,
+    #[serde(skip)]
+    pub receipt_index: Index,
+    pub in_flight: u64,
+    pub any_accepted: bool,
+    /// Whether the auction has ended.
+    pub closed: bool,
+}
+
+row! {
+    /// One user's latest bid.
+    pub(super) struct StakeRow {
+        /// The request that placed it, until another is accepted. Most users bid once, and so need no [`Receipt`].
+        request: [u8; 16],
+        pub wallet: Packed<4>,
+        row: Packed<4>,
+        amount: Packed<7>,
+        /// Zero until a bid is accepted.
+        paddle: Packed<6>,
+        created_at: Packed<6>,
+        placed_round: Packed<2>,
+        /// Zero while the bid is active.
+        ended_round: Packed<2>,
+        /// Zero unless it won.
+        serial: Packed<3>,
+        wins: Packed<3>,
+        in_flight: u8,
+    }
+}
+
+row! {
+    /// The answer to an accepted request.
+    struct Receipt {
+        request: [u8; 16],
+        stake: Packed<4>,
+        amount: Packed<7>,
+        seq: Packed<6>,
+        paddle: Packed<6>,
+        round: Packed<2>,
+    }
+}
+
+impl Stakes {
+    #[inline]
+    pub fn find(&self, wallet: u32) -> Option<u32> {
+        self.index.find(self.index.hash(wallet), |row| self.rows[row].wallet.small() == wallet)
+    }
+
+    /// The amount and the answer of an accepted request.
+    #[inline]
+    pub fn first_answer(&self, stake: u32, request: [u8; 16]) -> Option<(u64, Accepted)> {
+        let receipt =
+            Some(self.rows[stake].placing_receipt(stake)).filter(|own| own.request == request).or_else(|| {
+                let is_match = |row| self.receipts[row].request == request && self.receipts[row].stake.small() == stake;
+                Some(self.receipts[self.receipt_index.find(self.receipt_hash(stake, request), is_match)?])
+            })?;
+        let (seq, paddle, round) = (receipt.seq.get(), receipt.paddle.get(), receipt.round.small());
+        Some((receipt.amount.get(), Accepted { seq, paddle, round, duplicate: true }))
+    }
+
+    /// Marks the stake as awaiting a verdict. It is made if it is the next.
+    #[inline]
+    pub fn launch(&mut self, stake: u32, wallet: u32) -> &StakeRow {
+        if stake == self.rows.next_row() {
+            self.rows.push(StakeRow { wallet: Packed::new(wallet), ..StakeRow::default() });
+            self.index.insert(self.index.hash(wallet), stake);
+        }
+        self.in_flight += 1;
+        let row = &mut self.rows[stake];
+        assert!(row.in_flight == 0 && row.wallet.small() == wallet, "one bid in flight for each user and auction");
+        row.in_flight = 1;
+        row
+    }
+
+    /// The verdict has come.
+    #[inline]
+    pub fn land(&mut self, stake: u32) {
+        self.in_flight -= 1;
+        self.rows[stake].in_flight = 0;
+    }
+
+    #[inline]
+    pub fn accept(&mut self, stake: u32, amount: u64, request: [u8; 16], sent_at: Millis, acceptance: Acceptance) {
+        let Acceptance { row, seq, paddle, round } = acceptance;
+        self.any_accepted = true;
+        let old = self.rows[stake];
+        self.keep(old.placing_receipt(stake));
+        let (amount, round) = (Packed::new(amount), Packed::new(round));
+        self.rows[stake] = if seq == paddle {
+            assert_eq!(old.held(), 0, "one active bid for each user and auction");
+            StakeRow {
+                request,
+                row: Packed::new(row),
+                amount,
+                paddle: Packed::new(paddle),
+                created_at: Packed::new(sent_at),
+                placed_round: round,
+                ended_round: Packed::default(),
+                serial: Packed::default(),
+                ..old
+            }
+        } else {
+            let (stake, seq) = (Packed::new(stake), Packed::new(seq));
+            self.keep(Receipt { request, stake, amount, seq, paddle: old.paddle, round });
+            StakeRow { request: NO_REQUEST, amount, ..old }
+        };
+    }
+
+    #[inline]
+    pub fn receipt_hash(&self, stake: u32, request: [u8; 16]) -> u32 {
+        self.receipt_index.hash(receipt_key(stake, request))
+    }
+
+    pub fn tables(&mut self) -> [&mut dyn Table; 2] {
+        [&mut self.rows, &mut self.receipts]
+    }
+
+    pub fn reindex(&mut self) {
+        self.index.rebuild(self.rows.iter().map(|(_, row)| row.wallet.small()));
+        self.receipt_index.rebuild(self.receipts.iter().map(|(_, row)| receipt_key(row.stake.small(), row.request)));
+    }
+
+    #[inline]
+    fn keep(&mut self, receipt: Receipt) {
+        if receipt.request != NO_REQUEST {
+            let row = self.receipts.push(receipt);
+            self.receipt_index.insert(self.receipt_hash(receipt.stake.small(), receipt.request), row);
+        }
+    }
+}
+
+impl StakeRow {
+    /// The money that is locked for the active bid.
+    #[inline]
+    pub fn held(&self) -> u64 {
+        if self.ended_round.get() == 0 { self.amount.get() } else { 0 }
+    }
+
+    pub fn paddle(&self) -> u64 {
+        self.paddle.get()
+    }
+
+    pub fn is_in_flight(&self) -> bool {
+        self.in_flight != 0
+    }
+
+    #[inline]
+    pub fn claim(&self, auction: AuctionId, amount: u64, round: Option<u32>) -> Claim {
+        let held_row = (self.held() > 0).then(|| self.row.small());
+        Claim { auction, amount, round, held_row, has_bid: self.paddle() > 0, wins: self.wins.small() }
+    }
+
+    #[inline]
+    pub fn end(&mut self, amount: u64, ending: Ending) {
+        assert!(amount > 0 && self.held() == amount && ending.round > 0, "a bid ends once, for what is held");
+        self.ended_round = Packed::new(ending.round);
+        if let Some(gift) = ending.gift {
+            self.serial = Packed::new(gift.serial);
+            self.wins = Packed::new(self.wins.get() + 1);
+        }
+    }
+
+    /// `None` if no bid was ever accepted.
+    pub fn view(&self, auction: AuctionId) -> Option<Stake> {
+        let serial = Some(self.serial.small()).filter(|&serial| serial > 0);
+        let (status, round) = match (self.ended_round.small(), serial) {
+            (0, _) => (BidStatus::Active, self.placed_round.small()),
+            (round, Some(_)) => (BidStatus::Won, round),
+            (round, None) => (BidStatus::Refunded, round),
+        };
+        let bid = Bid {
+            auction,
+            paddle: self.paddle(),
+            amount: self.amount.get(),
+            status,
+            round,
+            created_at: self.created_at.get(),
+            version: 0,
+            rank: None,
+            min_amount: None,
+            serial,
+            winning: serial.is_some(),
+        };
+        (bid.paddle > 0).then_some(Stake { bid, row: self.row.small() })
+    }
+
+    #[inline]
+    fn placing_receipt(&self, stake: u32) -> Receipt {
+        let Self { request, amount, paddle, placed_round: round, .. } = *self;
+        Receipt { request, stake: Packed::new(stake), amount, seq: paddle, paddle, round }
+    }
+}
+
+fn receipt_key(stake: u32, request: [u8; 16]) -> u128 {
+    u128::from_le_bytes(request) ^ u128::from(stake)
+}

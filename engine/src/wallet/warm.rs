@@ -1,0 +1,121 @@
+//! Brings into the cache what a batch is about to need. Nothing here changes any result.
+//!
+//! With millions of wallets, each step of a look-up misses the cache and waits for the step before. Taking one step
+//! for the whole batch at a time lets the processor overlap those misses.
+
+use std::hint::black_box;
+
+use outcry_model::{AuctionId, BidRequest, Payment, ShardId};
+
+use super::{
+    Wallets,
+    bidding::{Flight, request_digest},
+    payments::payment_digest,
+    stakes::Stakes,
+};
+use crate::{Engine, Fact, message::Message, table::Index};
+
+/// A smaller batch has too little to overlap.
+const WORTH_WARMING: usize = 8;
+
+impl Engine {
+    pub fn warm_bids(&self, bids: &[BidRequest<'_>]) {
+        if bids.len() < WORTH_WARMING {
+            return;
+        }
+        let wallets = self.wallets.warm_users(bids.iter().map(|bid| bid.user));
+        let mut searches = Vec::with_capacity(bids.len());
+        for (bid, wallet) in bids.iter().zip(wallets) {
+            if let (Some(stakes), Some(wallet)) = (self.wallets.stakes.get(&bid.auction), wallet) {
+                searches.push((stakes, stakes.index.hash(wallet), bid.request_id));
+            }
+        }
+        Index::warm_each(searches.iter().map(|&(stakes, hash, _)| (&stakes.index, hash)));
+        let known: Vec<_> =
+            searches.iter().filter_map(|&(stakes, hash, id)| Some((stakes, stakes.index.guess(hash)?, id))).collect();
+        touch(known.iter().map(|&(stakes, stake, _)| stakes.rows[stake].held()));
+        warm_receipts(known.iter().filter_map(|&(stakes, stake, id)| Some((stakes, stake, request_digest(id?)))));
+    }
+}
+
+impl Wallets {
+    pub fn warm_payments(&self, payments: &[Payment]) {
+        if payments.len() < WORTH_WARMING {
+            return;
+        }
+        let mut new_wallets = self.accounts.rows.next_row()..;
+        let wallets = self.warm_users(payments.iter().map(|payment| &*payment.user));
+        let wallets = wallets.into_iter().filter_map(|wallet| wallet.or_else(|| new_wallets.next()));
+        self.payments.warm(wallets.zip(payments).map(|(wallet, payment)| payment_digest(wallet, &payment.request_id)));
+    }
+
+    pub fn warm_messages(&self, peer: ShardId, messages: &[Message<'_>]) {
+        if messages.len() < WORTH_WARMING {
+            return;
+        }
+        let mut flights = self.flights[usize::from(peer)].iter();
+        let (mut raises, mut released) = (Vec::<&Flight>::new(), Vec::new());
+        for message in messages {
+            match *message {
+                Message::Accepted(acceptance) => {
+                    raises.extend(flights.next().filter(|_| acceptance.seq != acceptance.paddle))
+                }
+                Message::Refused(_) => released.extend(flights.next().map(|flight| (flight.auction, flight.stake))),
+                Message::Settle { auction, stake, .. } => released.push((auction, stake)),
+                Message::Bid { .. } | Message::Ended { .. } => {}
+            }
+        }
+        warm_receipts(raises.iter().map(|flight| (&self.stakes[&flight.auction], flight.stake, flight.request)));
+        self.warm_wallets(&self.wallets_of(&released));
+    }
+
+    pub fn warm_facts(&self, facts: &[Fact<'_>]) {
+        let (mut wallets, mut users, mut payments, mut stakes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for fact in facts {
+            match *fact {
+                Fact::Deposited { entry, request_id } => {
+                    users.push(self.accounts.hash(entry.user));
+                    payments.push(payment_digest(entry.wallet, request_id));
+                }
+                Fact::BidSent { entry, auction, .. } => {
+                    wallets.push(entry.wallet);
+                    stakes.extend(self.stakes.get(&auction).map(|of| (&of.index, of.index.hash(entry.wallet))));
+                }
+                Fact::BidEnded { entry, .. } | Fact::BidReleased { entry, .. } => wallets.push(entry.wallet),
+                _ => {}
+            }
+        }
+        self.accounts.index.warm(&users);
+        self.payments.warm(payments.into_iter());
+        Index::warm_each(stakes.into_iter());
+        touch(wallets.iter().filter_map(|&wallet| Some(self.accounts.rows.get(wallet)?.name.get())));
+    }
+
+    /// Returns each user's likely wallet.
+    fn warm_users<'a>(&self, users: impl Iterator<Item = &'a str>) -> Vec<Option<u32>> {
+        let hashes: Vec<u32> = users.map(|user| self.accounts.hash(user)).collect();
+        self.accounts.index.warm(&hashes);
+        let wallets: Vec<_> = hashes.iter().map(|&hash| self.accounts.index.guess(hash)).collect();
+        self.warm_wallets(&wallets);
+        wallets
+    }
+
+    fn warm_wallets(&self, wallets: &[Option<u32>]) {
+        let names: Vec<_> = wallets.iter().flatten().map(|&wallet| self.accounts.rows[wallet].name).collect();
+        touch(names.iter().map(|&name| self.accounts.names.bytes.page_from(name.get() as usize)[0].into()));
+    }
+
+    fn wallets_of(&self, stakes: &[(AuctionId, u32)]) -> Vec<Option<u32>> {
+        stakes.iter().map(|(auction, stake)| Some(self.stakes.get(auction)?.rows.get(*stake)?.wallet.small())).collect()
+    }
+}
+
+fn warm_receipts<'a>(requests: impl Iterator<Item = (&'a Stakes, u32, [u8; 16])>) {
+    let hashes: Vec<_> =
+        requests.map(|(of, stake, request)| (&of.receipt_index, of.receipt_hash(stake, request))).collect();
+    Index::warm_each(hashes.into_iter());
+}
+
+fn touch(values: impl Iterator<Item = u64>) {
+    black_box(values.fold(0, |sum, value| sum ^ value));
+}

@@ -1,0 +1,59 @@
+//! Notes which of the users that somebody watches have changed. None of this is journaled.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashSet;
+use outcry_model::{AuctionId, UserNotice};
+
+use crate::Engine;
+
+#[derive(Default)]
+pub(super) struct Watch {
+    wallets: HashSet<u32>,
+    /// Watched users who have no wallet yet.
+    newcomers: HashSet<String>,
+    touched: BTreeSet<(u32, Option<AuctionId>)>,
+}
+
+impl Engine {
+    pub fn set_watched(&mut self, user: &str, watched: bool) {
+        let watch = &mut self.wallets.watch;
+        match (self.wallets.accounts.find(user), watched) {
+            (Some(wallet), true) => watch.wallets.insert(wallet),
+            (Some(wallet), false) => watch.wallets.remove(&wallet),
+            (None, true) => watch.newcomers.insert(user.into()),
+            (None, false) => watch.newcomers.remove(user),
+        };
+    }
+
+    /// Whether [`Self::take_notices`] or [`Self::take_changed`] has anything.
+    pub fn has_news(&self) -> bool {
+        !self.wallets.watch.touched.is_empty() || self.catalog.has_changes()
+    }
+
+    /// The present state of each watched wallet and bid that changed since the last call.
+    pub fn take_notices(&mut self) -> Vec<UserNotice> {
+        let touched = std::mem::take(&mut self.wallets.watch.touched);
+        let notice = |(wallet, auction): (u32, Option<AuctionId>)| UserNotice {
+            user: self.wallets.accounts.name(wallet).into(),
+            wallet: self.wallets.accounts.view(Some(wallet)),
+            stake: auction.and_then(|auction| self.wallets.stake(wallet, auction)),
+        };
+        touched.into_iter().map(notice).collect()
+    }
+}
+
+impl Watch {
+    pub fn opened(&mut self, user: &str, wallet: u32) {
+        if !self.newcomers.is_empty() && self.newcomers.remove(user) {
+            self.wallets.insert(wallet);
+        }
+    }
+
+    #[inline]
+    pub fn touch(&mut self, wallet: u32, auction: Option<AuctionId>) {
+        if self.wallets.contains(&wallet) {
+            self.touched.insert((wallet, auction));
+        }
+    }
+}

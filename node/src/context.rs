@@ -1,0 +1,124 @@
+//! What a node is made of, and what its tasks share.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, SystemTime},
+};
+
+use outcry_link::Transport;
+use outcry_model::Millis;
+use outcry_store::{Coordinator, Store};
+use tokio::{runtime::Handle, task::JoinHandle, time::Instant};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Runtimes, mail::Mail, numbers::Numbers, timers::Timers};
+
+/// How long an owner may answer from memory after it last saw that the journal ends where it thinks.
+pub const READ_LEASE: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// Where other processes reach this node. It is also the node's name.
+    pub address: String,
+    /// Whether no other process can use the store, so that there is no owner to fence or to wait for.
+    pub exclusive: bool,
+    /// Differs for every start of every node.
+    pub seed: u64,
+    /// Frames that may wait for one shard.
+    pub queue_frames: usize,
+    /// The fewest facts between two snapshots.
+    pub snapshot_facts: u64,
+}
+
+pub struct Parts {
+    pub store: Arc<dyn Store>,
+    pub coordinator: Arc<dyn Coordinator>,
+    pub transport: Arc<dyn Transport>,
+    pub clock: Clock,
+    pub runtimes: Runtimes,
+}
+
+/// Tells Unix time. Lengths of time come from tokio's clock instead.
+#[derive(Clone)]
+pub struct Clock(pub Arc<dyn Fn() -> Millis + Send + Sync>);
+
+pub(crate) struct Context {
+    pub config: Config,
+    pub store: Arc<dyn Store>,
+    pub coordinator: Arc<dyn Coordinator>,
+    pub clock: Clock,
+    pub runtimes: Runtimes,
+    pub mail: Arc<Mail>,
+    pub numbers: Numbers,
+    pub timers: Timers,
+    /// By all the node's shards. History gives way while this grows fast.
+    pub committed_bytes: AtomicU64,
+    epochs: AtomicU64,
+    abort: CancellationToken,
+}
+
+impl Config {
+    pub fn new(address: String, exclusive: bool, seed: u64) -> Self {
+        // A million facts replay in a fraction of a second.
+        Self { address, exclusive, seed, queue_frames: 8192, snapshot_facts: 1_000_000 }
+    }
+}
+
+impl Clock {
+    pub fn system() -> Self {
+        Self(Arc::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis))
+    }
+
+    pub fn now(&self) -> Millis {
+        (self.0)()
+    }
+}
+
+impl Context {
+    pub fn new(config: Config, Parts { store, coordinator, transport, clock, runtimes }: Parts) -> Arc<Self> {
+        Arc::new(Self {
+            mail: Mail::new(config.address.clone(), store.shards(), transport),
+            epochs: AtomicU64::new(config.seed),
+            numbers: Numbers::default(),
+            timers: Timers::default(),
+            committed_bytes: AtomicU64::new(0),
+            abort: CancellationToken::new(),
+            config,
+            store,
+            coordinator,
+            clock,
+            runtimes,
+        })
+    }
+
+    /// A number for one run of one shard.
+    pub fn next_epoch(&self) -> u64 {
+        self.epochs.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Runs a task that ends with the node, if not before.
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        on: &Handle,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<Option<T>> {
+        on.spawn(self.abort.clone().run_until_cancelled_owned(task))
+    }
+
+    pub fn abort(&self) {
+        self.abort.cancel();
+        self.mail.close();
+    }
+}
+
+/// Times a call to the store, and counts it if it fails.
+pub(crate) async fn measured<T, E>(operation: &'static str, call: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+    let started = Instant::now();
+    let result = call.await;
+    metrics::histogram!("outcry_store_duration_seconds", "operation" => operation).record(started.elapsed());
+    metrics::counter!("outcry_store_errors_total", "operation" => operation).increment(result.is_err().into());
+    result
+}

@@ -1,0 +1,24 @@
+//! History: written from the journal by a trailing projector, and read up to its first gap.
+
+mod bids;
+mod projector;
+mod reader;
+
+use std::sync::atomic::AtomicBool;
+
+use outcry_store::HistoryMark;
+pub use projector::run as project;
+pub use reader::Reader;
+use tokio::sync::{Notify, watch};
+
+/// What one shard, its projector and its readers tell each other.
+#[derive(Default)]
+pub struct Progress {
+    /// The journal's end, as far as it is durable.
+    pub durable: watch::Sender<u64>,
+    projected: watch::Sender<HistoryMark>,
+    /// A reader is waiting, so the projector should not gather more first.
+    hurry: Notify,
+    /// Whether the projector is giving way to a rush, so that waiting for it is pointless.
+    giving_way: AtomicBool,
+}

@@ -1,0 +1,162 @@
+//! Gets each frame to its shard: into a local queue, or onto a connection to the shard's owner.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use crossbeam_queue::ArrayQueue;
+use outcry_link::{Connection, Frame, Peer, Receiver, ToRouter, ToShard, Transport, Verdict};
+use outcry_model::{Refusal, ShardId};
+use parking_lot::{Mutex, RwLock};
+use tokio::{sync::Notify, time::Instant};
+
+/// The least time between two attempts to reach one node.
+const REDIAL: Duration = Duration::from_millis(100);
+
+pub struct Mail {
+    address: String,
+    transport: Arc<dyn Transport>,
+    /// For each shard, its queue while it is served here.
+    local: Vec<RwLock<Option<Arc<Mailbox>>>>,
+    remote: Mutex<Remote>,
+    this: Weak<Self>,
+}
+
+struct Remote {
+    /// The last owner that the coordinator named for each shard.
+    owners: Vec<Option<String>>,
+    connections: BTreeMap<String, (Connection, Instant)>,
+}
+
+pub struct Mailbox {
+    pub queue: ArrayQueue<Input>,
+    pub wake: Notify,
+}
+
+pub enum Input {
+    Router(Connection, ToShard),
+    Peer(ShardId, Peer),
+}
+
+impl Mail {
+    pub fn new(address: String, shards: u16, transport: Arc<dyn Transport>) -> Arc<Self> {
+        let remote = Mutex::new(Remote { owners: vec![None; shards.into()], connections: BTreeMap::new() });
+        let local = (0..shards).map(|_| RwLock::default()).collect();
+        Arc::new_cyclic(|this| Self { address, transport, local, remote, this: this.clone() })
+    }
+
+    pub fn open(&self, shard: ShardId, frames: usize) -> Arc<Mailbox> {
+        let mailbox = Arc::new(Mailbox { queue: ArrayQueue::new(frames), wake: Notify::new() });
+        *self.local[usize::from(shard)].write() = Some(mailbox.clone());
+        mailbox
+    }
+
+    /// Stops taking the shard's frames, and returns the requests that still wait.
+    pub fn shut(&self, shard: ShardId) {
+        let mailbox = self.local[usize::from(shard)].write().take();
+        while let Some(input) = mailbox.as_ref().and_then(|mailbox| mailbox.queue.pop()) {
+            if let Input::Router(connection, message) = input {
+                turn_away(&connection, shard, &message);
+            }
+        }
+    }
+
+    pub fn close(&self) {
+        self.local.iter().for_each(|mailbox| *mailbox.write() = None);
+        let connections = std::mem::take(&mut self.remote.lock().connections);
+        connections.into_values().for_each(|(connection, _)| connection.close());
+    }
+
+    pub fn wake(&self, shard: ShardId) {
+        if let Some(mailbox) = &*self.local[usize::from(shard)].read() {
+            mailbox.wake.notify_one();
+        }
+    }
+
+    /// A shard without a lease keeps its last owner, who may well be carrying on.
+    pub fn set_owners(&self, owners: &[Option<String>]) {
+        let mut remote = self.remote.lock();
+        let Remote { owners: known, connections } = &mut *remote;
+        known.iter_mut().zip(owners).filter(|(_, new)| new.is_some()).for_each(|(known, new)| known.clone_from(new));
+        let unused: Vec<_> =
+            connections.extract_if(.., |address, _| !known.iter().flatten().any(|it| it == address)).collect();
+        drop(remote);
+        unused.into_iter().for_each(|(_, (connection, _))| connection.close());
+    }
+
+    /// Best effort: the sender repeats what matters.
+    pub fn send(&self, from: ShardId, to: ShardId, message: Peer) {
+        if let Err((Input::Peer(_, message), false)) = self.deliver(to, Input::Peer(from, message))
+            && let Some(connection) = self.connection_to(to)
+        {
+            connection.send(Frame::Peer { from, to, message });
+        }
+    }
+
+    /// On failure gives the input back, and whether the shard is here, but full.
+    #[expect(clippy::result_large_err, reason = "the input is moved back, not copied")]
+    fn deliver(&self, shard: ShardId, input: Input) -> Result<(), (Input, bool)> {
+        let slot = self.local.get(usize::from(shard)).map(RwLock::read);
+        let Some(mailbox) = slot.as_deref().and_then(Option::as_ref) else { return Err((input, false)) };
+        mailbox.queue.push(input).map_err(|input| (input, true))?;
+        mailbox.wake.notify_one();
+        Ok(())
+    }
+
+    fn connection_to(&self, shard: ShardId) -> Option<Connection> {
+        let mut remote = self.remote.lock();
+        let Remote { owners, connections } = &mut *remote;
+        let owner = owners[usize::from(shard)].as_ref().filter(|owner| **owner != self.address)?;
+        if connections.get(owner).is_none_or(|(connection, since)| connection.is_closed() && since.elapsed() >= REDIAL)
+        {
+            connections.insert(owner.clone(), (self.transport.connect(owner, self.this.upgrade()?), Instant::now()));
+        }
+        Some(connections[owner].0.clone())
+    }
+}
+
+impl Receiver for Mail {
+    fn frame(&self, connection: &Connection, frame: Frame) {
+        match frame {
+            Frame::ToShard { shard, message } => {
+                match self.deliver(shard, Input::Router(connection.clone(), message)) {
+                    Err((Input::Router(_, message), true)) => refuse(connection, shard, &message),
+                    Err((Input::Router(_, message), false)) => turn_away(connection, shard, &message),
+                    _ => {}
+                }
+            }
+            Frame::Peer { from, to, message } if usize::from(from) < self.local.len() && from != to => {
+                let _ = self.deliver(to, Input::Peer(from, message));
+            }
+            Frame::Peer { .. } | Frame::ToRouter { .. } => connection.close(),
+        }
+    }
+
+    /// Shards notice by themselves, when they next use the connection.
+    fn closed(&self, _connection_id: u64) {}
+}
+
+/// Tells the router that nothing was done, and that it should look for the shard afresh.
+pub fn turn_away(connection: &Connection, shard: ShardId, message: &ToShard) {
+    let message = match *message {
+        ToShard::Attach => ToRouter::NotHere,
+        ToShard::Bids { request, .. } | ToShard::Call { request, .. } => ToRouter::Returned { request },
+        ToShard::Unsubscribe { .. } => return,
+    };
+    connection.send(Frame::ToRouter { shard, message });
+}
+
+/// Tells the client that the shard is overloaded, and that nothing was done.
+pub fn refuse(connection: &Connection, shard: ShardId, message: &ToShard) {
+    let message = match *message {
+        ToShard::Bids { request, ref bids, .. } => {
+            let verdict = |index| Verdict { request, index, outcome: Err(Refusal::Unavailable) };
+            ToRouter::Verdicts((0..bids.len() as u32).map(verdict).collect())
+        }
+        ToShard::Call { request, .. } => ToRouter::Answer { request, result: Err(Refusal::Unavailable.into()) },
+        ToShard::Attach | ToShard::Unsubscribe { .. } => return turn_away(connection, shard, message),
+    };
+    connection.send(Frame::ToRouter { shard, message });
+}

@@ -1,0 +1,74 @@
+//! One shard's metrics.
+
+use std::time::Duration;
+
+use metrics::{Gauge, Histogram, gauge, histogram};
+use outcry_model::ShardId;
+use tokio::time::Instant;
+
+use super::Shard;
+
+const REPORT_EVERY: Duration = Duration::from_secs(1);
+const NAMES: [&str; 6] = [
+    "outcry_shard_owned",
+    "outcry_shard_queue_depth",
+    "outcry_shard_outbox_messages",
+    "outcry_refunds_outstanding",
+    "outcry_money_locked",
+    "outcry_active_bids",
+];
+
+pub struct Gauges {
+    /// In the order of [`NAMES`].
+    levels: [Gauge; 6],
+    commit_duration: Histogram,
+    commit_size: Histogram,
+    close_lateness: Histogram,
+    /// `None` while nothing is changing, so that an idle shard sleeps.
+    next_report: Option<Instant>,
+}
+
+impl Gauges {
+    pub fn new(shard: ShardId) -> Self {
+        Self {
+            levels: NAMES.map(|name| gauge!(name, "shard" => shard.to_string())),
+            commit_duration: histogram!("outcry_commit_duration_seconds"),
+            commit_size: histogram!("outcry_commit_size_bytes"),
+            close_lateness: histogram!("outcry_round_close_lateness_seconds"),
+            next_report: Some(Instant::now()),
+        }
+    }
+
+    pub fn committed(&mut self, duration: Duration, bytes: usize) {
+        self.commit_duration.record(duration);
+        self.commit_size.record(bytes as f64);
+        self.next_report.get_or_insert_with(|| Instant::now() + REPORT_EVERY);
+    }
+
+    pub fn closed(&self, lateness: Duration) {
+        self.close_lateness.record(lateness);
+    }
+
+    pub fn next_report(&self) -> Option<Instant> {
+        self.next_report
+    }
+}
+
+impl Drop for Gauges {
+    fn drop(&mut self) {
+        self.levels.iter().for_each(|level| level.set(0));
+    }
+}
+
+impl Shard {
+    pub(super) fn report(&mut self, now: Instant) {
+        if self.gauges.next_report.is_none_or(|time| time > now) {
+            return;
+        }
+        let (engine, queued) = (self.engine.gauges(), self.mailbox.queue.len() as u64);
+        let counts = [1, queued, engine.backlog, engine.settlements_owed].map(|count| count as f64);
+        let values = counts.into_iter().chain([engine.money_locked as f64, engine.active_bids as f64]);
+        self.gauges.levels.iter().zip(values).for_each(|(level, value)| level.set(value));
+        self.gauges.next_report = (queued + engine.backlog > 0 || !self.journal.is_idle()).then(|| now + REPORT_EVERY);
+    }
+}

@@ -1,0 +1,236 @@
+//! One shard's life on its thread: take work, apply it, commit its facts, and only then let its effects out.
+
+mod bids;
+mod calls;
+mod commit;
+mod feed;
+mod gauges;
+mod outputs;
+mod peers;
+
+use std::{sync::Arc, time::Duration};
+
+use outcry_engine::Engine;
+use outcry_link::{Connection, ToRouter, ToShard};
+use outcry_model::ShardId;
+use outcry_store::{StoreError, batch};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use self::outputs::Outputs;
+use crate::{
+    context::Context,
+    history::{self, Progress},
+    mail::{self, Input, Mailbox},
+    recovery,
+};
+
+/// No step starts once the next batch is this big; the largest step then still fits it.
+const FULL_BATCH_BYTES: usize = batch::MAX_BYTES / 2 - 50_000;
+/// A turn ends after this many steps or bytes of facts, so that commits, ticks and neighbours are seen to.
+const TURN_STEPS: usize = 256;
+const TURN_BYTES: usize = 48 * 1024;
+/// How long a leaving shard waits for the verdicts of its bids. It stays at least the shorter time, since the node's
+/// other shards may need its verdicts in turn.
+const DRAIN: std::ops::Range<Duration> = Duration::from_millis(50)..Duration::from_secs(4);
+/// The wall clock can jump, so a sleep until a deadline is cut into pieces.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+/// Why a shard stopped without being asked to. What it held in memory is void.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    #[error("another node has taken the shard over")]
+    Fenced,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("shard {peer} has applied {applied} of its messages, but its journal holds only {sent}")]
+    PeerAhead { peer: ShardId, applied: u64, sent: u64 },
+}
+
+pub async fn run(context: Arc<Context>, id: ShardId, leave: CancellationToken) -> Result<(), Halt> {
+    let (epoch, background) = (context.next_epoch(), &context.runtimes.background);
+    let recovery = AbortOnDropHandle::new(context.spawn(background, recovery::recover(context.clone(), id, epoch)));
+    let recovered =
+        leave.run_until_cancelled(recovery).await.and_then(|joined| joined.expect("recovery does not panic"));
+    let Some((engine, tip)) = recovered.transpose()? else { return Ok(()) };
+    tracing::info!(shard = id, position = tip.position, "serving the shard");
+
+    let mut shard = Shard::new(context.clone(), id, epoch, engine, tip);
+    let _projector = AbortOnDropHandle::new(
+        context.spawn(background, history::project(context.clone(), id, shard.progress.clone())),
+    );
+    let ended = shard.serve(leave).await;
+    context.mail.shut(id);
+    context.timers.forget(id, context.store.shards());
+    shard.detach_routers();
+    tracing::info!(shard = id, "left the shard");
+    ended
+}
+
+struct Shard {
+    context: Arc<Context>,
+    id: ShardId,
+    epoch: u64,
+    engine: Engine,
+    mailbox: Arc<Mailbox>,
+    /// Effects of the facts since the last seal, and answers that may show them.
+    held: Outputs,
+    journal: commit::Journal,
+    bids: bids::OpenBids,
+    calls: calls::Calls,
+    peers: peers::Peers,
+    feed: feed::Feed,
+    gauges: gauges::Gauges,
+    progress: Arc<Progress>,
+    leaving_since: Option<Instant>,
+}
+
+impl Shard {
+    fn new(context: Arc<Context>, id: ShardId, epoch: u64, engine: Engine, tip: batch::Tip) -> Self {
+        let progress = Arc::new(Progress::default());
+        progress.durable.send_replace(tip.position);
+        context.timers.set(id, Vec::new());
+        Self {
+            mailbox: context.mail.open(id, context.config.queue_frames),
+            held: Outputs::default(),
+            journal: commit::Journal::new(tip),
+            bids: bids::OpenBids::default(),
+            calls: calls::Calls::default(),
+            peers: peers::Peers::new(&engine, id),
+            feed: feed::Feed::new(),
+            gauges: gauges::Gauges::new(id),
+            leaving_since: None,
+            context,
+            id,
+            epoch,
+            engine,
+            progress,
+        }
+    }
+
+    async fn serve(&mut self, leave: CancellationToken) -> Result<(), Halt> {
+        let mailbox = self.mailbox.clone();
+        let (mut alarm, mut asked_to_leave) = (Box::pin(sleep_until(Instant::now())), Box::pin(leave.cancelled()));
+        loop {
+            let more = self.turn()?;
+            let now = Instant::now();
+            self.publish(now);
+            self.resend(now);
+            self.commit(now);
+            self.report(now);
+            if self.has_left(now) {
+                return Ok(());
+            }
+            let wake_at = self.next_alarm(now);
+            // An alarm that is set too early only costs a turn, and that is cheaper than moving it every time.
+            if let Some(time) = wake_at.filter(|&time| alarm.is_elapsed() || time < alarm.deadline()) {
+                alarm.as_mut().reset(time);
+            }
+            let has_room = self.has_room();
+            tokio::select! {
+                biased;
+                () = &mut asked_to_leave, if self.leaving_since.is_none() => self.leaving_since = Some(now),
+                result = self.journal.finished() => self.committed(result)?,
+                () = tokio::task::yield_now(), if more && has_room => {}
+                () = mailbox.wake.notified(), if has_room && !more => {}
+                () = &mut alarm, if wake_at.is_some() => {}
+            }
+        }
+    }
+
+    /// Applies some work; true if there may be more. The shard's own messages come first, so that they share a commit
+    /// with their cause. Then frames and due work take turns, so that neither starves the other.
+    fn turn(&mut self) -> Result<bool, Halt> {
+        let (start, mut work_is_due) = (self.engine.unsealed_bytes(), true);
+        for step in 0..TURN_STEPS {
+            if !self.has_room() || self.engine.unsealed_bytes() - start >= TURN_BYTES {
+                break;
+            }
+            self.engine.set_time(self.context.clock.now());
+            if self.engine.receive_own() {
+                self.take_verdicts(false);
+                work_is_due = true;
+            } else if work_is_due && (step % 2 == 0 || self.mailbox.queue.is_empty()) {
+                work_is_due = self.engine.work() || self.resume_call();
+            } else if let Some(input) = self.mailbox.queue.pop() {
+                self.take(input)?;
+                work_is_due |= self.mailbox.queue.is_empty();
+            } else {
+                return Ok(false);
+            }
+            self.announce();
+        }
+        Ok(true)
+    }
+
+    fn take(&mut self, input: Input) -> Result<(), Halt> {
+        let (connection, message) = match input {
+            Input::Peer(peer, message) => return self.take_from_peer(peer, message),
+            Input::Router(connection, message) => (connection, message),
+        };
+        let is_welcome = |epoch| epoch == self.epoch && self.leaving_since.is_none();
+        match message {
+            ToShard::Attach if self.leaving_since.is_none() => self.attach(connection),
+            ToShard::Bids { epoch, .. } | ToShard::Call { epoch, .. } if is_welcome(epoch) && self.is_overloaded() => {
+                mail::refuse(&connection, self.id, &message);
+            }
+            ToShard::Bids { epoch, request, bids } if is_welcome(epoch) => self.take_bids(connection, request, bids),
+            ToShard::Call { epoch, request, query } if is_welcome(epoch) => self.take_call(connection, request, query),
+            ToShard::Unsubscribe { epoch, topic } if is_welcome(epoch) => self.unsubscribe(&connection, &topic),
+            message => mail::turn_away(&connection, self.id, &message),
+        }
+        Ok(())
+    }
+
+    fn has_room(&self) -> bool {
+        self.engine.unsealed_bytes() < FULL_BATCH_BYTES && !self.held.is_full()
+    }
+
+    fn is_overloaded(&self) -> bool {
+        self.bids.is_full() || self.calls.is_full()
+    }
+
+    fn has_left(&self, now: Instant) -> bool {
+        let is_drained =
+            || self.bids.is_empty() && self.calls.is_empty() && self.held.is_empty() && self.journal.is_idle();
+        self.leaving_since.is_some_and(|since| now >= since + DRAIN.end || (now >= since + DRAIN.start && is_drained()))
+    }
+
+    fn next_alarm(&self, now: Instant) -> Option<Instant> {
+        let in_ms = self.engine.next_work_time().map(|time| time.saturating_sub(self.engine.now()));
+        let work = in_ms.filter(|_| self.has_room()).map(|ms| now + Duration::from_millis(ms).min(LONGEST_SLEEP));
+        let leaving = self.leaving_since.map(|_| now + DRAIN.start / 5);
+        let others =
+            [self.next_publication(), self.next_resend(), self.calls.next_retry(now), self.gauges.next_report()];
+        others.into_iter().chain([work, leaving]).flatten().min()
+    }
+
+    /// Sends the message once everything applied so far is durable.
+    fn reply(&mut self, connection: &Connection, message: ToRouter) {
+        self.held.send(connection.clone(), message);
+    }
+}
+
+impl Halt {
+    pub const REASONS: [&str; 4] = ["fenced", "store", "damage", "peer_ahead"];
+
+    pub fn reason(&self) -> &'static str {
+        Self::REASONS[match self {
+            Self::Fenced => 0,
+            Self::Store(StoreError::Unavailable(_)) => 1,
+            Self::Store(_) => 2,
+            Self::PeerAhead { .. } => 3,
+        }]
+    }
+
+    /// The fault, if it lies in what is stored, so that trying again is unlikely to help.
+    pub fn unusable_store(&self, shard: ShardId) -> Option<StoreError> {
+        match self {
+            Self::Fenced | Self::Store(StoreError::Unavailable(_)) => None,
+            Self::Store(error) => Some(error.clone()),
+            Self::PeerAhead { .. } => Some(StoreError::Damaged(format!(
+                "the journal of shard {shard} was cut short or wrongly restored: {self}"
+            ))),
+        }
+    }
+}
