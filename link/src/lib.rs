@@ -15,6 +15,7 @@ mod bids;
 mod frame;
 pub mod local;
 mod query;
+pub mod quic;
 mod transport;
 
 pub use bids::*;
