@@ -1,0 +1,74 @@
+//! `outcry node`: a cluster node, on ScyllaDB and Redis.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use anyhow::{Context, ensure};
+use outcry_link::quic::QuicTransport;
+use outcry_node::{Clock, Config, Node, Parts, Runtimes};
+use outcry_store::{RedisCoordinator, ScyllaStore, ShardChoice, Store};
+
+use crate::{
+    flags::{self, Cluster, Monitoring, Scylla},
+    monitor::Monitor,
+    process,
+};
+
+/// Enough to spread over a few nodes. More shards mean smaller batches, and a conditional write for each.
+const DEFAULT_SHARDS: u16 = 8;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The UDP address on which routers and other nodes reach this one
+    #[arg(long, env = "OUTCRY_LINK_LISTEN", default_value = "127.0.0.1:4000", value_name = "ADDRESS")]
+    #[arg(value_parser = flags::address)]
+    link_listen: SocketAddr,
+    /// The HOST:PORT that they should dial, which no other node may share [default: --link-listen]
+    #[arg(long, env = "OUTCRY_LINK_ADVERTISE", value_name = "ADDRESS")]
+    link_advertise: Option<String>,
+    /// The number of shards, fixed when the keyspace is made [default: 8]
+    #[arg(long, env = "OUTCRY_SHARDS", value_name = "COUNT", value_parser = flags::shards())]
+    shards: Option<u16>,
+    #[command(flatten)]
+    cluster: Cluster,
+    #[command(flatten)]
+    scylla: Scylla,
+    #[command(flatten)]
+    monitoring: Monitoring,
+}
+
+pub async fn run(flags: Flags) -> anyhow::Result<()> {
+    let (monitor, stop) = (Monitor::start(&flags.monitoring)?, process::stop_signal()?);
+    ensure!(!flags.scylla.scylla.is_empty(), "--scylla is required");
+    ensure!(
+        flags.link_advertise.is_some() || !flags.link_listen.ip().is_unspecified(),
+        "--link-advertise is required, since others cannot dial {}",
+        flags.link_listen
+    );
+    let transport = Arc::new(QuicTransport::bind(flags.link_listen, flags.cluster.cluster_secret.as_bytes())?);
+    let address = flags.link_advertise.unwrap_or_else(|| transport.local_addr().to_string());
+    let shards = flags.shards.map_or(ShardChoice::Default(DEFAULT_SHARDS), ShardChoice::Exactly);
+    let connect = async {
+        let coordinator = RedisCoordinator::connect(flags.cluster.redis()).await?;
+        anyhow::Ok((coordinator, ScyllaStore::connect(flags.scylla.config(flags.cluster.keyspace), shards).await?))
+    };
+    let Some((coordinator, store)) = stop.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
+
+    let parts = Parts {
+        runtimes: Runtimes::pinned(store.shards()).context("cannot start the shards' threads")?,
+        store: Arc::new(store),
+        coordinator: Arc::new(coordinator),
+        transport: transport.clone(),
+        clock: Clock::system(),
+    };
+    let node = Node::start(Config::new(address.clone(), false, process::seed()?), parts);
+    transport.listen(node.receiver());
+    let watched = node.clone();
+    monitor.ready_when(move || watched.is_ready());
+    tracing::info!(address, "node started");
+    println!("{address}");
+
+    stop.cancelled().await;
+    node.leave().await;
+    transport.close().await;
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! `outcry serve`: a router and a node in one process, on the embedded store.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use outcry_link::local::LocalTransport;
+use outcry_model::limits;
+use outcry_node::{Clock, Node, Parts, Runtimes};
+use outcry_router::Router;
+use outcry_store::{EmbeddedStore, LocalCoordinator, ShardChoice, Store};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    flags::{self, Clients, Monitoring},
+    monitor::Monitor,
+    process, secret,
+};
+
+const READY_POLL: Duration = Duration::from_millis(5);
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The directory that holds the store; it is made if it is missing
+    #[arg(long, env = "OUTCRY_DATA_DIR", value_name = "DIR")]
+    data_dir: PathBuf,
+    /// The number of shards, fixed when the store is made [default: the number of CPUs]
+    #[arg(long, env = "OUTCRY_SHARDS", value_name = "COUNT", value_parser = flags::shards())]
+    shards: Option<u16>,
+    #[command(flatten)]
+    clients: Clients,
+    #[command(flatten)]
+    monitoring: Monitoring,
+}
+
+pub async fn run(Flags { data_dir, shards, clients, monitoring }: Flags) -> anyhow::Result<()> {
+    let (monitor, stop) = (Monitor::start(&monitoring)?, process::stop_signal()?);
+    let store = open_store(&data_dir, shards)?;
+    let listener = process::listen(clients.listen, "--listen")?;
+    let secret = clients.jwt_secret.clone().map_or_else(|| secret::read_or_make(&data_dir), Ok)?;
+    let server = Server::start(store, clients.config(Some(secret))).await?;
+    let router = server.router.clone();
+    monitor.ready_when(move || router.is_ready());
+    server.serve(listener, stop, async |address| Ok(println!("http://{address}"))).await
+}
+
+pub fn open_store(data_dir: &Path, shards: Option<u16>) -> anyhow::Result<EmbeddedStore> {
+    let cpus = std::thread::available_parallelism()?.get().min(limits::SHARDS.into()) as u16;
+    Ok(EmbeddedStore::open(data_dir, shards.map_or(ShardChoice::Default(cpus), ShardChoice::Exactly))?)
+}
+
+pub struct Server {
+    node: Node,
+    router: Router,
+}
+
+impl Server {
+    pub async fn start(store: EmbeddedStore, config: outcry_router::Config) -> anyhow::Result<Self> {
+        let (transport, coordinator) = (Arc::new(LocalTransport::default()), Arc::new(LocalCoordinator::default()));
+        let parts = Parts {
+            runtimes: Runtimes::pinned(store.shards())?,
+            store: Arc::new(store),
+            coordinator: coordinator.clone(),
+            transport: transport.clone(),
+            clock: Clock::system(),
+        };
+        let node = Node::start(outcry_node::Config::new("local".into(), true, process::seed()?), parts);
+        transport.listen(node.receiver());
+        Ok(Self { node, router: Router::start(config, transport, coordinator).await? })
+    }
+
+    /// Serves until `stop`, and runs `once_ready` meanwhile. The router drains before the shards do.
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        stop: CancellationToken,
+        once_ready: impl AsyncFnOnce(SocketAddr) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let address = listener.local_addr()?;
+        let companion = async {
+            while !self.router.is_ready() {
+                tokio::time::sleep(READY_POLL).await;
+            }
+            tracing::info!(%address, "ready");
+            once_ready(address).await
+        };
+        let router = self.router.clone();
+        let mut serving = tokio::spawn(async move { router.serve(listener, stop).await });
+        tokio::select! {
+            error = self.node.failure() => return Err(error.into()),
+            Err(error) = companion => return Err(error),
+            served = &mut serving => served?,
+        }
+        self.node.leave().await;
+        Ok(())
+    }
+}

@@ -1,0 +1,40 @@
+//! `outcry token`: prints an HS256 JWT.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, ensure};
+use outcry_api::{Role, token};
+use outcry_model::limits;
+
+use crate::{flags, secret};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The user id
+    #[arg(long, env = "OUTCRY_SUB", value_name = "USER")]
+    sub: String,
+    /// bidder, service or admin
+    #[arg(long, env = "OUTCRY_ROLE", default_value = "bidder")]
+    role: Role,
+    /// How long it is valid: seconds, or a length such as 90s or 12h
+    #[arg(long, env = "OUTCRY_TTL", default_value = "1h", value_name = "DURATION", value_parser = flags::duration)]
+    ttl: Duration,
+    /// Sign with the secret that `outcry serve` keeps in this directory
+    #[arg(long, env = "OUTCRY_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Sign with this secret instead
+    #[arg(long, env = "OUTCRY_JWT_SECRET", hide_env_values = true, value_name = "SECRET")]
+    jwt_secret: Option<String>,
+}
+
+pub fn run(Flags { sub, role, ttl, data_dir, jwt_secret }: Flags) -> anyhow::Result<()> {
+    let is_user_id = (1..=limits::USER_ID_BYTES).contains(&sub.len()) && !sub.contains(char::is_control);
+    ensure!(is_user_id, "--sub must be 1 to {} bytes, without control characters", limits::USER_ID_BYTES);
+    let secret = match jwt_secret {
+        Some(secret) => secret,
+        None => secret::read(&data_dir.context("give --data-dir or --jwt-secret")?)?,
+    };
+    token::check_secret(secret.as_bytes())?;
+    println!("{}", token::mint(secret.as_bytes(), &sub, role, ttl));
+    Ok(())
+}

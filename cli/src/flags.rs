@@ -1,0 +1,183 @@
+//! The flags that several commands share.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use clap::{Args, builder::RangedI64ValueParser};
+use outcry_model::limits;
+use outcry_router::{AuthConfig, Config};
+use outcry_store::{RedisConfig, ScyllaConfig};
+use tracing::level_filters::LevelFilter;
+
+use crate::process;
+
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:3000";
+pub const DEFAULT_KEYSPACE: &str = "outcry";
+const DEFAULT_BIDDER_RATE: u32 = 50;
+const DEFAULT_MAX_CONNECTIONS: usize = 100_000;
+/// Longer than the minute for which most proxies keep an idle connection, so that the proxy closes it first.
+const DEFAULT_IDLE_TIMEOUT: &str = "75s";
+const DEFAULT_REQUEST_TIMEOUT: &str = "10s";
+
+#[derive(Args)]
+#[command(next_help_heading = "Monitoring")]
+pub struct Monitoring {
+    /// Where /metrics, /healthz and /readyz are served [default: nowhere]
+    #[arg(long, env = "OUTCRY_METRICS_LISTEN", value_name = "ADDRESS", value_parser = address)]
+    pub metrics_listen: Option<SocketAddr>,
+    /// error, warn, info (rounds and auctions) or debug (every bid)
+    #[arg(long, env = "OUTCRY_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    pub log_level: LevelFilter,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Clients")]
+pub struct Clients {
+    /// Where HTTP, the WebSocket and the page are served
+    #[arg(long, env = "OUTCRY_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDRESS", value_parser = address)]
+    pub listen: SocketAddr,
+    /// The key of HS256 tokens, 32 bytes or more
+    #[arg(long, env = "OUTCRY_JWT_SECRET", hide_env_values = true, value_name = "SECRET")]
+    pub jwt_secret: Option<String>,
+    /// A file or URL with the public keys of your own tokens; it is read again as keys rotate
+    #[arg(long, env = "OUTCRY_JWKS", hide_env_values = true, value_name = "FILE|URL")]
+    jwks: Option<String>,
+    /// The `iss` that tokens must have
+    #[arg(long, env = "OUTCRY_JWT_ISSUER", value_name = "ISSUER")]
+    jwt_issuer: Option<String>,
+    /// The `aud` that tokens must have
+    #[arg(long, env = "OUTCRY_JWT_AUDIENCE", value_name = "AUDIENCE")]
+    jwt_audience: Option<String>,
+    /// Origins whose pages may call the API, comma-separated
+    #[arg(long, env = "OUTCRY_ALLOW_ORIGIN", value_delimiter = ',', value_name = "ORIGIN", value_parser = trimmed)]
+    allow_origin: Vec<String>,
+    /// Requests a second for each bidder, with bursts of twice as many
+    #[arg(long, env = "OUTCRY_BIDDER_RATE", default_value_t = DEFAULT_BIDDER_RATE, value_name = "PER_SECOND")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    bidder_rate: u32,
+    /// Connections beyond this, or beyond the limit on open files, get a 503
+    #[arg(long, env = "OUTCRY_MAX_CONNECTIONS", default_value_t = DEFAULT_MAX_CONNECTIONS, value_name = "COUNT")]
+    max_connections: usize,
+    /// How long a connection may be silent
+    #[arg(long, env = "OUTCRY_IDLE_TIMEOUT", default_value = DEFAULT_IDLE_TIMEOUT, value_name = "DURATION", value_parser = duration)]
+    idle_timeout: Duration,
+    /// How long a client may take to send a request
+    #[arg(long, env = "OUTCRY_REQUEST_TIMEOUT", default_value = DEFAULT_REQUEST_TIMEOUT, value_name = "DURATION", value_parser = duration)]
+    request_timeout: Duration,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Cluster {
+    /// Redis nodes, comma-separated: HOST:PORT, redis://… or rediss://…
+    #[arg(long, env = "OUTCRY_REDIS", hide_env_values = true, required = true, value_name = "NODES")]
+    #[arg(value_delimiter = ',', value_parser = trimmed)]
+    redis: Vec<String>,
+    /// Redis's password
+    #[arg(long, env = "OUTCRY_REDIS_PASSWORD", hide_env_values = true, value_name = "PASSWORD")]
+    redis_password: Option<String>,
+    /// Use TLS to Redis, and trust the certificates in this PEM file
+    #[arg(long, env = "OUTCRY_REDIS_TLS_CA", value_name = "FILE")]
+    redis_tls_ca: Option<PathBuf>,
+    /// Names the cluster: its CQL keyspace, and the prefix of its Redis keys
+    #[arg(long, env = "OUTCRY_KEYSPACE", default_value = DEFAULT_KEYSPACE, value_name = "NAME")]
+    pub keyspace: String,
+    /// What nodes and routers prove to each other, 32 bytes or more
+    #[arg(long, env = "OUTCRY_CLUSTER_SECRET", hide_env_values = true, value_name = "SECRET")]
+    pub cluster_secret: String,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "ScyllaDB")]
+pub struct Scylla {
+    /// ScyllaDB nodes, comma-separated: HOST:PORT
+    #[arg(long, env = "OUTCRY_SCYLLA", value_delimiter = ',', value_name = "NODES", value_parser = trimmed)]
+    pub scylla: Vec<String>,
+    /// The user to log in as
+    #[arg(long, env = "OUTCRY_SCYLLA_USER", value_name = "USER")]
+    scylla_user: Option<String>,
+    /// That user's password
+    #[arg(long, env = "OUTCRY_SCYLLA_PASSWORD", hide_env_values = true, value_name = "PASSWORD")]
+    scylla_password: Option<String>,
+    /// Use TLS to ScyllaDB, and trust the certificates in this PEM file
+    #[arg(long, env = "OUTCRY_SCYLLA_TLS_CA", value_name = "FILE")]
+    scylla_tls_ca: Option<PathBuf>,
+    /// The data centre to prefer
+    #[arg(long, env = "OUTCRY_SCYLLA_DATACENTER", value_name = "NAME")]
+    scylla_datacenter: Option<String>,
+    /// Copies of each row, when the keyspace is made
+    #[arg(long, env = "OUTCRY_REPLICATION_FACTOR", default_value_t = 3, value_name = "COUNT")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    replication_factor: u32,
+}
+
+impl Clients {
+    pub fn config(self, secret: Option<String>) -> Config {
+        let Self { jwks, jwt_issuer: issuer, jwt_audience: audience, .. } = self;
+        Config {
+            auth: AuthConfig { secret: secret.map(String::into_bytes), jwks, issuer, audience },
+            allow_origins: self.allow_origin,
+            bidder_rate: self.bidder_rate,
+            max_connections: self.max_connections.min(process::connection_allowance()),
+            idle_timeout: self.idle_timeout,
+            request_timeout: self.request_timeout,
+            demo: None,
+        }
+    }
+
+    /// Every default, whatever the environment says.
+    pub fn defaults(listen: SocketAddr) -> Self {
+        Self {
+            listen,
+            jwt_secret: None,
+            jwks: None,
+            jwt_issuer: None,
+            jwt_audience: None,
+            allow_origin: Vec::new(),
+            bidder_rate: DEFAULT_BIDDER_RATE,
+            max_connections: DEFAULT_MAX_CONNECTIONS,
+            idle_timeout: duration(DEFAULT_IDLE_TIMEOUT).expect("a valid default"),
+            request_timeout: duration(DEFAULT_REQUEST_TIMEOUT).expect("a valid default"),
+        }
+    }
+}
+
+impl Cluster {
+    pub fn redis(&self) -> RedisConfig {
+        let (password, tls_ca) = (self.redis_password.clone(), self.redis_tls_ca.clone());
+        RedisConfig { nodes: self.redis.clone(), keyspace: self.keyspace.clone(), password, tls_ca }
+    }
+}
+
+impl Scylla {
+    pub fn config(self, keyspace: String) -> ScyllaConfig {
+        ScyllaConfig {
+            nodes: self.scylla,
+            keyspace,
+            replication_factor: self.replication_factor,
+            user: self.scylla_user,
+            password: self.scylla_password,
+            tls_ca: self.scylla_tls_ca,
+            datacenter: self.scylla_datacenter,
+        }
+    }
+}
+
+pub fn shards() -> RangedI64ValueParser<u16> {
+    clap::value_parser!(u16).range(1..=i64::from(limits::SHARDS))
+}
+
+/// `HOST:PORT`, where the host may be a name such as `localhost`.
+pub fn address(text: &str) -> Result<SocketAddr, String> {
+    let found = std::net::ToSocketAddrs::to_socket_addrs(text.trim()).ok().and_then(Iterator::min);
+    found.ok_or_else(|| "must be HOST:PORT, such as 127.0.0.1:3000".into())
+}
+
+/// Seconds, or a length with units such as `90s` or `12h`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = text.trim().parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    parsed.ok().filter(|length| !length.is_zero()).ok_or_else(|| "must be seconds, or a length such as 90s or 12h".into())
+}
+
+fn trimmed(text: &str) -> Result<String, std::convert::Infallible> {
+    Ok(text.trim().into())
+}
