@@ -9,10 +9,8 @@ use rustls::{
 
 /// Clients take their cryptography from the process, and rustls will not choose when a build holds two providers.
 pub fn choose_provider() {
-    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
-    let provider = rustls::crypto::ring::default_provider();
     // An error only says that one was chosen before.
-    let _ = provider.install_default();
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 }
 
 /// The text of a PEM file, and the certificates in it, of which there is at least one.

@@ -61,8 +61,8 @@ impl Journal {
             tries += 1;
         };
         // What stands in the way may be an earlier try of this very append.
-        let stored = verdict.applied()
-            || verdict.column("data").and_then(CqlValue::as_blob).is_some_and(|found| found == batch);
+        let stored =
+            verdict.applied() || verdict.column("data").and_then(CqlValue::as_blob).is_some_and(|found| found == batch);
         if stored {
             self.ends[usize::from(shard)].store(position + 1, Relaxed);
         }

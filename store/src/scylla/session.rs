@@ -1,6 +1,6 @@
 //! Checks the configuration and opens the driver's session.
 
-use std::{path::Path, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use scylla::{
     client::{execution_profile::ExecutionProfile, session_builder::SessionBuilder},
@@ -12,7 +12,7 @@ use scylla::{
 };
 
 use super::{ScyllaConfig, cql::Cql};
-use crate::StoreError;
+use crate::{StoreError, tls};
 
 /// A silent node is given up within the sum of these two, which the wait in `marks` allows for.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(2);
@@ -50,7 +50,10 @@ pub async fn open(config: &ScyllaConfig) -> Result<Cql, StoreError> {
         builder = builder.prefer_datacenter(datacenter.clone());
     }
     if let Some(path) = &config.tls_ca {
-        builder = with_tls(builder, path).map_err(StoreError::Refused)?;
+        tls::choose_provider();
+        let (_, roots) = tls::read_authorities(path).map_err(StoreError::Refused)?;
+        let client = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        builder = builder.tls_context(Some(Arc::new(client)));
     }
 
     let servers = format!("ScyllaDB at {}", nodes.join(","));
@@ -74,19 +77,6 @@ fn check_keyspace(name: &str) -> Result<(), StoreError> {
         return Ok(());
     };
     Err(StoreError::Refused(format!("the keyspace name {name:?} {rule}")))
-}
-
-#[cfg(feature = "scylla-tls")]
-fn with_tls(builder: SessionBuilder, authorities: &Path) -> Result<SessionBuilder, String> {
-    crate::tls::choose_provider();
-    let (_, roots) = crate::tls::read_authorities(authorities)?;
-    let tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
-    Ok(builder.tls_context(Some(std::sync::Arc::new(tls))))
-}
-
-#[cfg(not(feature = "scylla-tls"))]
-fn with_tls(_: SessionBuilder, _: &Path) -> Result<SessionBuilder, String> {
-    Err("--scylla-tls-ca needs an Outcry built with `--features outcry-store/scylla-tls`".into())
 }
 
 fn explain(servers: &str, error: &NewSessionError) -> StoreError {
