@@ -1,4 +1,4 @@
-<!-- Cassandra's log goes to stdout, where scripts/services looks for the line that says it is ready. -->
+<!-- Cassandra's log goes to stdout, where scripts/services looks for the lines that say it is ready. -->
 <configuration>
   <appender name="stdout" class="ch.qos.logback.core.ConsoleAppender">
     <encoder>
@@ -6,6 +6,7 @@
     </encoder>
   </appender>
   <logger name="org.apache.cassandra.service.CassandraDaemon" level="INFO"/>
+  <logger name="org.apache.cassandra.gms.Gossiper" level="INFO"/>
   <root level="WARN">
     <appender-ref ref="stdout"/>
   </root>
