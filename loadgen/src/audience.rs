@@ -1,0 +1,169 @@
+//! Subscribers who follow the auctions, and how well the ticks reach them.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail};
+use memchr::memmem::Finder;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tokio::{sync::watch, task::JoinSet};
+
+use crate::{
+    Report,
+    client::{Client, PARALLEL_REQUESTS, each, unix_micros, until},
+    inbox::Inbox,
+    progress,
+    report::Timings,
+    socket::Socket,
+};
+
+/// Room for a tick with its ticker.
+const INBOX_BYTES: usize = 4 << 10;
+
+/// The sockets close when this is dropped.
+pub struct Audience {
+    readers: u32,
+    auction_ids: watch::Sender<Vec<String>>,
+    shared: Arc<Shared>,
+    _tasks: JoinSet<()>,
+}
+
+struct Shared {
+    tick_name: Finder<'static>,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    subscribed: u32,
+    dropped: u32,
+    counting_since: Option<Instant>,
+    ticks: u64,
+    delays: Timings,
+    /// The last tick and its time. Everybody gets the same bytes, so they are parsed once.
+    last: (Vec<u8>, u64),
+}
+
+impl Audience {
+    /// Opens `subscribers` sockets, of which `stalled`, spread among the rest, stop reading once they have subscribed.
+    pub async fn connect(client: &Client, subscribers: u32, stalled: u32) -> Result<Self> {
+        let bar = &progress::bar("subscribers", subscribers.into());
+        let open = |index| async move {
+            bar.inc(1);
+            Socket::open(client, &client.bidder_token(&format!("subscriber-{index}")), Inbox::new(INBOX_BYTES)).await
+        };
+        let sockets = each(PARALLEL_REQUESTS, (0..subscribers).map(open)).await?;
+
+        let auction_ids = watch::Sender::new(Vec::new());
+        let shared = Arc::new(Shared { tick_name: Finder::new("bid_update"), seen: Mutex::default() });
+        let mut tasks = JoinSet::new();
+        for (index, socket) in sockets.into_iter().enumerate() {
+            let stalls = index as u64 * u64::from(stalled) % u64::from(subscribers) < stalled.into();
+            let (orders, shared) = (auction_ids.subscribe(), shared.clone());
+            tasks.spawn(async move {
+                if let Err(error) = listen(socket, index, stalls, orders, &shared).await {
+                    tracing::debug!(%error, "a subscriber was dropped");
+                    shared.seen.lock().dropped += u32::from(!stalls);
+                }
+            });
+        }
+        Ok(Self { readers: subscribers - stalled, auction_ids, shared, _tasks: tasks })
+    }
+
+    /// Spreads the subscribers over these auctions, and waits until every reader has the present state.
+    pub async fn follow(&self, auction_ids: &[String]) -> Result<()> {
+        self.shared.seen.lock().subscribed = 0;
+        self.auction_ids.send_replace(auction_ids.to_vec());
+        until("the subscribers", Duration::from_millis(5), || async {
+            let seen = self.shared.seen.lock();
+            Ok(seen.subscribed + seen.dropped >= self.readers)
+        })
+        .await
+    }
+
+    pub fn start_counting(&self) {
+        let mut seen = self.shared.seen.lock();
+        (seen.counting_since, seen.ticks, seen.delays) = (Some(Instant::now()), 0, Timings::default());
+    }
+
+    pub fn stop_counting(&self, report: &mut Report) {
+        let mut seen = self.shared.seen.lock();
+        let seconds = seen.counting_since.take().map_or(0.0, |since| since.elapsed().as_secs_f64());
+        report.ticks_per_second = Some(seen.ticks as f64 / f64::from(self.readers.max(1)) / seconds);
+        report.tick_delay_ms = Some(seen.delays.latency());
+        report.subscribers_dropped = Some(seen.dropped);
+    }
+}
+
+async fn listen(
+    mut socket: Socket,
+    index: usize,
+    stalls: bool,
+    mut orders: watch::Receiver<Vec<String>>,
+    shared: &Shared,
+) -> Result<()> {
+    let mut awaits_state = false;
+    loop {
+        tokio::select! {
+            changed = orders.changed() => {
+                changed?;
+                let auction_id = {
+                    let auction_ids = orders.borrow_and_update();
+                    auction_ids[index % auction_ids.len()].clone()
+                };
+                socket.subscribe(&auction_id).await?;
+                if stalls {
+                    return std::future::pending().await;
+                }
+                awaits_state = true;
+            }
+            read = socket.read() => {
+                read?;
+                socket.take(|text| shared.note(text, &mut awaits_state)).await?;
+            }
+        }
+    }
+}
+
+impl Shared {
+    fn note(&self, text: &[u8], awaits_state: &mut bool) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Event<'a> {
+            #[serde(rename = "type")]
+            kind: &'a str,
+            data: Data,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Data {
+            server_time: Option<u64>,
+        }
+
+        // Ten in eleven messages are the ticker's, and parsing them would cost more than the server spends on a tick.
+        if self.tick_name.find(text).is_none() {
+            if *awaits_state && serde_json::from_slice::<Event>(text)?.kind == "error" {
+                bail!("a subscription was refused: {}", String::from_utf8_lossy(text));
+            }
+            return Ok(());
+        }
+        let mut seen = self.seen.lock();
+        if seen.last.0 != text {
+            let Event { kind: "bid_update", data: Data { server_time: Some(time) } } = serde_json::from_slice(text)?
+            else {
+                return Ok(());
+            };
+            seen.last = (text.to_vec(), time);
+        }
+        if std::mem::take(awaits_state) {
+            seen.subscribed += 1;
+        } else if seen.counting_since.is_some() {
+            let delay = unix_micros().saturating_sub(seen.last.1.saturating_mul(1000));
+            seen.delays.record_micros(delay);
+            seen.ticks += 1;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! A connection's read buffer, in which messages are parsed where they landed.
+
+use anyhow::{Result, ensure};
+
+/// Well above the answer to the largest batch. A peer that sends more in one message is not Outcry.
+const MOST_BYTES: usize = 64 << 20;
+
+pub struct Inbox {
+    bytes: Vec<u8>,
+    start: usize,
+    end: usize,
+}
+
+impl Inbox {
+    pub fn new(bytes: usize) -> Self {
+        Self { bytes: vec![0; bytes], start: 0, end: 0 }
+    }
+
+    /// Room for the next read, never empty. It grows only when one message fills the buffer.
+    pub fn room(&mut self) -> Result<&mut [u8]> {
+        if self.start > 0 {
+            self.bytes.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
+        if self.end == self.bytes.len() {
+            ensure!(self.end < MOST_BYTES, "the server sent a message of over {MOST_BYTES} bytes");
+            self.bytes.resize(self.end * 2, 0);
+        }
+        Ok(&mut self.bytes[self.end..])
+    }
+
+    /// Takes note of what a read returned.
+    pub fn filled(&mut self, count: usize) -> Result<()> {
+        ensure!(count > 0, "the server closed the connection");
+        self.end += count;
+        Ok(())
+    }
+
+    pub fn unread(&self) -> &[u8] {
+        &self.bytes[self.start..self.end]
+    }
+
+    pub fn consume(&mut self, count: usize) {
+        self.start += count;
+    }
+}

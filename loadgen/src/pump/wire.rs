@@ -1,0 +1,207 @@
+//! Bids and their answers as bytes, for each way that they can travel.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use outcry_api::frame;
+use serde::Deserialize;
+
+use super::Tally;
+use crate::{Via, client::Client, inbox::Inbox, plan::Plan, socket};
+
+pub struct Wire {
+    pub plan: Arc<Plan>,
+    /// For each auction, all that comes before a bid's own fields, or over HTTP before the body's length.
+    openings: Vec<Vec<u8>>,
+    body: Vec<u8>,
+    masks: fastrand::Rng,
+}
+
+/// The `error` of an item in a batch.
+#[derive(Deserialize)]
+pub struct Refusal {
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Deserialize)]
+struct Message<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    data: Answer<'a>,
+}
+
+#[derive(Deserialize)]
+struct Results<'a> {
+    #[serde(borrow)]
+    results: Vec<Answer<'a>>,
+}
+
+/// What matters of an acceptance, an error event, a problem document or an item of a batch.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Answer<'a> {
+    request_id: Option<&'a str>,
+    user_id: Option<&'a str>,
+    amount: u64,
+    seq: u32,
+    paddle: u32,
+    code: Option<&'a str>,
+    error: Option<Box<Refusal>>,
+}
+
+impl Wire {
+    pub fn new(plan: &Arc<Plan>, client: &Client, auction_ids: &[String]) -> Self {
+        let Client { address, service_token, .. } = client;
+        let post = |path: String| {
+            format!(
+                "POST {path} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {service_token}\r\n\
+                 content-type: application/json\r\ncontent-length: "
+            )
+        };
+        let opening = |id| match plan.via {
+            Via::Service | Via::Sockets => format!(r#"{{"type":"bid","data":{{"auctionId":"{id}","#),
+            Via::Http => post(format!("/auctions/{id}/bids")),
+            Via::Batch => post(format!("/auctions/{id}/bids/batch")),
+        };
+        let openings = auction_ids.iter().map(opening).map(String::into_bytes).collect();
+        Self { plan: plan.clone(), openings, body: Vec::new(), masks: fastrand::Rng::new() }
+    }
+
+    /// Appends the bids with these numbers, of which there is at least one. Over HTTP they stay in `asked`.
+    pub fn write(&mut self, asked: &mut Vec<u32>, tally: &Tally, out: &mut Vec<u8>) {
+        let Self { plan, openings, body, masks } = self;
+        let opening = |number: u32| &openings[plan.auction(tally.records[number as usize].bidder) as usize];
+        if matches!(plan.via, Via::Service | Via::Sockets) {
+            for number in asked.drain(..) {
+                frame::write_text(out, socket::mask(masks), |out| {
+                    out.extend_from_slice(opening(number));
+                    write_fields(plan, tally, number, out);
+                    out.extend_from_slice(b"}}");
+                });
+            }
+            return;
+        }
+
+        let (before, after): (&[u8], &[u8]) =
+            if plan.via == Via::Batch { (br#"{"items":["#, b"]}") } else { (b"", b"") };
+        body.clear();
+        body.extend_from_slice(before);
+        for &number in asked.iter() {
+            body.push(b'{');
+            write_fields(plan, tally, number, body);
+            body.extend_from_slice(b"},");
+        }
+        body.pop();
+        body.extend_from_slice(after);
+        out.extend_from_slice(opening(asked[0]));
+        out.extend_from_slice(itoa::Buffer::new().format(body.len()).as_bytes());
+        out.extend_from_slice(b"\r\n\r\n");
+        out.extend_from_slice(body);
+    }
+
+    /// Tallies every whole answer in the inbox. Pings are answered into `out`.
+    pub fn read(&self, inbox: &mut Inbox, asked: &mut Vec<u32>, tally: &mut Tally, out: &mut Vec<u8>) -> Result<()> {
+        if matches!(self.plan.via, Via::Service | Via::Sockets) {
+            return socket::take_texts(inbox, out, |text| read_message(text, tally));
+        }
+        let Some((is_success, head_bytes, length)) = whole_response(inbox.unread())? else { return Ok(()) };
+        let body = str::from_utf8(&inbox.unread()[head_bytes..length])?;
+        if is_success && self.plan.via == Via::Batch {
+            let Results { results } = parse(body)?;
+            ensure!(results.len() == asked.len(), "{} bids got {} answers", asked.len(), results.len());
+            asked.drain(..).zip(&results).try_for_each(|(number, answer)| answer.settle(number, tally))?;
+        } else {
+            let answer: Answer = parse(body)?;
+            asked.drain(..).try_for_each(|number| answer.settle(number, tally))?;
+        }
+        inbox.consume(length);
+        Ok(())
+    }
+}
+
+impl Answer<'_> {
+    fn settle(&self, number: u32, tally: &mut Tally) -> Result<()> {
+        match self.code.or(self.error.as_ref().map(|error| &*error.code)) {
+            Some(code) => tally.refuse(number, code),
+            None => tally.accept(number, self.user_id.unwrap_or_default(), self.amount, self.seq, self.paddle),
+        }
+    }
+}
+
+fn write_fields(plan: &Plan, tally: &Tally, number: u32, out: &mut Vec<u8>) {
+    let record = &tally.records[number as usize];
+    if plan.via != Via::Sockets {
+        out.extend_from_slice(br#""userId":""#);
+        plan.write_user_id(plan.user(record.bidder), out);
+        out.extend_from_slice(br#"","#);
+    }
+    out.extend_from_slice(br#""amount":"#);
+    out.extend_from_slice(itoa::Buffer::new().format(record.amount).as_bytes());
+    out.extend_from_slice(br#","requestId":""#);
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    out.push(b'"');
+}
+
+fn read_message(text: &[u8], tally: &mut Tally) -> Result<()> {
+    // As text, so that the parser need not check each string again.
+    let text = str::from_utf8(text)?;
+    let Message { kind, data } = parse(text)?;
+    if !matches!(kind, "bid_accepted" | "error") {
+        return Ok(());
+    }
+    match data.request_id.map(str::parse) {
+        Some(Ok(number)) => data.settle(number, tally),
+        _ => bail!("the server sent an answer that names no bid: {text}"),
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
+    serde_json::from_str(text).with_context(|| format!("cannot understand {text:.200}"))
+}
+
+/// Whether the response at the start succeeded, and where its head and its body end, once all of it has come.
+fn whole_response(bytes: &[u8]) -> Result<Option<(bool, usize, usize)>> {
+    let mut headers = [httparse::EMPTY_HEADER; 32];
+    let mut response = httparse::Response::new(&mut headers);
+    let httparse::Status::Complete(head_bytes) = response.parse(bytes)? else { return Ok(None) };
+    let length = response.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
+    let body_bytes: usize = str::from_utf8(length.context("an answer has no content-length")?.value)?.parse()?;
+    let end = head_bytes.saturating_add(body_bytes);
+    Ok((end <= bytes.len()).then_some((response.code == Some(200), head_bytes, end)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::tests::plan;
+
+    #[test]
+    fn answers_are_read_in_any_key_order_and_spacing() {
+        let plan = Arc::new(plan("--bids 2 --amounts equal"));
+        let mut tally = Tally::new(&plan);
+        tally.add(0, 0, 0);
+        tally.add(1, 0, 0);
+        let user_id = plan.bidder_id(1);
+        let messages = [
+            r#"{"type":"heartbeat","data":{"serverTime":5}}"#.to_owned(),
+            format!(
+                r#"{{ "data": {{"paddle":6, "requestId":"1", "new":[{{}}], "seq":7, "userId":"{user_id}", "amount":100}},
+                      "type": "bid_accepted" }}"#
+            ),
+            r#"{"data":{"message":"say \"more\"","requestId":"0","code":"bid_too_low"},"type":"error"}"#.to_owned(),
+        ];
+        for message in messages {
+            read_message(message.as_bytes(), &mut tally).unwrap();
+        }
+        assert_eq!((tally.records[0].accepted(), tally.records[1].accepted()), (None, Some((7, 6))));
+        assert_eq!(tally.refusals["bid_too_low"], 1);
+    }
+
+    #[test]
+    fn a_response_counts_only_when_whole() {
+        let response = b"HTTP/1.1 409 Conflict\r\nContent-Length: 2\r\n\r\n{}";
+        assert!((0..response.len()).all(|cut| whole_response(&response[..cut]).unwrap().is_none()));
+        assert_eq!(whole_response(response).unwrap(), Some((false, response.len() - 2, response.len())));
+    }
+}

@@ -1,0 +1,287 @@
+//! The course of a run: fund, then for each set of auctions bid, end and verify.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use indicatif::ProgressBar;
+use serde_json::json;
+use tokio::{task::spawn_blocking, time::sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Options, Report,
+    audience::Audience,
+    client::{Auction, Client, PARALLEL_REQUESTS, each},
+    ending::{self, Ending},
+    funding::fund,
+    plan::Plan,
+    process, progress,
+    pump::{Pump, Tally},
+    reads,
+    reckoning::{Faults, reckon},
+    report::millis,
+    server::Server,
+    verify::{Accounts, Outcome, Totals, await_history},
+};
+
+/// A bid is allowed the time of this many deposits: it takes two commits to their one, and the rest is margin.
+const DEPOSITS_PER_BID: f64 = 5.0;
+/// On top of the estimate, for a stall that a short run's deposits did not meet.
+const SPARE_TIME: Duration = Duration::from_secs(2);
+/// Allowed for creating or subscribing to one auction, and for one subscriber to subscribe.
+const TIME_PER_AUCTION: Duration = Duration::from_millis(1);
+const TIME_PER_SUBSCRIBER: Duration = Duration::from_micros(200);
+/// The round of an auction that is going to be cancelled.
+const ENDLESS_ROUND: Duration = Duration::from_secs(24 * 3600);
+/// The neighbours are already bidding when the deadline comes.
+const NEIGHBOURS_HEAD_START: Duration = Duration::from_millis(50);
+
+struct Run<'a> {
+    options: &'a Options,
+    client: Client,
+    server: Option<&'a mut Server>,
+    plan: Arc<Plan>,
+    neighbours: Option<Arc<Plan>>,
+    audience: Option<Audience>,
+    /// How much the server grew while the subscribers connected, until they have also subscribed.
+    audience_bytes: Option<u64>,
+    report: Report,
+    faults: Faults,
+}
+
+pub async fn run(options: &Options, plan: Plan, client: Client, server: Option<&mut Server>) -> Result<Report> {
+    let held = client.get::<Totals>("/totals").await?.deposited;
+    ensure!(
+        held == "0" || options.allow_other_money,
+        "the server already holds money ({held} deposited), and play money would be mixed with it for good: \
+         use an empty server, or say --allow-other-money"
+    );
+    let Plan { via, amounts, users, auctions, connections, .. } = plan;
+    let mut run = Run {
+        options,
+        client,
+        server,
+        neighbours: options.neighbours.then(|| Arc::new(plan.neighbours())),
+        plan: Arc::new(plan),
+        audience: None,
+        audience_bytes: None,
+        report: Report { via, amounts, users, auctions, connections, ..Report::default() },
+        faults: Faults::default(),
+    };
+    // Before the deposits, whose freed buffers would hide what the sockets take.
+    run.seat_audience().await?;
+    let mut accounts = run.fund(held == "0").await?;
+    for _ in 0..options.repeat {
+        run.auction_off(&mut accounts).await?;
+    }
+    Ok(Report {
+        file_system: run.server.as_ref().and_then(|server| server.file_system()),
+        verified: run.faults.0.is_empty(),
+        faults: run.faults.0,
+        ..run.report
+    })
+}
+
+impl Run<'_> {
+    async fn seat_audience(&mut self) -> Result<()> {
+        let Options { subscribers, stalled, .. } = *self.options;
+        if subscribers > 0 {
+            let before = self.server_bytes();
+            self.audience = Some(Audience::connect(&self.client, subscribers, stalled).await?);
+            self.audience_bytes = self.server_growth(before);
+        }
+        Ok(())
+    }
+
+    async fn fund(&mut self, was_empty: bool) -> Result<Accounts> {
+        let funded = self.plan.highest_amount() * u64::from(self.options.repeat);
+        self.report.deposits_per_second = fund(&self.client, &self.plan, funded).await?;
+        let mut deposited = u128::from(funded) * u128::from(self.plan.users);
+        if let Some(plan) = &self.neighbours {
+            fund(&self.client, plan, plan.highest_amount()).await?;
+            deposited += u128::from(plan.highest_amount()) * u128::from(plan.users);
+        }
+        Ok(Accounts { funded, deposited: was_empty.then_some(deposited), spent: Default::default() })
+    }
+
+    async fn auction_off(&mut self, accounts: &mut Accounts) -> Result<()> {
+        let Options { refund_outbid, cancel, no_history, .. } = *self.options;
+        let plan = self.plan.clone();
+        let pump = Pump::connect(&self.client, &plan).await?;
+        let auctions = create_auctions(&self.client, &plan, self.round_length(), refund_outbid).await?;
+        let records = self.bid(pump, &auctions).await?.records;
+        if self.options.restart {
+            self.restart().await?;
+        }
+        let mut sightings = Vec::new();
+        if self.options.reads {
+            sightings = reads::measure(&self.client, &plan, &auctions, &mut self.report).await?;
+        }
+
+        let Ending { close, refund } = self.end(&auctions).await?;
+        (self.report.close_ms, self.report.refund_ms) = (close.map(millis), millis(refund));
+        let ended = Instant::now();
+        let totals = self.client.get("/totals").await?;
+        if !no_history {
+            await_history(&self.client, &plan, &auctions).await?;
+            self.report.history_ms = Some(millis(ended.elapsed()));
+        }
+
+        // Only now, so that the sort takes no core from anything that is timed.
+        let mut faults = std::mem::take(&mut self.faults);
+        let (reckonings, mut faults) =
+            spawn_blocking(move || (reckon(&plan, records, refund_outbid, &mut faults), faults)).await?;
+        let outcome = Outcome {
+            client: &self.client,
+            plan: &self.plan,
+            auctions: &auctions,
+            reckonings: &reckonings,
+            gifts: if cancel { 0 } else { self.plan.gifts },
+            has_history: !no_history,
+        };
+        outcome.verify(accounts, totals, &mut faults).await?;
+        outcome.verify_ranks(&sightings, refund_outbid, &mut faults);
+        self.faults = faults;
+
+        self.note_peak_memory();
+        if let Some(bytes) = self.server_bytes() {
+            self.report.server_rss_bytes_after_each.get_or_insert_default().push(bytes);
+        }
+        Ok(())
+    }
+
+    fn round_length(&self) -> Duration {
+        let Self { options, plan, report, .. } = self;
+        if let Some(round_ms) = options.round_ms {
+            return Duration::from_millis(round_ms);
+        }
+        if options.cancel {
+            return ENDLESS_ROUND;
+        }
+        let flat_out = Duration::from_secs_f64(f64::from(plan.bids) * DEPOSITS_PER_BID / report.deposits_per_second);
+        flat_out.max(plan.least_duration().mul_f64(1.1))
+            + if options.restart { flat_out + SPARE_TIME } else { Duration::ZERO }
+            + if options.reads { 2 * reads::TIME_FOR_EACH } else { Duration::ZERO }
+            + TIME_PER_AUCTION * plan.auctions
+            + TIME_PER_SUBSCRIBER * options.subscribers
+            + SPARE_TIME
+    }
+
+    async fn bid(&mut self, pump: Pump, auctions: &[Auction]) -> Result<Tally> {
+        if let Some(audience) = &self.audience {
+            let before = self.server_bytes();
+            audience.follow(&ids(auctions)).await?;
+            if let (Some(connecting), Some(subscribing)) = (self.audience_bytes.take(), self.server_growth(before)) {
+                self.report.bytes_per_idle_socket =
+                    Some((connecting + subscribing) / u64::from(self.options.subscribers));
+            }
+            audience.start_counting();
+        }
+        let mut processes = self.options.cpu_of.clone();
+        processes.push(("client".into(), std::process::id()));
+        processes.extend(self.server_pid().map(|pid| ("server".into(), pid)));
+        let cpu_before = process::cpu_seconds(&processes);
+
+        let bar = progress::bar("bidding", self.plan.bids.into());
+        let tally = pump.run(&self.client, &ids(auctions), bar, CancellationToken::new()).await?;
+
+        let report = &mut self.report;
+        report.cpu_micros_per_bid = process::cpu_seconds(&processes);
+        for (name, used) in &mut report.cpu_micros_per_bid {
+            *used = (*used - cpu_before.get(name).unwrap_or(&0.0)) * 1e6 / tally.answered() as f64;
+        }
+        if let Some(audience) = &self.audience {
+            audience.stop_counting(report);
+        }
+        (report.accepted, report.refused) = (tally.accepted, tally.answered() - tally.accepted);
+        (report.refusals, report.retried) = (tally.refusals.clone(), tally.retried);
+        report.seconds = tally.duration.as_secs_f64();
+        report.bids_per_second = tally.accepted as f64 / report.seconds;
+        (report.latency_ms, report.timings) = (tally.timings.latency(), tally.timings.clone());
+
+        // A bid can be too low if the line has passed it, or if it was sent again after its own raise.
+        let may_be_low = self.options.refund_outbid || tally.retried > 0;
+        for (code, count) in tally.refusals.iter().filter(|(code, _)| !(may_be_low && *code == "bid_too_low")) {
+            self.faults.add(format!("{count} good bids were refused as {code}"));
+        }
+        Ok(tally)
+    }
+
+    async fn restart(&mut self) -> Result<()> {
+        self.note_peak_memory();
+        let Some(server) = &mut self.server else { return Ok(()) };
+        let _spinner = progress::waiting("restarting");
+        server.kill().await?;
+        let started = Instant::now();
+        self.client = server.start().await?;
+        // Every shard has a part in this answer.
+        self.client.get::<Totals>("/totals").await?;
+        self.report.restart_ms = Some(millis(started.elapsed()));
+        Ok(())
+    }
+
+    async fn end(&mut self, auctions: &[Auction]) -> Result<Ending> {
+        let _spinner = progress::waiting("waiting for the close and the refunds");
+        let (client, cancel) = (&self.client, self.options.cancel);
+        let ending = async {
+            if cancel {
+                ending::cancel(client, auctions).await
+            } else {
+                ending::await_deadlines(client, auctions).await
+            }
+        };
+        let Some(plan) = &self.neighbours else { return ending.await };
+
+        let others = create_auctions(client, plan, ENDLESS_ROUND, false).await?;
+        let pump = Pump::connect(client, plan).await?;
+        let stop = CancellationToken::new();
+        let bidding = async {
+            if !cancel {
+                sleep(ending::time_left(&auctions[0]).saturating_sub(NEIGHBOURS_HEAD_START)).await;
+            }
+            pump.run(client, &ids(&others), ProgressBar::hidden(), stop.clone()).await
+        };
+        let ending = async { ending.await.inspect(|_| stop.cancel()) };
+        let (ending, tally) = tokio::try_join!(ending, bidding)?;
+        self.report.neighbour_latency_ms = Some(tally.timings.latency());
+        ending::cancel(client, &others).await?;
+        Ok(ending)
+    }
+
+    fn note_peak_memory(&mut self) {
+        let peak = self.server_pid().and_then(process::peak_rss_bytes);
+        self.report.server_peak_rss_bytes = self.report.server_peak_rss_bytes.max(peak);
+    }
+
+    fn server_growth(&self, before: Option<u64>) -> Option<u64> {
+        Some(self.server_bytes()?.saturating_sub(before?))
+    }
+
+    fn server_bytes(&self) -> Option<u64> {
+        process::rss_bytes(self.server_pid()?)
+    }
+
+    fn server_pid(&self) -> Option<u32> {
+        self.server.as_ref()?.pid()
+    }
+}
+
+async fn create_auctions(client: &Client, plan: &Plan, round: Duration, refund_outbid: bool) -> Result<Vec<Auction>> {
+    let create = |number| {
+        client.create_auction(json!({
+            "name": format!("Load test {number}"),
+            "totalGifts": plan.gifts,
+            "totalRounds": 1,
+            "roundDurationMs": round.as_millis() as u64,
+            "refundOutbid": refund_outbid,
+        }))
+    };
+    each(PARALLEL_REQUESTS, (1..=plan.auctions).map(create)).await
+}
+
+fn ids(auctions: &[Auction]) -> Vec<String> {
+    auctions.iter().map(|auction| auction.id.clone()).collect()
+}

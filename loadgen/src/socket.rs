@@ -1,0 +1,93 @@
+//! The client's end of the WebSocket.
+
+use anyhow::{Context, Result, bail, ensure};
+use outcry_api::frame::{self, Header, Mask, OpCode};
+use serde_json::json;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    time::timeout,
+};
+
+use crate::{
+    client::{Client, PATIENCE},
+    inbox::Inbox,
+};
+
+pub struct Socket {
+    stream: TcpStream,
+    inbox: Inbox,
+}
+
+impl Socket {
+    pub async fn open(client: &Client, token: &str, inbox: Inbox) -> Result<Self> {
+        let mut socket = Self { stream: client.connect().await?, inbox };
+        // The key guards against caching proxies, so any will do here. This one is "outcry-loadgen-1" in Base64.
+        let request = format!(
+            "GET /ws/auction?token={token} HTTP/1.1\r\nhost: {}\r\nconnection: upgrade\r\nupgrade: websocket\r\n\
+             sec-websocket-version: 13\r\nsec-websocket-key: b3V0Y3J5LWxvYWRnZW4tMQ==\r\n\r\n",
+            client.address
+        );
+        socket.stream.write_all(request.as_bytes()).await?;
+        loop {
+            socket.read().await.context("cannot open a WebSocket")?;
+            let mut headers = [httparse::EMPTY_HEADER; 32];
+            let mut response = httparse::Response::new(&mut headers);
+            if let httparse::Status::Complete(head_bytes) = response.parse(socket.inbox.unread())? {
+                let status = response.code.unwrap_or_default();
+                ensure!(status == 101, "the server refused a WebSocket with status {status}");
+                socket.inbox.consume(head_bytes);
+                return Ok(socket);
+            }
+        }
+    }
+
+    pub fn into_parts(self) -> (TcpStream, Inbox) {
+        (self.stream, self.inbox)
+    }
+
+    pub async fn subscribe(&mut self, auction_id: &str) -> Result<()> {
+        let message = json!({"type": "subscribe", "data": {"auctionId": auction_id}}).to_string();
+        let mut out = Vec::new();
+        frame::write(&mut out, OpCode::Text, mask(&mut fastrand::Rng::new()), message.as_bytes());
+        Ok(self.stream.write_all(&out).await?)
+    }
+
+    /// Reads more. A live server sends heartbeats, so a long silence is an error. Safe to cancel.
+    pub async fn read(&mut self) -> Result<()> {
+        let count =
+            timeout(PATIENCE, self.stream.read(self.inbox.room()?)).await.context("the server fell silent")??;
+        self.inbox.filled(count)
+    }
+
+    /// Hands over each whole message that has been read.
+    pub async fn take(&mut self, on_text: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut pongs = Vec::new();
+        take_texts(&mut self.inbox, &mut pongs, on_text)?;
+        Ok(self.stream.write_all(&pongs).await?)
+    }
+}
+
+/// Hands over each whole message in the inbox, in place, and answers pings into `out`.
+pub fn take_texts(inbox: &mut Inbox, out: &mut Vec<u8>, mut on_text: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    while let Some(header) = Header::parse(inbox.unread())?
+        && let Some(payload) = inbox.unread().get(header.header_bytes..header.frame_bytes())
+    {
+        match (header.opcode, payload) {
+            (OpCode::Text, _) if header.is_final => on_text(payload)?,
+            (OpCode::Ping, _) => frame::write(out, OpCode::Pong, mask(&mut fastrand::Rng::new()), payload),
+            (OpCode::Pong, _) => {}
+            (OpCode::Close, [high, low, reason @ ..]) => {
+                let code = u16::from_be_bytes([*high, *low]);
+                bail!("the server closed a WebSocket with {code}: {}", String::from_utf8_lossy(reason))
+            }
+            (opcode, _) => bail!("the server sent an unexpected {opcode:?} frame"),
+        }
+        inbox.consume(header.frame_bytes());
+    }
+    Ok(())
+}
+
+pub fn mask(random: &mut fastrand::Rng) -> Mask {
+    Some(random.u32(..).to_ne_bytes())
+}
