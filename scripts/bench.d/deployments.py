@@ -1,0 +1,92 @@
+"""A `serve` or a cluster that lasts for a `with` block, for benchmarks that need more than one load on it."""
+
+import contextlib
+import re
+import secrets
+import socket
+import tempfile
+import urllib.request
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from api import Api
+from processes import background, free_port, output, wait_for
+
+SERVICES = Path(__file__).resolve().parent.parent / "services"
+ANY_PORT = "127.0.0.1:0"
+
+
+@dataclass
+class Deployment:
+    url: str
+    secret: str
+    api: Api
+    # Name and process id, for CPU accounts.
+    pids: list
+    # The flags that show `outcry audit` the store.
+    store: list
+    # What to end before an audit.
+    processes: list
+    nodes: list = field(default_factory=list)
+
+
+@contextlib.contextmanager
+def serve(binary, scratch):
+    secret = secrets.token_hex(32)
+    with tempfile.TemporaryDirectory(dir=scratch) as home:
+        store = ["--data-dir", f"{home}/data"]
+        command = [binary, "serve", "--listen", ANY_PORT, "--metrics-listen", ANY_PORT, *store]
+        with background(f"{home}/log", *command, OUTCRY_JWT_SECRET=secret) as server:
+            url, api = _reach(binary, secret, server)
+            yield Deployment(url, secret, api, [("server", server.pid)], store, [server])
+
+
+@contextlib.contextmanager
+def services(scratch):
+    """A Redis cluster and a CQL server of our own. Gives their settings, and their processes."""
+    home = scratch / "services"
+    try:
+        settings = dict(line.split("=", 1) for line in output(SERVICES, "up", OUTCRY_SERVICES_DIR=str(home)).split())
+        names = {"cql": "store", "redis": "redis"}
+        yield settings, [(names[file.parent.name.split("-")[0]], int(file.read_text())) for file in home.glob("*-*/pid")]
+    finally:
+        output(SERVICES, "down", OUTCRY_SERVICES_DIR=str(home))
+
+
+@contextlib.contextmanager
+def cluster(binary, scratch, settings, service_pids):
+    """A router and two nodes on a fresh keyspace."""
+    secret, keyspace = secrets.token_hex(32), f"bench_{secrets.token_hex(6)}"
+    settings = settings | {"OUTCRY_KEYSPACE": keyspace, "OUTCRY_CLUSTER_SECRET": secrets.token_hex(32)}
+    with tempfile.TemporaryDirectory(dir=scratch) as home, contextlib.ExitStack() as stack:
+        nodes, metrics = [], []
+        for index in range(2):
+            metrics.append(f"127.0.0.1:{free_port()}")
+            flags = ["--link-listen", f"127.0.0.1:{free_port(socket.SOCK_DGRAM)}", "--metrics-listen", metrics[-1]]
+            nodes.append(stack.enter_context(background(f"{home}/node-{index}", binary, "node", *flags, **settings)))
+            wait_for("the nodes shared the shards", lambda: _are_balanced(metrics), *nodes)
+        command = [binary, "router", "--listen", ANY_PORT, "--metrics-listen", ANY_PORT]
+        router = stack.enter_context(background(f"{home}/router", *command, OUTCRY_JWT_SECRET=secret, **settings))
+        url, api = _reach(binary, secret, router, *nodes)
+        pids = [("router", router.pid), *(("node", node.pid) for node in nodes), *service_pids]
+        store = ["--scylla", settings["OUTCRY_SCYLLA"], "--keyspace", keyspace]
+        yield Deployment(url, secret, api, pids, store, [router, *nodes], nodes)
+
+
+def _reach(binary, secret, front, *others):
+    url = wait_for("it listened", lambda: re.search(r"^http://\S+(?=\n)", front.log.read_text(), re.M), front)[0]
+    token = output(binary, "token", "--sub", "bench", "--role", "admin", OUTCRY_JWT_SECRET=secret).strip()
+    api = Api(url, token)
+    wait_for("it was ready", lambda: api.exchange([("GET", "/readyz", None)])[0][0] == 200, front, *others)
+    return url, api
+
+
+def _are_balanced(addresses):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        pages = [direct.open(f"http://{address}/metrics", timeout=5).read().decode() for address in addresses]
+    except OSError:
+        return False
+    owned = [len(re.findall(r"^outcry_shard_owned\{.*\} 1$", page, re.M)) for page in pages]
+    total = re.search(r"^outcry_shards (\d+)", pages[0], re.M)
+    return total and sum(owned) == int(total[1]) > 0 and max(owned) - min(owned) <= 1

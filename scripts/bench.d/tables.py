@@ -1,0 +1,177 @@
+"""The lines of BENCHMARKS.md: which figure each shows, and its target."""
+
+import re
+from dataclasses import dataclass
+
+from results import pick
+
+# A format, and what the stored figure is divided by.
+PER_SECOND, TIMES, PERCENT = ("{}/s", 1), ("{}×", 1), ("{}%", 1)
+MS, SECONDS, MS_AS_SECONDS, MICROS = ("{} ms", 1), ("{} s", 1), ("{} s", 1000), ("{} µs", 1)
+BYTES, KB, GB = ("{} B", 1), ("{} KB", 1e3), ("{} GB", 1e9)
+
+
+@dataclass
+class Line:
+    label: str
+    row: str
+    field: str
+    unit: tuple
+    # Targets, in the unit of the stored figure.
+    at_least: float = None
+    at_most: float = None
+    share_of_headline: float = None
+
+
+VARIANTS = {
+    "equal": "all amounts equal",
+    "rising": "always rising",
+    "raising": "100,000 bidders raising",
+    "auctions": "1,000 auctions",
+    "refund-outbid": "`refundOutbid`",
+    "batch": "HTTP batches",
+}
+
+TABLES = {
+    "throughput": [
+        Line("Redis baseline: 50 connections, pipelined by 64", "baseline", "bidsPerSecond", PER_SECOND),
+        Line("its p99", "baseline", "latencyMs.p99", MS),
+        Line("**Headline**: 10M bids, 10M bidders, one round", "headline", "bidsPerSecond", PER_SECOND),
+        Line("against the baseline", "headline", "timesBaseline", TIMES, at_least=13),
+        Line("its p99", "headline", "latencyMs.p99", MS),
+        Line("server's CPU for a bid", "headline", "cpuMicrosPerBid.server", MICROS),
+        Line("client's CPU for a bid", "headline", "cpuMicrosPerBid.client", MICROS),
+        *(
+            Line(f"The same, {label}", row, "bidsPerSecond", PER_SECOND, share_of_headline=0.7)
+            for row, label in VARIANTS.items()
+        ),
+        Line("Redis baseline: 500 connections, one bid at a time", "baseline-single", "bidsPerSecond", PER_SECOND),
+        Line("its p99", "baseline-single", "latencyMs.p99", MS),
+        Line("5,000 bidders' own sockets, one bid at a time", "sockets", "bidsPerSecond", PER_SECOND),
+        Line("against that baseline", "sockets", "timesBaseline", TIMES, at_least=2),
+        Line("Single HTTP bids, 500 connections", "http", "bidsPerSecond", PER_SECOND),
+        Line("against that baseline", "http", "timesBaseline", TIMES, at_least=1),
+    ],
+    "latency": [
+        Line("A lone bid, p50", "lone", "latencyMs.p50", MS, at_most=1),
+        Line("100,000 bids a second, p99", "100k", "latencyMs.p99", MS, at_most=5),
+        Line("500,000 bids a second, p99", "500k", "latencyMs.p99", MS, at_most=15),
+    ],
+    "book": [
+        Line("Deadline to `round_closed`, 1,000 winners", "headline", "closeMs", MS, at_most=10),
+        Line("Refunding 10M losers", "headline", "refundMs", MS_AS_SECONDS, at_most=5000),
+        Line("p99 on other auctions meanwhile", "headline", "neighbourLatencyMs.p99", MS, at_most=50),
+        Line("Dashboard with exact rank, p99", "headline", "dashboardLatencyMs.p99", MS, at_most=2),
+        Line("A deep leaderboard page, p99", "headline", "deepPageLatencyMs.p99", MS),
+        Line("History complete, after the refunds", "headline", "historyMs", MS_AS_SECONDS, at_most=60_000),
+        Line("Server's peak memory", "headline", "serverPeakRssBytes", GB, at_most=2.5e9),
+        Line("Growth from one finished auction of 1M to the next, for a bid", "memory", "growthBytesPerBid", BYTES),
+        Line("Restart after kill -9, to ready", "restart", "restartMs", MS_AS_SECONDS, at_most=10_000),
+        Line("Cancelling it then, until all is refunded", "restart", "refundMs", MS_AS_SECONDS),
+    ],
+    "feed": [
+        line
+        for row, who in [("subscribers", "10,000 subscribers at 100,000 bids/s"), ("stalled", "The same, a tenth not reading")]
+        for line in [
+            Line(f"{who}: ticks for each reader", row, "ticksPerSecond", PER_SECOND, at_least=9),
+            Line("tick to client, p99", row, "tickDelayMs.p99", MS, at_most=150),
+            Line("bids meanwhile, p99", row, "latencyMs.p99", MS),
+            Line("server's memory for an idle socket", row, "bytesPerIdleSocket", KB, at_most=16_000),
+        ]
+    ],
+    "cluster": [
+        Line("A router, 2 nodes, a Redis cluster and Cassandra", "cluster", "bidsPerSecond", PER_SECOND, at_least=100_000),
+        *(
+            Line(f"CPU for a bid in {label}", "cluster", f"cpuMicrosPerBid.{name}", MICROS)
+            for name, label in [("router", "the router"), ("node", "the nodes"), ("store", "Cassandra"), ("redis", "Redis")]
+        ),
+        Line("Failover after kill -9 of a node, at 100,000 live bids", "failover", "seconds", SECONDS, at_most=5),
+    ],
+}
+
+PATH_ROWS = {"serve-paths": "`serve`", "serve-paths-10x": "×10", "cluster-paths": "cluster", "cluster-paths-10x": "×10"}
+PATHS = [
+    ("100,000 deposits, in batches", "longIds.depositsPerSecond", PER_SECOND),
+    ("10,000 sequence numbers, from a Python client", "sequence.perSecond", PER_SECOND),
+    ("Reading a ledger of 10,000 entries", "ledger.perSecond", PER_SECOND),
+    ("100,000 bids with 36-character user ids", "longIds.bidsPerSecond", PER_SECOND),
+    ("a deep leaderboard page there, p99", "longIds.deepPageLatencyMs.p99", MS),
+    ("cancelling it, until all is refunded", "longIds.refundMs", MS),
+    ("100,000 bids on 1,000 live auctions", "auctions.bidsPerSecond", PER_SECOND),
+    ("100,000 winners and as many losers: close", "winners.closeMs", MS),
+    ("until all is settled", "winners.refundMs", MS),
+    ("Idle with 1,000 live auctions: share of a core", "idle.corePercent", PERCENT),
+    ("The audit of all the above", "audit.seconds", SECONDS),
+]
+
+
+def rewrite(path, results):
+    """Replaces what stands between each `<!-- bench:NAME -->` and `<!-- /bench -->`, and appends what is missing."""
+    scaled = "" if results.scale == 1 else f" **A quick try: every size was multiplied by {results.scale}.**"
+    versions = sorted(set(results.values("baseline", "version")))
+    parts = {"hardware": results.hardware + "".join(f" The baseline is Redis {version}." for version in versions) + scaled}
+    parts |= {name: _table(lines, results) for name, lines in TABLES.items()} | {"paths": _paths_table(results)}
+    text = path.read_text() if path.exists() else "# Benchmarks\n"
+    for name, part in parts.items():
+        block = f"<!-- bench:{name} -->\n{part}\n<!-- /bench -->"
+        text, found = re.subn(f"<!-- bench:{name} -->.*?<!-- /bench -->", lambda _: block, text, flags=re.S)
+        text += "" if found else f"\n{block}\n"
+    path.write_text(text)
+
+
+def summary(row, figures, results):
+    """One run's figures, for the terminal."""
+    lines = [line for lines in TABLES.values() for line in lines if line.row == row]
+    if row in PATH_ROWS:
+        lines = [Line(label, row, field, unit) for label, field, unit in PATHS]
+    lines = lines or [Line("bids", row, "bidsPerSecond", PER_SECOND), Line("p99", row, "latencyMs.p99", MS)]
+    cells = ((line.label, *_judge(line, pick(figures, line.field), results)) for line in lines)
+    return "\n".join("  {:<66}{:>14}  {:<26}{}".format(*cell).rstrip() for cell in cells)
+
+
+def number(value):
+    """Three significant digits, without an exponent."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
+
+
+def _show(value, unit):
+    return "not measured" if value is None else unit[0].format(number(value / unit[1]))
+
+
+def _judge(line, value, results):
+    """The figure, the target and the verdict."""
+    least, target = line.at_least, ""
+    if line.share_of_headline:
+        headline = results.median("headline", "bidsPerSecond")
+        least, target = headline and headline * line.share_of_headline, f"≥ {line.share_of_headline:.0%} of the headline"
+    elif least or line.at_most:
+        target = f"{'≥' if least else '≤'} {_show(least or line.at_most, line.unit)}"
+    if value is None or not (least or line.at_most):
+        return _show(value, line.unit), target, ""
+    is_met = value >= least if least else value <= line.at_most
+    return _show(value, line.unit), target, "yes" if is_met else "**no**"
+
+
+def _table(lines, results):
+    def cells(line):
+        verdict = _judge(line, results.median(line.row, line.field), results)
+        return [_indent(line.label), *verdict, len(results.values(line.row, line.field)), f"`{line.row}`"]
+
+    return _markdown(["benchmark", "median", "target", "met", "runs", "`--only`"], map(cells, lines))
+
+
+def _paths_table(results):
+    lines = [[_indent(label), *(_show(results.median(row, field), unit) for row in PATH_ROWS)] for label, field, unit in PATHS]
+    lines.append(["Runs", *(len(results.rows.get(row, [])) for row in PATH_ROWS)])
+    lines.append(["`--only`", *(f"`{row}`" for row in PATH_ROWS)])
+    return _markdown(["at the usual size", *PATH_ROWS.values()], lines)
+
+
+def _indent(label):
+    """A label in lower case belongs to the line above it."""
+    return f"… {label}" if label[0].islower() else label
+
+
+def _markdown(header, lines):
+    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in [header, ["---"] * len(header), *lines])
