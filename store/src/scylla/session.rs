@@ -50,9 +50,7 @@ pub async fn open(config: &ScyllaConfig) -> Result<Cql, StoreError> {
         builder = builder.prefer_datacenter(datacenter.clone());
     }
     if let Some(path) = &config.tls_ca {
-        tls::choose_provider();
-        let (_, roots) = tls::read_authorities(path).map_err(StoreError::Refused)?;
-        let client = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let client = tls::client_config(path).map_err(StoreError::Refused)?;
         builder = builder.tls_context(Some(Arc::new(client)));
     }
 
