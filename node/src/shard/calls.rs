@@ -8,7 +8,7 @@ use outcry_model::{Failure, Refusal, limits};
 use outcry_store::StoreError;
 use tokio::time::Instant;
 
-use super::{Shard, outputs::Output};
+use super::{Shard, feed::one_frame_of, outputs::Output};
 use crate::history::Reader;
 
 /// Calls that may wait for a sequence number, or be reading history.
@@ -181,7 +181,12 @@ impl Shard {
                 Answer::Collections(engine.collections(after).take(page(limit)).cloned().collect())
             }
             Query::Auctions { status, collection, after, limit } => {
-                Answer::Auctions(engine.auctions(status, collection, after).take(page(limit)).collect())
+                let mut auctions = engine.auctions(status, collection, after).take(page(limit)).peekable();
+                let listed = one_frame_of(&mut auctions);
+                if auctions.peek().is_some() {
+                    return Err(Failure::Invalid("limit: these auctions list too many rounds for one page".into()));
+                }
+                Answer::Auctions(listed)
             }
             Query::Subscribe(ref topic) => self.subscribe(&call.connection, topic)?,
         }))

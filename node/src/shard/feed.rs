@@ -7,13 +7,16 @@ use std::{
 
 use futures_util::FutureExt;
 use outcry_link::{Answer, Connection, Frame, ToRouter, Topic};
-use outcry_model::{AuctionEvent, AuctionId, Event, Refusal, Tick, limits};
+use outcry_model::{Auction, AuctionEvent, AuctionId, Event, Refusal, Schedule, Tick, limits};
 use tokio::time::Instant;
 
 use super::{Shard, outputs::Output};
 
 const TICK: Duration = Duration::from_millis(100);
 const LIST_TICK: Duration = Duration::from_secs(1);
+/// An auction may list 10,000 rounds of 16 bytes. These keep a frame well under the link's 64 MiB even then.
+const FRAME_ITEMS: usize = 256;
+const FRAME_ROUNDS: usize = 2_000_000;
 
 pub struct Feed {
     /// By connection id.
@@ -69,7 +72,7 @@ impl Shard {
             }
             Topic::List => {
                 router.list = true;
-                Answer::Auctions(engine.live_auctions().take(limits::PAGE_ITEMS as usize).collect())
+                Answer::Auctions(one_frame_of(&mut engine.live_auctions().take(limits::PAGE_ITEMS as usize)))
             }
             Topic::User(ref user) => {
                 router.users.insert(user.clone());
@@ -151,7 +154,7 @@ impl Shard {
     /// Sends each router the items that it wants, in frames of a bounded size.
     fn send_each<T: Clone>(&mut self, items: &[T], wants: impl Fn(&Router, &T) -> bool, frame: fn(Vec<T>) -> ToRouter) {
         for router in self.feed.routers.values() {
-            for some in items.chunks(limits::BATCH_ITEMS) {
+            for some in items.chunks(FRAME_ITEMS) {
                 let wanted: Vec<T> = some.iter().filter(|item| wants(router, item)).cloned().collect();
                 if !wanted.is_empty() {
                     self.held.send(router.connection.clone(), frame(wanted));
@@ -170,6 +173,20 @@ impl Shard {
             self.engine.set_watched(user, false);
         }
     }
+}
+
+/// Takes as many of the auctions as surely fit one frame.
+pub fn one_frame_of(auctions: &mut impl Iterator<Item = Auction>) -> Vec<Auction> {
+    let (mut taken, mut rounds) = (Vec::new(), 0);
+    while rounds < FRAME_ROUNDS
+        && let Some(auction) = auctions.next()
+    {
+        if let Schedule::Listed(listed) = &auction.settings.schedule {
+            rounds += listed.len();
+        }
+        taken.push(auction);
+    }
+    taken
 }
 
 fn log(AuctionEvent { auction, event, .. }: &AuctionEvent) {
