@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::{Result, bail};
 use memchr::memmem::Finder;
+use outcry_api::{answer::Auction, event::Event, field::Id};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use tokio::{sync::watch, task::JoinSet};
 
 use crate::{
@@ -26,7 +26,7 @@ const INBOX_BYTES: usize = 4 << 10;
 /// The sockets close when this is dropped.
 pub struct Audience {
     readers: u32,
-    auction_ids: watch::Sender<Vec<String>>,
+    auction_ids: watch::Sender<Vec<Id>>,
     shared: Arc<Shared>,
     _tasks: JoinSet<()>,
 }
@@ -74,9 +74,9 @@ impl Audience {
     }
 
     /// Spreads the subscribers over these auctions, and waits until every reader has the present state.
-    pub async fn follow(&self, auction_ids: &[String]) -> Result<()> {
+    pub async fn follow(&self, auctions: &[Auction]) -> Result<()> {
         self.shared.seen.lock().subscribed = 0;
-        self.auction_ids.send_replace(auction_ids.to_vec());
+        self.auction_ids.send_replace(auctions.iter().map(|auction| auction.id).collect());
         until("the subscribers", Duration::from_millis(5), || async {
             let seen = self.shared.seen.lock();
             Ok(seen.subscribed + seen.dropped >= self.readers)
@@ -102,7 +102,7 @@ async fn listen(
     mut socket: Socket,
     index: usize,
     stalls: bool,
-    mut orders: watch::Receiver<Vec<String>>,
+    mut orders: watch::Receiver<Vec<Id>>,
     shared: &Shared,
 ) -> Result<()> {
     let mut awaits_state = false;
@@ -112,9 +112,9 @@ async fn listen(
                 changed?;
                 let auction_id = {
                     let auction_ids = orders.borrow_and_update();
-                    auction_ids[index % auction_ids.len()].clone()
+                    auction_ids[index % auction_ids.len()]
                 };
-                socket.subscribe(&auction_id).await?;
+                socket.subscribe(auction_id).await?;
                 if stalls {
                     return std::future::pending().await;
                 }
@@ -130,32 +130,17 @@ async fn listen(
 
 impl Shared {
     fn note(&self, text: &[u8], awaits_state: &mut bool) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Event<'a> {
-            #[serde(rename = "type")]
-            kind: &'a str,
-            data: Data,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Data {
-            server_time: Option<u64>,
-        }
-
         // Ten in eleven messages are the ticker's, and parsing them would cost more than the server spends on a tick.
         if self.tick_name.find(text).is_none() {
-            if *awaits_state && serde_json::from_slice::<Event>(text)?.kind == "error" {
-                bail!("a subscription was refused: {}", String::from_utf8_lossy(text));
+            if *awaits_state && let Event::Error(error) = serde_json::from_slice(text)? {
+                bail!("a subscription was refused: {}", error.message);
             }
             return Ok(());
         }
         let mut seen = self.seen.lock();
         if seen.last.0 != text {
-            let Event { kind: "bid_update", data: Data { server_time: Some(time) } } = serde_json::from_slice(text)?
-            else {
-                return Ok(());
-            };
-            seen.last = (text.to_vec(), time);
+            let Event::BidUpdate(tick) = serde_json::from_slice(text)? else { return Ok(()) };
+            seen.last = (text.to_vec(), tick.server_time);
         }
         if std::mem::take(awaits_state) {
             seen.subscribed += 1;

@@ -4,13 +4,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
-use serde::{Deserialize, de::IgnoredAny};
+use outcry_api::{
+    ApiError, Code,
+    answer::{Auction, Status},
+};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    client::{Auction, Client, Problem},
+    client::{Client, path},
     ending::time_left,
 };
 
@@ -92,12 +96,12 @@ async fn play(client: &Client, format: Format, mut auction: Auction) -> Result<(
 
     // Early birds fill the board with low bids, so that it is never seen empty.
     for bot in bots.iter_mut().filter(|bot| !bot.is_sniper).take(6) {
-        bot.bid(client, format, &auction.id, MIN_BID + 5 * fastrand::u64(..20)).await?;
+        bot.bid(client, format, &auction, MIN_BID + 5 * fastrand::u64(..20)).await?;
     }
-    while auction.status == "active" {
+    while auction.status == Status::Active {
         let is_ending = time_left(&auction) < LAST_SECONDS;
         sleep(format.pause(is_ending)).await;
-        auction = client.auction(&auction.id).await?;
+        auction = client.refresh(&auction).await?;
         let Some(price) = auction.price_to_win else { continue };
 
         // A bot whose bid is within a coin of the price is the last of the winners, or just behind.
@@ -109,7 +113,7 @@ async fn play(client: &Client, format: Format, mut auction: Auction) -> Result<(
         if let Some(bot) = bots.iter_mut().filter(is_tempted).max_by_key(eagerness) {
             let boldness = if fastrand::u8(..8) == 0 { 300 } else { 80 };
             let amount = (price + MIN_RAISE + fastrand::u64(..boldness)).next_multiple_of(5).min(bot.limit);
-            bot.bid(client, format, &auction.id, amount).await?;
+            bot.bid(client, format, &auction, amount).await?;
         }
     }
     Ok(())
@@ -153,17 +157,12 @@ impl Bot {
         }
     }
 
-    async fn bid(&mut self, client: &Client, format: Format, auction_id: &str, amount: u64) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Accepted {
-            amount: u64,
-        }
-
+    async fn bid(&mut self, client: &Client, format: Format, auction: &Auction, amount: u64) -> Result<()> {
         let bid = json!({"userId": self.user_id, "amount": amount, "requestId": fastrand::u64(..).to_string()});
-        match client.post(&format!("/auctions/{auction_id}/bids"), bid.to_string()).await {
-            Ok(Accepted { amount }) => (self.amount, self.is_in) = (amount, format != Format::SingleBid),
+        match client.post(&path(auction, "/bids"), bid.to_string()).await {
+            Ok(IgnoredAny) => (self.amount, self.is_in) = (amount, format != Format::SingleBid),
             // A refusal is part of the game: the round has just closed, the price has moved, or the bot has won.
-            Err(error) => self.is_in = error.downcast::<Problem>()?.code != "already_won",
+            Err(error) => self.is_in = error.downcast::<ApiError>()?.code != Code::AlreadyWon,
         }
         Ok(())
     }

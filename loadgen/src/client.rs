@@ -11,8 +11,12 @@ use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
     rt::TokioExecutor,
 };
-use outcry_api::{Role, token};
-use serde::{Deserialize, de::DeserializeOwned};
+use outcry_api::{
+    Code, Problem, Role,
+    answer::{Auction, List},
+    token,
+};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::{
     net::TcpStream,
@@ -38,33 +42,6 @@ pub struct Client {
     admin_token: Arc<str>,
     secret: Arc<[u8]>,
     http: legacy::Client<HttpConnector, Full<Bytes>>,
-}
-
-/// An answer that was not a success.
-#[derive(Debug, Deserialize)]
-pub struct Problem {
-    pub code: String,
-    #[serde(default)]
-    pub detail: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Page<T> {
-    pub data: Vec<T>,
-    pub next_cursor: Option<String>,
-    pub complete: Option<bool>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Auction {
-    pub id: String,
-    pub status: String,
-    pub round_end_ts: Option<u64>,
-    pub active_bids: u32,
-    pub accepted_bids: u64,
-    pub price_to_win: Option<u64>,
 }
 
 impl Client {
@@ -115,12 +92,13 @@ impl Client {
         self.call(Method::POST, "/auctions", &self.admin_token, settings.to_string().into()).await
     }
 
-    pub async fn cancel(&self, auction_id: &str) -> Result<Auction> {
-        self.call(Method::POST, &format!("/auctions/{auction_id}/cancel"), &self.admin_token, Bytes::new()).await
+    pub async fn cancel(&self, auction: &Auction) -> Result<Auction> {
+        self.call(Method::POST, &path(auction, "/cancel"), &self.admin_token, Bytes::new()).await
     }
 
-    pub async fn auction(&self, auction_id: &str) -> Result<Auction> {
-        self.get(&format!("/auctions/{auction_id}")).await
+    /// The auction as it is now.
+    pub async fn refresh(&self, auction: &Auction) -> Result<Auction> {
+        self.get(&path(auction, "")).await
     }
 
     /// A whole list.
@@ -128,14 +106,14 @@ impl Client {
         let mut items = Vec::new();
         let mut cursor = String::new();
         loop {
-            let page: Page<T> = self.get(&format!("{path}?limit=1000{cursor}")).await?;
+            let page: List<T> = self.get(&format!("{path}?limit=1000{cursor}")).await?;
             items.extend(page.data);
             let Some(next) = page.next_cursor else { return Ok(items) };
             cursor = format!("&cursor={next}");
         }
     }
 
-    /// Makes a request, again for as long as the server says to. Any other refusal is a [`Problem`].
+    /// Makes a request, again for as long as the server says to. Any other refusal is a [`outcry_api::ApiError`].
     async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, token: &str, body: Bytes) -> Result<T> {
         let give_up = Instant::now() + PATIENCE;
         let answer = async {
@@ -151,7 +129,7 @@ impl Client {
                     return anyhow::Ok(serde_json::from_slice(&answer)?);
                 }
                 let problem: Problem = serde_json::from_slice(&answer).with_context(|| format!("status {status}"))?;
-                ensure!(invites_retry(&problem.code) && Instant::now() < give_up, problem);
+                ensure!(invites_retry(problem.code) && Instant::now() < give_up, problem.code.because(problem.detail));
                 sleep(RETRY_PAUSE).await;
             }
         };
@@ -164,9 +142,13 @@ impl Client {
     }
 }
 
+pub fn path(auction: &Auction, rest: &str) -> String {
+    format!("/auctions/{}{rest}", auction.id.0)
+}
+
 /// Whether an error code means "send the same again".
-pub fn invites_retry(code: &str) -> bool {
-    matches!(code, "unavailable" | "outcome_unknown" | "rate_limited")
+pub fn invites_retry(code: Code) -> bool {
+    matches!(code, Code::Unavailable | Code::OutcomeUnknown | Code::RateLimited)
 }
 
 /// Runs jobs, so many at a time, and gives their results in order.
@@ -188,11 +170,3 @@ pub async fn until<F: Future<Output = Result<bool>>>(what: &str, pause: Duration
 pub fn unix_micros() -> u64 {
     std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
 }
-
-impl std::fmt::Display for Problem {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{} ({})", self.detail, self.code)
-    }
-}
-
-impl std::error::Error for Problem {}

@@ -5,14 +5,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use futures_util::future::try_join_all;
-use outcry_api::limits::SUBSCRIPTIONS;
-use serde::Deserialize;
+use outcry_api::{
+    answer::{Auction, Status},
+    event::Event,
+    limits::SUBSCRIPTIONS,
+};
 use tokio::time::timeout;
 
 use crate::{
-    client::{Auction, Client, LONGEST_BACKGROUND_WORK, PARALLEL_REQUESTS, each, unix_micros, until},
+    client::{Client, LONGEST_BACKGROUND_WORK, PARALLEL_REQUESTS, each, unix_micros, until},
     inbox::Inbox,
     pump::MISSED_ROUND,
     socket::Socket,
@@ -25,18 +28,13 @@ pub struct Ending {
     pub refund: Duration,
 }
 
-#[derive(Deserialize)]
-struct Event {
-    #[serde(rename = "type")]
-    kind: String,
-    data: Data,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Data {
-    auction_id: Option<String>,
-    auction: Option<Auction>,
+/// What an auction has announced so far.
+#[derive(Clone, Copy, Debug)]
+enum Stage {
+    Open,
+    Closed,
+    Settled,
+    Finished,
 }
 
 /// Subscribes, and waits until the auctions have finished.
@@ -52,13 +50,10 @@ pub async fn await_deadlines(client: &Client, auctions: &[Auction]) -> Result<En
 /// Cancels, and waits until every wallet shows its refund.
 pub async fn cancel(client: &Client, auctions: &[Auction]) -> Result<Ending> {
     let started = Instant::now();
-    each(PARALLEL_REQUESTS, auctions.iter().map(|auction| client.cancel(&auction.id))).await?;
-    let refunded = |auction: &Auction| {
-        let id = auction.id.clone();
-        async move {
-            let is_over = || async { Ok(client.auction(&id).await?.status == "cancelled") };
-            until("the refunds", Duration::from_millis(10), is_over).await
-        }
+    each(PARALLEL_REQUESTS, auctions.iter().map(|auction| client.cancel(auction))).await?;
+    let refunded = |auction| {
+        let is_over = move || async move { Ok(client.refresh(auction).await?.status == Status::Cancelled) };
+        until("the refunds", Duration::from_millis(10), is_over)
     };
     each(PARALLEL_REQUESTS, auctions.iter().map(refunded)).await?;
     Ok(Ending { close: None, refund: started.elapsed() })
@@ -70,34 +65,36 @@ pub fn time_left(auction: &Auction) -> Duration {
 
 async fn watch(client: &Client, auctions: &[Auction]) -> Result<Ending> {
     let mut socket = Socket::open(client, &client.service_token, Inbox::new(64 << 10)).await?;
-    // Each auction's deadline, and the events that it still owes, the next one last.
-    let mut owed = HashMap::new();
+    let mut watched = HashMap::new();
     for auction in auctions {
-        socket.subscribe(&auction.id).await?;
-        let events = vec!["auction_finished", "round_settled", "round_closed", "auction_update"];
-        owed.insert(auction.id.clone(), (deadline_micros(auction), events));
+        socket.subscribe(auction.id).await?;
+        watched.insert(auction.id, (deadline_micros(auction), None));
     }
 
     let mut ending = Ending::default();
-    while !owed.is_empty() {
+    while !watched.is_empty() {
         socket.read().await?;
         let now = unix_micros();
         let on_event = |text: &[u8]| {
-            let Event { kind, data } = serde_json::from_slice(text)?;
-            ensure!(kind != "error", "a subscription was refused: {}", String::from_utf8_lossy(text));
-            let Some(id) = data.auction_id.or(data.auction.as_ref().map(|auction| auction.id.clone())) else {
-                return Ok(());
+            let (id, reached) = match serde_json::from_slice(text)? {
+                Event::AuctionUpdate { auction, .. } if auction.status == Status::Active => (auction.id, Stage::Open),
+                Event::AuctionUpdate { auction_id, .. } if matches!(watched.get(&auction_id), Some((_, None))) => {
+                    bail!(MISSED_ROUND)
+                }
+                Event::RoundClosed(round) => (round.auction_id, Stage::Closed),
+                Event::RoundSettled(round) => (round.auction_id, Stage::Settled),
+                Event::AuctionFinished { auction_id, .. } => (auction_id, Stage::Finished),
+                Event::Error(error) => bail!("a subscription was refused: {}", error.message),
+                _ => return Ok(()),
             };
-            let Some((deadline, events)) = owed.get_mut(&id).filter(|(_, events)| events.contains(&&*kind)) else {
-                return Ok(());
-            };
+            let Some((deadline, stage)) = watched.get_mut(&id) else { return Ok(()) };
             let late = Duration::from_micros(now.saturating_sub(*deadline));
-            match events.pop().unwrap_or_default() {
-                expected if expected != kind => bail!("auction {id} sent {kind} before {expected}"),
-                "auction_update" => ensure!(data.auction.is_some_and(|state| state.status == "active"), MISSED_ROUND),
-                "round_closed" => ending.close = ending.close.max(Some(late)),
-                "round_settled" => ending.refund = ending.refund.max(late),
-                _ => drop(owed.remove(&id)),
+            match (stage.replace(reached), reached) {
+                (None, Stage::Open) => {}
+                (Some(Stage::Open), Stage::Closed) => ending.close = ending.close.max(Some(late)),
+                (Some(Stage::Closed), Stage::Settled) => ending.refund = ending.refund.max(late),
+                (Some(Stage::Settled), Stage::Finished) => drop(watched.remove(&id)),
+                (before, _) => bail!("the events of auction {} went from {before:?} to {reached:?}", id.0),
             }
             Ok(())
         };

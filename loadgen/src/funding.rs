@@ -3,6 +3,7 @@
 use std::{ops::Range, time::Instant};
 
 use anyhow::{Result, bail, ensure};
+use outcry_api::ApiError;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use tokio::time::sleep;
@@ -11,7 +12,6 @@ use crate::{
     client::{Client, PARALLEL_REQUESTS, PATIENCE, RETRY_PAUSE, each, invites_retry},
     plan::Plan,
     progress,
-    pump::Refusal,
 };
 
 const BATCH_DEPOSITS: u32 = 4096;
@@ -43,13 +43,14 @@ pub async fn fund(client: &Client, plan: &Plan, amount: u64) -> Result<f64> {
 }
 
 async fn deposit(client: &Client, plan: &Plan, users: Range<u32>, amount: u64) -> Result<()> {
+    // Leaner than the API's own type, which would build ten million wallets.
     #[derive(Deserialize)]
     struct Results {
         results: Vec<Outcome>,
     }
     #[derive(Deserialize)]
     struct Outcome {
-        error: Option<Box<Refusal>>,
+        error: Option<Box<ApiError>>,
     }
 
     let rest = format!(r#"","amount":{amount},"requestId":"fund"}},"#);
@@ -69,8 +70,8 @@ async fn deposit(client: &Client, plan: &Plan, users: Range<u32>, amount: u64) -
         ensure!(results.len() == users.len(), "{} deposits got {} answers", users.len(), results.len());
         match results.into_iter().find_map(|outcome| outcome.error) {
             None => return Ok(()),
-            Some(refusal) if invites_retry(&refusal.code) && started.elapsed() < PATIENCE => sleep(RETRY_PAUSE).await,
-            Some(refusal) => bail!("a deposit was refused: {}", refusal.message),
+            Some(refusal) if invites_retry(refusal.code) && started.elapsed() < PATIENCE => sleep(RETRY_PAUSE).await,
+            Some(refusal) => bail!("a deposit was refused: {refusal}"),
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::Deserialize;
+use outcry_api::answer::{Auction, Bid, Dashboard, List, Place};
 
 use crate::{
     Report,
-    client::{Auction, Client, Page},
+    client::{Client, path},
     plan::Plan,
     report::Timings,
 };
@@ -18,19 +18,11 @@ pub const TIME_FOR_EACH: Duration = Duration::from_secs(1);
 const MOST_READS: usize = 2000;
 
 /// A place on a leaderboard, as the server showed it.
-#[derive(Debug, Deserialize)]
 pub struct Sighting {
-    #[serde(skip)]
     pub auction: u32,
-    pub rank: Option<u32>,
-    pub paddle: u32,
+    pub rank: Option<u64>,
+    pub paddle: u64,
     pub amount: u64,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Dashboard {
-    my_bid: Option<Sighting>,
 }
 
 pub async fn measure(client: &Client, plan: &Plan, auctions: &[Auction], report: &mut Report) -> Result<Vec<Sighting>> {
@@ -41,23 +33,28 @@ pub async fn measure(client: &Client, plan: &Plan, auctions: &[Auction], report:
     for _ in turns() {
         let bidder = random.u32(..plan.users);
         let (auction, token) = (plan.auction(bidder), client.bidder_token(&plan.bidder_id(bidder)));
-        let path = format!("/auctions/{}/dashboard", auctions[auction as usize].id);
+        let path = path(&auctions[auction as usize], "/dashboard");
         let started = Instant::now();
         let dashboard: Dashboard = client.get_as(&token, &path).await?;
         timings.record(started.elapsed());
-        sightings.extend(dashboard.my_bid.map(|sighting| Sighting { auction, ..sighting }));
+        sightings.extend(dashboard.my_bid.map(|Bid { rank, paddle, amount, .. }| Sighting {
+            auction,
+            rank,
+            paddle,
+            amount,
+        }));
     }
     report.dashboard_latency_ms = Some(timings.latency());
 
-    let id = &auctions[0].id;
-    let active_bids = client.auction(id).await?.active_bids;
+    let active_bids = client.refresh(&auctions[0]).await?.active_bids;
     let mut timings = Timings::default();
     for _ in turns() {
-        let path = format!("/auctions/{id}/leaderboard?offset={}", random.u32(active_bids / 2..=active_bids));
+        let path = path(&auctions[0], &format!("/leaderboard?offset={}", random.u64(active_bids / 2..=active_bids)));
         let started = Instant::now();
-        let page: Page<Sighting> = client.get(&path).await?;
+        let page: List<Place> = client.get(&path).await?;
         timings.record(started.elapsed());
-        sightings.extend(page.data);
+        let sighting = |Place { rank, paddle, amount, .. }| Sighting { auction: 0, rank: Some(rank), paddle, amount };
+        sightings.extend(page.data.into_iter().map(sighting));
     }
     report.deep_page_latency_ms = Some(timings.latency());
     Ok(sightings)

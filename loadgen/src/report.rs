@@ -9,6 +9,7 @@ use std::{
 
 use hdrhistogram::Histogram;
 use indicatif::{DecimalBytes, HumanCount};
+use outcry_api::Code;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -27,7 +28,7 @@ pub struct Report {
     pub connections: u32,
     pub accepted: u64,
     pub refused: u64,
-    pub refusals: BTreeMap<String, u64>,
+    pub refusals: BTreeMap<Code, u64>,
     pub retried: u64,
     pub seconds: f64,
     pub bids_per_second: f64,
@@ -93,7 +94,7 @@ impl fmt::Display for Report {
         let time = |ms: f64| format!("{ms:.1} ms");
         let size = |bytes: u64| DecimalBytes(bytes).to_string();
         let spread = |latency: Latency| latency.to_string();
-        let refusals = self.refusals.iter().map(|(code, count)| format!("{} {code}", HumanCount(*count)));
+        let refusals = self.refusals.iter().map(|(code, count)| format!("{} {}", HumanCount(*count), code.name()));
         let cpu = self.cpu_micros_per_bid.iter().map(|(name, micros)| format!("{name} {micros:.2} µs"));
         let lines = [
             ("accepted", Some(format!("{} bids in {:.2} s", HumanCount(self.accepted), self.seconds))),

@@ -7,6 +7,10 @@ use std::{
 
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
+use outcry_api::{
+    Code,
+    answer::{Auction, Totals},
+};
 use serde_json::json;
 use tokio::{task::spawn_blocking, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -14,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Options, Report,
     audience::Audience,
-    client::{Auction, Client, PARALLEL_REQUESTS, each},
+    client::{Client, PARALLEL_REQUESTS, each},
     ending::{self, Ending},
     funding::fund,
     plan::Plan,
@@ -24,7 +28,7 @@ use crate::{
     reckoning::{Faults, reckon},
     report::millis,
     server::Server,
-    verify::{Accounts, Outcome, Totals, await_history},
+    verify::{Accounts, Outcome, await_history},
 };
 
 /// A bid is allowed the time of this many deposits: it takes two commits to their one, and the rest is margin.
@@ -173,7 +177,7 @@ impl Run<'_> {
     async fn bid(&mut self, pump: Pump, auctions: &[Auction]) -> Result<Tally> {
         if let Some(audience) = &self.audience {
             let before = self.server_bytes();
-            audience.follow(&ids(auctions)).await?;
+            audience.follow(auctions).await?;
             if let (Some(connecting), Some(subscribing)) = (self.audience_bytes.take(), self.server_growth(before)) {
                 self.report.bytes_per_idle_socket =
                     Some((connecting + subscribing) / u64::from(self.options.subscribers));
@@ -186,7 +190,7 @@ impl Run<'_> {
         let cpu_before = process::cpu_seconds(&processes);
 
         let bar = progress::bar("bidding", self.plan.bids.into());
-        let tally = pump.run(&self.client, &ids(auctions), bar, CancellationToken::new()).await?;
+        let tally = pump.run(&self.client, auctions, bar, CancellationToken::new()).await?;
 
         let report = &mut self.report;
         report.cpu_micros_per_bid = process::cpu_seconds(&processes);
@@ -204,8 +208,8 @@ impl Run<'_> {
 
         // A bid can be too low if the line has passed it, or if it was sent again after its own raise.
         let may_be_low = self.options.refund_outbid || tally.retried > 0;
-        for (code, count) in tally.refusals.iter().filter(|(code, _)| !(may_be_low && *code == "bid_too_low")) {
-            self.faults.add(format!("{count} good bids were refused as {code}"));
+        for (code, count) in tally.refusals.iter().filter(|(code, _)| !(may_be_low && **code == Code::BidTooLow)) {
+            self.faults.add(format!("{count} good bids were refused as {}", code.name()));
         }
         Ok(tally)
     }
@@ -242,7 +246,7 @@ impl Run<'_> {
             if !cancel {
                 sleep(ending::time_left(&auctions[0]).saturating_sub(NEIGHBOURS_HEAD_START)).await;
             }
-            pump.run(client, &ids(&others), ProgressBar::hidden(), stop.clone()).await
+            pump.run(client, &others, ProgressBar::hidden(), stop.clone()).await
         };
         let ending = async { ending.await.inspect(|_| stop.cancel()) };
         let (ending, tally) = tokio::try_join!(ending, bidding)?;
@@ -280,8 +284,4 @@ async fn create_auctions(client: &Client, plan: &Plan, round: Duration, refund_o
         }))
     };
     each(PARALLEL_REQUESTS, (1..=plan.auctions).map(create)).await
-}
-
-fn ids(auctions: &[Auction]) -> Vec<String> {
-    auctions.iter().map(|auction| auction.id.clone()).collect()
 }

@@ -1,7 +1,10 @@
 //! The client's end of the WebSocket.
 
 use anyhow::{Context, Result, bail, ensure};
-use outcry_api::frame::{self, Header, Mask, OpCode};
+use outcry_api::{
+    field::Id,
+    frame::{self, Header, Mask, OpCode},
+};
 use serde_json::json;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -46,7 +49,7 @@ impl Socket {
         (self.stream, self.inbox)
     }
 
-    pub async fn subscribe(&mut self, auction_id: &str) -> Result<()> {
+    pub async fn subscribe(&mut self, auction_id: Id) -> Result<()> {
         let message = json!({"type": "subscribe", "data": {"auctionId": auction_id}}).to_string();
         let mut out = Vec::new();
         frame::write(&mut out, OpCode::Text, mask(&mut fastrand::Rng::new()), message.as_bytes());

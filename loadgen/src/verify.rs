@@ -6,10 +6,11 @@ use std::{
 };
 
 use anyhow::Result;
+use outcry_api::answer::{Auction, EntryKind, LedgerEntry, List, Totals};
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
-    client::{Auction, Client, PARALLEL_REQUESTS, Page, each, until},
+    client::{Client, PARALLEL_REQUESTS, each, path, until},
     plan::Plan,
     progress,
     reads::Sighting,
@@ -31,15 +32,6 @@ pub struct Accounts {
     pub spent: HashMap<u32, u64>,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
-pub struct Totals {
-    pub deposited: String,
-    withdrawn: String,
-    available: String,
-    locked: String,
-    spent: String,
-}
-
 /// One set of auctions that have ended.
 pub struct Outcome<'a> {
     pub client: &'a Client,
@@ -51,6 +43,7 @@ pub struct Outcome<'a> {
     pub has_history: bool,
 }
 
+/// Signed, so that a wrong ledger adds up to a wrong wallet instead of an overflow.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 struct Wallet {
     available: i128,
@@ -58,21 +51,14 @@ struct Wallet {
     spent: i128,
 }
 
-#[derive(Deserialize)]
-struct Entry {
-    #[serde(rename = "type")]
-    kind: String,
-    amount: u64,
-}
-
 /// Waits until history has the auctions' winners and a sample of the ledgers.
 pub async fn await_history(client: &Client, plan: &Plan, auctions: &[Auction]) -> Result<()> {
     let _spinner = progress::waiting("waiting for history");
     let ledgers =
         sample(plan, SAMPLED_LEDGERS).map(|bidder| format!("/users/{}/ledger?limit=1", plan.bidder_id(bidder)));
-    let winners = auctions.iter().map(|auction| format!("/auctions/{}/winners?limit=1", auction.id));
+    let winners = auctions.iter().map(|auction| path(auction, "/winners?limit=1"));
     let complete = |path: String| async move {
-        let is_complete = || async { Ok(client.get::<Page<IgnoredAny>>(&path).await?.complete == Some(true)) };
+        let is_complete = || async { Ok(client.get::<List<IgnoredAny>>(&path).await?.complete == Some(true)) };
         until("history", Duration::from_millis(100), is_complete).await
     };
     each(8, ledgers.chain(winners).map(complete)).await.map(drop)
@@ -113,7 +99,7 @@ impl Outcome<'_> {
         for sighting in sightings.iter().filter(|sighting| sighting.rank.is_some() || !refund_outbid) {
             let ranking = &self.reckonings[sighting.auction as usize].ranking;
             let standing = sighting.rank.and_then(|rank| ranking.get((rank as usize).checked_sub(1)?));
-            let expected = standing.map(|standing| (standing.paddle, standing.amount));
+            let expected = standing.map(|standing| (standing.paddle.into(), standing.amount));
             let what = || format!("the paddle and amount at rank {:?}", sighting.rank);
             faults.compare(what, Some((sighting.paddle, sighting.amount)), expected);
         }
@@ -122,25 +108,25 @@ impl Outcome<'_> {
     async fn verify_auctions(&self, faults: &mut Faults) -> Result<()> {
         let at_once = PARALLEL_REQUESTS.min(self.auctions.len());
         let fetch = |index: usize| async move {
-            let id = &self.auctions[index].id;
+            let auction = &self.auctions[index];
             let (winners, _) = self.reckonings[index].split(self.gifts);
-            Ok((self.client.auction(id).await?, self.wins(id, winners, PARALLEL_REQUESTS / at_once).await?))
+            Ok((self.client.refresh(auction).await?, self.wins(auction, winners, PARALLEL_REQUESTS / at_once).await?))
         };
         let found = each(at_once, (0..self.auctions.len()).map(fetch)).await?;
         for ((auction, wins), reckoning) in found.iter().zip(self.reckonings) {
-            let what = || format!("the accepted bids of {}", auction.id);
+            let what = || format!("the accepted bids of {}", auction.id.0);
             faults.compare(what, auction.accepted_bids, reckoning.accepted.into());
             faults.compare_winners(self.plan, wins, reckoning.split(self.gifts).0);
         }
         Ok(())
     }
 
-    async fn wins(&self, auction_id: &str, expected: &[Standing], at_once: usize) -> Result<Vec<Win>> {
+    async fn wins(&self, auction: &Auction, expected: &[Standing], at_once: usize) -> Result<Vec<Win>> {
         if self.has_history {
-            return self.client.list(&format!("/auctions/{auction_id}/winners")).await;
+            return self.client.list(&path(auction, "/winners")).await;
         }
         let bid = |bidder| async move {
-            self.client.get(&format!("/auctions/{auction_id}/bids/{}", self.plan.bidder_id(bidder))).await
+            self.client.get(&path(auction, &format!("/bids/{}", self.plan.bidder_id(bidder)))).await
         };
         each(at_once, (0..expected.len()).map(|index| bid(expected[index].bidder))).await
     }
@@ -172,15 +158,17 @@ impl Accounts {
     }
 }
 
-fn replay(entries: &[Entry]) -> Wallet {
+fn replay(entries: &[LedgerEntry]) -> Wallet {
     entries.iter().fold(Wallet::default(), |Wallet { available, locked, spent }, entry| {
         let amount = i128::from(entry.amount);
-        match &*entry.kind {
-            "DEPOSIT" => Wallet { available: available + amount, locked, spent },
-            "LOCK" => Wallet { available: available - amount, locked: locked + amount, spent },
-            "RELEASE" | "REFUND" => Wallet { available: available + amount, locked: locked - amount, spent },
-            "CAPTURE" => Wallet { available, locked: locked - amount, spent: spent + amount },
-            _withdrawal => Wallet { available: available - amount, locked, spent },
+        match entry.kind {
+            EntryKind::Deposit => Wallet { available: available + amount, locked, spent },
+            EntryKind::Lock => Wallet { available: available - amount, locked: locked + amount, spent },
+            EntryKind::Release | EntryKind::Refund => {
+                Wallet { available: available + amount, locked: locked - amount, spent }
+            }
+            EntryKind::Capture => Wallet { available, locked: locked - amount, spent: spent + amount },
+            EntryKind::Withdrawal => Wallet { available: available - amount, locked, spent },
         }
     })
 }

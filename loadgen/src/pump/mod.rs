@@ -18,14 +18,12 @@ use std::{
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
 use mio::{Events, Interest, Poll, Token};
+use outcry_api::answer::Auction;
 use rustix::event::{PollFd, PollFlags};
 use tokio_util::sync::CancellationToken;
 
+pub use self::tally::{MISSED_ROUND, Record, Tally};
 use self::{lane::Lane, wire::Wire};
-pub use self::{
-    tally::{MISSED_ROUND, Record, Tally},
-    wire::Refusal,
-};
 use crate::{
     Via,
     client::{Client, PARALLEL_REQUESTS, PATIENCE, each},
@@ -65,11 +63,11 @@ impl Pump {
     pub async fn run(
         self,
         client: &Client,
-        auction_ids: &[String],
+        auctions: &[Auction],
         bar: ProgressBar,
         stop: CancellationToken,
     ) -> Result<Tally> {
-        let wire = Wire::new(&self.plan, client, auction_ids);
+        let wire = Wire::new(&self.plan, client, auctions);
         // The thread must not outlive a caller that was interrupted.
         let abandoned = CancellationToken::new();
         let _guard = abandoned.clone().drop_guard();

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use outcry_api::Code;
 
 use crate::{
     client::{RETRY_PAUSE, invites_retry},
@@ -33,7 +34,7 @@ const REFUSED: u32 = u32::MAX - 1;
 pub struct Tally {
     pub records: Vec<Record>,
     pub accepted: u64,
-    pub refusals: BTreeMap<String, u64>,
+    pub refusals: BTreeMap<Code, u64>,
     pub retried: u64,
     pub timings: Timings,
     /// From the first bid to the last answer.
@@ -121,19 +122,19 @@ impl Tally {
         Ok(())
     }
 
-    pub(super) fn refuse(&mut self, number: u32, code: &str) -> Result<()> {
+    pub(super) fn refuse(&mut self, number: u32, code: Code) -> Result<()> {
         if invites_retry(code) {
             self.unanswered(number)?;
             self.retried += 1;
             self.retries.push_back((self.read_at + RETRY_PAUSE, number));
             return Ok(());
         }
-        if matches!(code, "auction_not_active" | "round_not_open") {
+        if matches!(code, Code::AuctionNotActive | Code::RoundNotOpen) {
             bail!("{MISSED_ROUND} ({} of {} bids were answered in time)", self.answered(), self.plan.bids);
         }
         self.answer(number, REFUSED, 0)?;
         self.refused += 1;
-        *self.refusals.entry(code.to_owned()).or_default() += 1;
+        *self.refusals.entry(code).or_default() += 1;
         Ok(())
     }
 
@@ -181,7 +182,7 @@ mod tests {
     fn try_again_is_no_answer() {
         let mut tally = Tally::new(&Arc::new(plan("--bids 2")));
         let number = tally.add(1, 0, 0);
-        tally.refuse(number, "outcome_unknown").unwrap();
+        tally.refuse(number, Code::OutcomeUnknown).unwrap();
         assert_eq!((tally.in_flight(), tally.due_retry(Duration::ZERO)), (1, None));
         assert_eq!(tally.due_retry(RETRY_PAUSE), Some((1, number)));
     }

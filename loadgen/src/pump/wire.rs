@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use outcry_api::frame;
+use outcry_api::{ApiError, Code, answer::Auction, frame};
 use serde::Deserialize;
 
 use super::Tally;
@@ -15,13 +15,6 @@ pub struct Wire {
     openings: Vec<Vec<u8>>,
     body: Vec<u8>,
     masks: fastrand::Rng,
-}
-
-/// The `error` of an item in a batch.
-#[derive(Deserialize)]
-pub struct Refusal {
-    pub code: String,
-    pub message: String,
 }
 
 #[derive(Deserialize)]
@@ -38,6 +31,7 @@ struct Results<'a> {
 }
 
 /// What matters of an acceptance, an error event, a problem document or an item of a batch.
+/// The API's own types would decode every field of every answer.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Answer<'a> {
@@ -46,12 +40,12 @@ struct Answer<'a> {
     amount: u64,
     seq: u32,
     paddle: u32,
-    code: Option<&'a str>,
-    error: Option<Box<Refusal>>,
+    code: Option<Code>,
+    error: Option<Box<ApiError>>,
 }
 
 impl Wire {
-    pub fn new(plan: &Arc<Plan>, client: &Client, auction_ids: &[String]) -> Self {
+    pub fn new(plan: &Arc<Plan>, client: &Client, auctions: &[Auction]) -> Self {
         let Client { address, service_token, .. } = client;
         let post = |path: String| {
             format!(
@@ -64,7 +58,7 @@ impl Wire {
             Via::Http => post(format!("/auctions/{id}/bids")),
             Via::Batch => post(format!("/auctions/{id}/bids/batch")),
         };
-        let openings = auction_ids.iter().map(opening).map(String::into_bytes).collect();
+        let openings = auctions.iter().map(|auction| auction.id.0).map(opening).map(String::into_bytes).collect();
         Self { plan: plan.clone(), openings, body: Vec::new(), masks: fastrand::Rng::new() }
     }
 
@@ -122,7 +116,7 @@ impl Wire {
 
 impl Answer<'_> {
     fn settle(&self, number: u32, tally: &mut Tally) -> Result<()> {
-        match self.code.or(self.error.as_ref().map(|error| &*error.code)) {
+        match self.code.or(self.error.as_ref().map(|error| error.code)) {
             Some(code) => tally.refuse(number, code),
             None => tally.accept(number, self.user_id.unwrap_or_default(), self.amount, self.seq, self.paddle),
         }
@@ -195,7 +189,7 @@ mod tests {
             read_message(message.as_bytes(), &mut tally).unwrap();
         }
         assert_eq!((tally.records[0].accepted(), tally.records[1].accepted()), (None, Some((7, 6))));
-        assert_eq!(tally.refusals["bid_too_low"], 1);
+        assert_eq!(tally.refusals[&Code::BidTooLow], 1);
     }
 
     #[test]
