@@ -1,0 +1,105 @@
+//! Nodes and routers in a keyspace of their own, on the servers that `scripts/services up` names.
+
+use std::{
+    any::Any,
+    env,
+    process::Command,
+    sync::{PoisonError, RwLock},
+};
+
+use scylla::client::session_builder::SessionBuilder;
+
+use super::{Finished, PATIENCE, Server, outcry, run, token, until};
+
+const CLUSTER_SECRET: &str = "what the nodes and routers of a test share";
+/// More than the nodes, and no multiple of their number.
+const SHARDS: usize = 4;
+
+/// Who is using Redis and the CQL server.
+static SERVICES: RwLock<()> = RwLock::new(());
+
+pub struct Cluster {
+    pub nodes: Vec<Server>,
+    pub routers: Vec<Server>,
+    pub keyspace: String,
+    _turn: Box<dyn Any>,
+}
+
+impl Cluster {
+    /// Returns once every node has a shard and every router is ready.
+    pub fn start(nodes: usize, routers: usize) -> Self {
+        Self::start_with(nodes, routers, Box::new(SERVICES.read().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// For a test that disturbs Redis or the CQL server: no other cluster of this test run exists meanwhile.
+    pub fn start_alone(nodes: usize, routers: usize) -> Self {
+        Self::start_with(nodes, routers, Box::new(SERVICES.write().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    fn start_with(nodes: usize, routers: usize, turn: Box<dyn Any>) -> Self {
+        let keyspace = format!("e2e_{:016x}", getrandom::u64().unwrap());
+        let mut cluster = Self { nodes: Vec::new(), routers: Vec::new(), keyspace, _turn: turn };
+        cluster.nodes = (0..nodes).map(|_| Server::start(&mut cluster.node_command())).collect();
+        cluster.routers = (0..routers).map(|_| Server::start(&mut cluster.router_command())).collect();
+        cluster.await_balance();
+        cluster
+    }
+
+    /// Its settings are variables, so that an added flag overrides them.
+    pub fn node_command(&self) -> Command {
+        let mut command = self.command("node");
+        command.env("OUTCRY_LINK_LISTEN", "127.0.0.1:0").env("OUTCRY_SHARDS", SHARDS.to_string());
+        command
+    }
+
+    pub fn router_command(&self) -> Command {
+        let mut command = self.command("router");
+        command.env("OUTCRY_LISTEN", "127.0.0.1:0").env("OUTCRY_JWT_SECRET", token::SECRET);
+        command
+    }
+
+    /// Waits until the shards are spread evenly over `nodes`, which must all be running, and the routers know it.
+    #[track_caller]
+    pub fn await_balance(&self) {
+        until("the shards to spread", || {
+            let owned: Vec<_> = self.nodes.iter().map(|node| node.metric("outcry_shard_owned") as usize).collect();
+            let share = SHARDS / owned.len().max(1);
+            owned.is_empty() || owned.iter().sum::<usize>() == SHARDS && owned.iter().all(|&count| count >= share)
+        });
+        for router in self.routers.iter().filter(|_| !self.nodes.is_empty()) {
+            until("a router to be ready", || router.admin().get("/readyz").status == 200);
+        }
+    }
+
+    #[track_caller]
+    pub fn audit(&self) -> Finished {
+        run(&mut self.command("audit"))
+    }
+
+    fn command(&self, subcommand: &str) -> Command {
+        let mut command = outcry(&[subcommand]);
+        command.envs(["OUTCRY_REDIS", "OUTCRY_SCYLLA", "OUTCRY_REPLICATION_FACTOR"].map(|name| (name, service(name))));
+        command.env("OUTCRY_KEYSPACE", &self.keyspace).env("OUTCRY_CLUSTER_SECRET", CLUSTER_SECRET);
+        command.env("OUTCRY_METRICS_LISTEN", "127.0.0.1:0");
+        command
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.routers.clear();
+        self.nodes.clear();
+        let Ok(servers) = env::var("OUTCRY_SCYLLA") else { return };
+        let remove = async {
+            let session = SessionBuilder::new().known_nodes(servers.split(',')).build().await.ok()?;
+            session.query_unpaged(format!("DROP KEYSPACE IF EXISTS {}", self.keyspace), ()).await.ok()
+        };
+        // A keyspace that is left behind fails no test: `scripts/services down` deletes it.
+        let _ =
+            tokio::runtime::Runtime::new().unwrap().block_on(async { tokio::time::timeout(PATIENCE, remove).await });
+    }
+}
+
+fn service(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run `export $(scripts/services up)`"))
+}
