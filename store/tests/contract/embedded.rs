@@ -138,14 +138,17 @@ async fn a_damaged_record_of_the_latest_snapshot_means_none() {
 #[tokio::test]
 async fn lost_history_starts_again_from_nothing() {
     let (shard, entries) = (Slot::of("amy").shard(SHARDS), entries(&["amy"], 2, 5));
-    let losses: [fn(PathBuf); 3] = [
+    let losses: [fn(PathBuf); 4] = [
         |history| fs::remove_dir_all(history).unwrap(),
         |history| fs::remove_file(history.join("version")).unwrap(),
         |history| flip(&history.join("0.jnl"), 100),
+        // The first step's sequence number, which fjall's checksum leaves out.
+        |history| flip(&history.join("0.jnl"), 7),
     ];
     for lose in losses {
         let (store, dir) = new_store();
-        write_step(&store, &entries, 0..2).await;
+        write_step(&store, &entries, 0..1).await;
+        write_step(&store, &entries, 1..2).await;
         store.advance_sequence_mark(0, 1000).await.unwrap();
         drop(store);
         lose(dir.path().join("history"));

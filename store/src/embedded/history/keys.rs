@@ -15,6 +15,6 @@ pub fn award(shard: ShardId, number: u64) -> Vec<u8> {
     [&b"a"[..], &shard.to_be_bytes(), &number.to_be_bytes()].concat()
 }
 
-pub fn mark(shard: ShardId) -> Vec<u8> {
-    [&b"m"[..], &shard.to_be_bytes()].concat()
+pub fn mark(shard: ShardId, position: u64) -> Vec<u8> {
+    [&b"m"[..], &shard.to_be_bytes(), &position.to_be_bytes()].concat()
 }

@@ -43,7 +43,7 @@ impl History {
     pub fn open(path: PathBuf, shards: u16) -> Result<Self, StoreError> {
         let discarded = path.with_extension("damaged");
         let history = Self { path, tables: Arc::default() };
-        match (0..shards).try_for_each(|shard| history.mark(shard).map(drop)) {
+        match history.with(|tables| (0..shards).try_for_each(|shard| tables.check(shard))) {
             Err(StoreError::Damaged(_)) => {
                 tracing::warn!("{} is damaged; it will be rebuilt from the journals", history.path.display());
                 history.close();
@@ -143,7 +143,8 @@ impl Tables {
             batch.insert(&self.rows, keys::award(shard, award.0), postcard::to_stdvec(award)?);
         }
         if step.mark.tip.position > stored {
-            batch.insert(&self.rows, keys::mark(shard), postcard::to_stdvec(&step.mark)?);
+            batch.remove(&self.rows, keys::mark(shard, stored));
+            batch.insert(&self.rows, keys::mark(shard, step.mark.tip.position), postcard::to_stdvec(&step.mark)?);
         }
         batch.commit()?;
 
@@ -155,7 +156,17 @@ impl Tables {
     }
 
     fn mark(&self, shard: ShardId) -> Result<HistoryMark, Fault> {
-        Ok(self.list(keys::mark(shard), keys::mark(shard), 1)?.pop().unwrap_or_default())
+        match self.rows.range(keys::mark(shard, 0)..=keys::mark(shard, u64::MAX)).next_back() {
+            Some(mark) => Ok(postcard::from_bytes(&mark.value()?)?),
+            None => Ok(HistoryMark::default()),
+        }
+    }
+
+    /// Damage to its log can make fjall skip or reorder a step without a word. Since each step removes the mark of the
+    /// one before, that leaves two marks.
+    fn check(&self, shard: ShardId) -> Result<(), Fault> {
+        let marks: Vec<HistoryMark> = self.list(keys::mark(shard, 0), keys::mark(shard, u64::MAX), 2)?;
+        if marks.len() > 1 { Err(Fault::Hole) } else { Ok(()) }
     }
 
     fn list<Row: DeserializeOwned>(&self, first: Vec<u8>, last: Vec<u8>, limit: usize) -> Result<Vec<Row>, Fault> {
@@ -169,6 +180,8 @@ enum Fault {
     Tables(#[from] fjall::Error),
     #[error("a row cannot be read: {0}")]
     Row(#[from] postcard::Error),
+    #[error("a step is missing or out of order")]
+    Hole,
 }
 
 impl Fault {
