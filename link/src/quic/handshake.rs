@@ -6,8 +6,8 @@
 
 use std::time::Duration;
 
+use aws_lc_rs::hmac;
 use quinn::{Incoming, RecvStream, SendStream};
-use ring::hmac;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     time::timeout,

@@ -3,12 +3,12 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::{rand::SystemRandom, signature::Ed25519KeyPair};
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use ring::{rand::SystemRandom, signature::Ed25519KeyPair};
 use rustls::{
     DigitallySignedStruct, Error, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto::{CryptoProvider, ring::sign::any_eddsa_type, verify_tls13_signature_with_raw_key},
+    crypto::{CryptoProvider, aws_lc_rs::sign::any_eddsa_type, verify_tls13_signature_with_raw_key},
     pki_types::{CertificateDer, ServerName, UnixTime},
     server::AlwaysResolvesServerRawPublicKeys,
     sign::CertifiedKey,
@@ -25,28 +25,27 @@ pub fn server() -> Arc<QuicServerConfig> {
     let key = Arc::new(CertifiedKey::new(vec![public_key.into()], key));
     let mut config = rustls::ServerConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])
-        .expect("ring has TLS 1.3")
+        .expect("the provider has TLS 1.3")
         .with_no_client_auth()
         .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(key)));
     config.alpn_protocols = vec![NAME.into()];
     config.send_tls13_tickets = 0;
-    Arc::new(config.try_into().expect("ring has QUIC's first cipher"))
+    Arc::new(config.try_into().expect("the provider has QUIC's first cipher"))
 }
 
 pub fn client() -> Arc<QuicClientConfig> {
     let mut config = rustls::ClientConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])
-        .expect("ring has TLS 1.3")
+        .expect("the provider has TLS 1.3")
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(AnyKey))
         .with_no_client_auth();
     config.alpn_protocols = vec![NAME.into()];
-    Arc::new(config.try_into().expect("ring has QUIC's first cipher"))
+    Arc::new(config.try_into().expect("the provider has QUIC's first cipher"))
 }
 
-#[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
 fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 #[derive(Debug)]

@@ -36,7 +36,8 @@ pub async fn connected(transport: &impl Transport, address: &str, node: &mut Inb
 
 pub async fn frames_arrive_whole_and_in_order_both_ways(transport: &impl Transport, address: &str, mut node: Inbox) {
     let (near, mut router, far) = connected(transport, address, &mut node).await;
-    let lengths = (0..1000).chain([1_200_000, 1]);
+    // More in all than any window of flow control.
+    let lengths = (0..1000).chain([1_200_000; 8]).chain([1]);
     let frames: Vec<_> = (0..).zip(lengths).map(|(number, bytes)| parcel(number, bytes)).collect();
     frames.iter().for_each(|frame| near.send(frame.clone()));
     for frame in &frames {
