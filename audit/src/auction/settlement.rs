@@ -1,0 +1,118 @@
+//! That an auction settles each bid once, as its close decided, and ends only when every wallet shows that.
+
+use std::ops::Range;
+
+use outcry_model::Gift;
+
+use super::{Auction, Bid, State};
+use crate::{
+    desk::{Broken, Desk, Digest, Message, Settlement, digest, require},
+    story::Line,
+};
+
+/// A close or a cancellation.
+pub struct Settling {
+    round: u32,
+    unsent: u64,
+    /// For each shard, how many messages it must have applied to show all that was sent.
+    marks: Vec<u64>,
+}
+
+impl Auction {
+    /// `award` is the amount, paddle, round and gift that the journal names.
+    pub fn capture(
+        &mut self,
+        desk: &mut Desk,
+        row: u32,
+        user: &str,
+        award: (u64, u64, u32, Gift),
+    ) -> Result<(), Broken> {
+        let Self { id, collection, .. } = *self;
+        let winner = self.bids.get(row as usize).filter(|bid| bid.state == State::Owed && bid.serial > 0);
+        let right = winner.map(|&Bid { amount, paddle, serial, settling, .. }| {
+            (amount, paddle, self.settling[(settling - self.settled) as usize].round, Gift { collection, serial })
+        });
+        let (_, paddle, _, gift @ Gift { serial, .. }) = award;
+        require!(right == Some(award), "auction {id} gives #{serial} to paddle {paddle}, which is not what it won");
+        self.pay(desk, row, Some((gift, digest(0, user.as_bytes()))));
+        if let Some(story) = &mut self.story {
+            story.name_winner(serial, user);
+        }
+        Ok(())
+    }
+
+    pub fn refund(&mut self, desk: &mut Desk, rows: Range<u32>) -> Result<(), Broken> {
+        require!(rows.end as usize <= self.first_active, "auction {} refunds bids that may still win", self.id);
+        for row in rows {
+            if let Bid { state: State::Owed, serial: 0, .. } = self.bids[row as usize] {
+                self.pay(desk, row, None);
+            }
+        }
+        Ok(())
+    }
+
+    /// `acknowledged` counts, for each shard, the messages that it is known to have applied.
+    pub fn settle(&mut self, desk: &mut Desk, acknowledged: &[u64]) -> Result<(), Broken> {
+        let id = self.id;
+        let Some(Settling { round, marks, unsent: 0 }) = self.settling.pop_front() else {
+            return Err(Broken(format!("auction {id} is called settled, but owes a capture or refund, or no close")));
+        };
+        self.settled += 1;
+        let is_shown = marks.iter().zip(acknowledged).all(|(mark, applied)| mark <= applied);
+        desk.expect(is_shown, format_args!("round {round} of auction {id} is called settled before every wallet is"));
+        Ok(())
+    }
+
+    pub fn end(&mut self, desk: &mut Desk) -> Result<(), Broken> {
+        let may_end = !self.is_running && !self.has_ended && self.settling.is_empty();
+        require!(may_end, "auction {} ends twice, or before all its bids are settled", self.id);
+        (self.has_ended, self.bids, self.bidders, self.first_active) = (true, Vec::new(), Vec::new(), 0);
+        (0..desk.shards).for_each(|shard| _ = desk.send(shard, Message::Ended(self.id)));
+        desk.report.ended_auctions += 1;
+        self.tell(desk, Line::Ended { seq: self.seq, unsold: self.gifts_left });
+        Ok(())
+    }
+
+    /// Returns its number.
+    pub(super) fn begin_settling(&mut self) -> u32 {
+        self.settling.push_back(Settling { round: self.round, unsent: 0, marks: Vec::new() });
+        self.settled + self.settling.len() as u32 - 1
+    }
+
+    /// Adds to what the latest close or cancellation owes: some captures, and perhaps a refund for every active bid.
+    pub(super) fn owe(&mut self, captures: u64, refunds: bool) {
+        let latest = self.settling.len() - 1;
+        self.settling[latest].unsent = captures + if refunds { self.book.len() as u64 } else { 0 };
+        if refunds {
+            for bid in self.bids[self.first_active..].iter_mut().filter(|bid| bid.state == State::Active) {
+                (bid.state, bid.settling) = (State::Owed, self.settled + latest as u32);
+            }
+            self.first_active = self.bids.len();
+            self.book.clear();
+        }
+    }
+
+    /// Returns how many messages the wallet's shard has now been sent.
+    pub(super) fn send_settlement(
+        &mut self,
+        desk: &mut Desk,
+        row: u32,
+        round: u32,
+        award: Option<(Gift, Digest)>,
+    ) -> u64 {
+        let bid = &mut self.bids[row as usize];
+        bid.state = State::Settled;
+        let Bid { amount, paddle, stake, home, .. } = *bid;
+        desk.send(home, Message::Settlement(Settlement { auction: self.id, stake, amount, paddle, round, award }))
+    }
+
+    fn pay(&mut self, desk: &mut Desk, row: u32, award: Option<(Gift, Digest)>) {
+        let Bid { home, settling, .. } = self.bids[row as usize];
+        let place = (settling - self.settled) as usize;
+        let mark = self.send_settlement(desk, row, self.settling[place].round, award);
+        let settling = &mut self.settling[place];
+        settling.unsent -= 1;
+        settling.marks.resize(desk.shards.into(), 0);
+        settling.marks[usize::from(home)] = mark;
+    }
+}

@@ -1,0 +1,59 @@
+//! An auction's active bids, in two ordered sets: the places that an extension watches, and the rest.
+
+use std::{cmp::Reverse, collections::BTreeSet};
+
+/// An amount and a row. Rows are in paddle order, so the greater key ranks first.
+pub type Key = (u64, Reverse<u32>);
+
+#[derive(Default)]
+pub struct Book {
+    top_places: usize,
+    top: BTreeSet<Key>,
+    rest: BTreeSet<Key>,
+}
+
+impl Book {
+    pub fn new(top_places: u32) -> Self {
+        Self { top_places: top_places as usize, ..Self::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.top.len() + self.rest.len()
+    }
+
+    pub fn best(&self) -> Option<Key> {
+        self.top.last().or(self.rest.last()).copied()
+    }
+
+    pub fn worst(&self) -> Option<Key> {
+        self.rest.first().or(self.top.first()).copied()
+    }
+
+    /// True if the key is among the top places.
+    pub fn insert(&mut self, key: Key) -> bool {
+        let is_top = self.top.len() < self.top_places || self.top.first().is_some_and(|&last| key > last);
+        if is_top { &mut self.top } else { &mut self.rest }.insert(key);
+        if self.top.len() > self.top_places {
+            self.rest.extend(self.top.pop_first());
+        }
+        is_top
+    }
+
+    pub fn remove(&mut self, key: Key) {
+        if !self.rest.remove(&key) && self.top.remove(&key) {
+            self.top.extend(self.rest.pop_last());
+        }
+    }
+
+    /// True if that changes who is in the top places, or their order.
+    pub fn raise(&mut self, old: Key, new: Key) -> bool {
+        self.remove(old);
+        let passes_a_top_place = self.top.range(old..).next().is_some_and(|&next| next < new);
+        self.insert(new);
+        passes_a_top_place
+    }
+
+    pub fn clear(&mut self) {
+        (self.top, self.rest) = Default::default();
+    }
+}
