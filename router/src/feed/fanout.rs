@@ -1,0 +1,86 @@
+//! Wakes a channel's sockets a few at a time, and gathers their questions about rank into batches.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, atomic::Ordering},
+};
+
+use outcry_link::{Answer, Query};
+use outcry_model::{Stake, limits};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::{Feed, Note, Subscriber, channel::Channel};
+
+/// Sockets woken before other work gets a turn. Each writes for about 4 µs, so a bid waits a fifth of a millisecond.
+const SLICE_SOCKETS: usize = 48;
+
+#[derive(Default)]
+pub struct Fanout {
+    /// Each channel at most once.
+    changed: Mutex<VecDeque<Arc<Channel>>>,
+    /// At most one for each subscription.
+    questions: Mutex<Vec<(Stake, Subscriber)>>,
+    has_work: Notify,
+}
+
+impl Fanout {
+    pub fn wake(&self, channel: &Arc<Channel>) {
+        if !channel.is_queued.swap(true, Ordering::AcqRel) {
+            self.changed.lock().push_back(channel.clone());
+            self.has_work.notify_one();
+        }
+    }
+
+    pub fn ask_position(&self, stake: Stake, subscriber: &Subscriber) {
+        self.questions.lock().push((stake, subscriber.clone()));
+        self.has_work.notify_one();
+    }
+
+    fn next_channel(&self) -> Option<Arc<Channel>> {
+        let channel = self.changed.lock().pop_front()?;
+        channel.is_queued.swap(false, Ordering::AcqRel);
+        Some(channel)
+    }
+}
+
+/// If a sweep takes longer than a tick, the next starts late, and sockets get fewer ticks but always the newest.
+pub async fn run(feed: Arc<Feed>) {
+    let mut woken = 0_usize;
+    loop {
+        feed.fanout.has_work.notified().await;
+        // More channels or questions are probably about to follow.
+        tokio::task::yield_now().await;
+        while let Some(channel) = feed.fanout.next_channel() {
+            for subscriber in channel.subscribers() {
+                subscriber.wake();
+                woken += 1;
+                if woken.is_multiple_of(SLICE_SOCKETS) {
+                    tokio::task::yield_now().await;
+                    send_questions(&feed);
+                }
+            }
+        }
+        send_questions(&feed);
+    }
+}
+
+fn send_questions(feed: &Feed) {
+    let mut questions = std::mem::take(&mut *feed.fanout.questions.lock());
+    questions.sort_unstable_by_key(|(stake, _)| stake.bid.auction);
+    let by_auction = questions.chunk_by(|(first, _), (second, _)| first.bid.auction == second.bid.auction);
+    for batch in by_auction.flat_map(|questions| questions.chunks(limits::BATCH_ITEMS)) {
+        let auction = batch[0].0.bid.auction;
+        let (stakes, subscribers): (_, Vec<_>) = batch.iter().cloned().unzip();
+        feed.upstream.call(
+            feed.upstream.shard_of(auction.slot()),
+            Query::Positions { auction, stakes },
+            move |answer| {
+                let bids = if let Ok(Answer::Positions(bids)) = answer { bids } else { Vec::new() };
+                for (index, subscriber) in subscribers.iter().enumerate() {
+                    subscriber.post(Note::Position { auction, bid: bids.get(index).copied() });
+                }
+            },
+        );
+    }
+}

@@ -1,0 +1,147 @@
+//! Handlers that place bids and show them.
+
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+use outcry_api::{
+    ApiError, Code,
+    answer::{self, Accepted, Outcome},
+    request::{self, Batch, NewBid},
+};
+use outcry_link::{Answer, Query};
+use outcry_model::{AuctionId, Bid, BidRequest, BidStatus, Slot, Stake, Wallet};
+
+use super::{
+    call::{Call, item_request_id},
+    reply::{Answered, json, mismatch},
+    users::LedgerPaging,
+};
+use crate::upstream::{Batcher, Delivery};
+
+/// About the size of an answer to a bid, to size buffers by.
+const ANSWER_BYTES: usize = 200;
+
+pub async fn place(call: Call<'_>) -> Answered {
+    let verdicts = Arc::default();
+    let mut batcher = Batcher::new(&call.parts.upstream, &verdicts, 1);
+    let pushed = call.auction().and_then(|auction| {
+        let bid: NewBid = call.json()?;
+        push(call, &mut batcher, auction, &bid, request::request_id(&bid.request_id, call.key()?)?, 0)
+    });
+    pushed.inspect_err(|error| call.parts.meters.count_refused_bid(error.code))?;
+    batcher.finish();
+
+    let mut body = Vec::with_capacity(ANSWER_BYTES);
+    for (_, bid, outcome) in verdicts.receive().await.iter().flat_map(Delivery::iter) {
+        Accepted::write(&mut body, bid, outcome?);
+    }
+    Ok(body.into())
+}
+
+pub async fn place_batch(call: Call<'_>) -> Answered {
+    let (auction, key, batch) = (call.auction()?, call.key()?, Batch::read(call.body)?);
+    let (items, verdicts) = (batch.items::<NewBid>(), Arc::default());
+    let mut results: Vec<Option<Result<_, ApiError>>> = Vec::with_capacity(items.len());
+    let mut batcher = Batcher::new(&call.parts.upstream, &verdicts, items.len());
+    let mut id_buffer = String::new();
+    for (index, item) in items.enumerate() {
+        let pushed = item.and_then(|bid| {
+            push(
+                call,
+                &mut batcher,
+                auction,
+                &bid,
+                item_request_id(&bid.request_id, key, index, &mut id_buffer)?,
+                index,
+            )
+        });
+        results.push(pushed.inspect_err(|error| call.parts.meters.count_refused_bid(error.code)).err().map(Err));
+    }
+
+    let (mut unanswered, mut deliveries) = (batcher.finish(), Vec::new());
+    while unanswered > 0 {
+        for delivery in verdicts.receive().await {
+            unanswered -= delivery.len();
+            deliveries.push(delivery);
+        }
+    }
+    for (index, bid, outcome) in deliveries.iter().flat_map(Delivery::iter) {
+        results[index as usize] = Some(outcome.map(|accepted| (bid, accepted)).map_err(Into::into));
+    }
+
+    let mut body = Vec::with_capacity(results.len() * ANSWER_BYTES);
+    body.extend_from_slice(br#"{"results":["#);
+    for (index, result) in results.into_iter().enumerate() {
+        if index > 0 {
+            body.push(b',');
+        }
+        match result.expect("a verdict for each bid that was sent") {
+            Ok((bid, accepted)) => Accepted::write(&mut body, bid, accepted),
+            Err(error) => outcry_api::json::write(&mut body, &Outcome::<()>::Failed { error }),
+        }
+    }
+    body.extend_from_slice(b"]}");
+    Ok(body.into())
+}
+
+pub async fn latest(call: Call<'_>) -> Answered {
+    let (auction, user) = (call.auction()?, call.user()?);
+    let Some(stake) = stake(call, &user, auction).await?.0 else {
+        call.ask(auction.slot(), Query::Auction(auction)).await?;
+        return Err(Code::BidNotFound.into());
+    };
+    Ok(json(&answer::Bid::new(&user, position(call, stake).await?)))
+}
+
+pub async fn of_user(call: Call<'_>) -> Answered {
+    let paging = LedgerPaging::read(call, "bids")?;
+    let Answer::Bids(page) = paging.ask(call, |user, after, limit| Query::Bids { user, after, limit }).await? else {
+        return Err(mismatch());
+    };
+    let bids = try_join_all(page.items.iter().map(|&stake| position(call, stake))).await?;
+    paging.page(bids.into_iter().map(|bid| answer::Bid::new(&paging.user, bid)), page.next, page.complete)
+}
+
+pub async fn dashboard(call: Call<'_>) -> Answered {
+    let auction = call.auction()?;
+    let user = call.check_user(call.query("userId")?.unwrap_or_else(|| call.identity.user.clone()).into())?;
+    let (stake, wallet) = stake(call, &user, auction).await?;
+    let asked = call.ask(auction.slot(), Query::Dashboard { auction, stake });
+    let Answer::Dashboard { auction, top, bid, time } = asked.await? else { return Err(mismatch()) };
+    Ok(json(&answer::Dashboard {
+        auction: (*auction).into(),
+        top: top.into_iter().map(|place| answer::Place::new(place, call.sees_users())).collect(),
+        my_bid: bid.map(|bid| answer::Bid::new(&user, bid)),
+        wallet: answer::Wallet::new(user, wallet),
+        server_time: time,
+    }))
+}
+
+#[inline]
+fn push(
+    call: Call<'_>,
+    batcher: &mut Batcher<'_>,
+    auction: AuctionId,
+    bid: &NewBid<'_>,
+    request_id: Option<&str>,
+    index: usize,
+) -> Result<(), ApiError> {
+    let (user, round) = (call.identity.bidder(&bid.user_id)?, bid.round_number.map(|round| round.0));
+    Ok(batcher.push(BidRequest { auction, user, amount: bid.amount.0, request_id, round }, index as u32)?)
+}
+
+async fn stake(call: Call<'_>, user: &str, auction: AuctionId) -> Result<(Option<Stake>, Wallet), ApiError> {
+    match call.ask(Slot::of(user), Query::Stake { user: user.to_owned(), auction }).await? {
+        Answer::Stake { stake, wallet } => Ok((stake, wallet)),
+        _ => Err(mismatch()),
+    }
+}
+
+/// Only the auction knows the rank of an active bid, and whether it has ended since.
+async fn position(call: Call<'_>, stake: Stake) -> Result<Bid, ApiError> {
+    let Bid { auction, status: BidStatus::Active, .. } = stake.bid else { return Ok(stake.bid) };
+    match call.ask(auction.slot(), Query::Positions { auction, stakes: vec![stake] }).await? {
+        Answer::Positions(bids) => bids.first().copied().ok_or_else(mismatch),
+        _ => Err(mismatch()),
+    }
+}

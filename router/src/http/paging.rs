@@ -1,0 +1,57 @@
+//! The `limit` and `cursor` of lists.
+
+use outcry_api::{ApiError, answer::List, cursor, field::PageLimit, limits::DEFAULT_PAGE_ITEMS};
+use outcry_model::limits::PAGE_ITEMS;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    call::Call,
+    reply::{Answered, json},
+};
+
+/// Which page of a list is wanted.
+pub struct Paging<Place> {
+    list: String,
+    pub after: Option<Place>,
+    pub limit: u32,
+}
+
+impl<Place: Serialize + DeserializeOwned> Paging<Place> {
+    /// `list` names the list, so that no other's cursor passes.
+    pub fn read(call: Call<'_>, list: impl ToString) -> Result<Self, ApiError> {
+        let list = list.to_string();
+        let after = call.query::<String>("cursor")?.map(|text| cursor::decode(&list, &text)).transpose()?;
+        let limit = call.query("limit")?.map_or(DEFAULT_PAGE_ITEMS, |PageLimit(limit)| limit);
+        Ok(Self { list, after, limit })
+    }
+
+    /// How many to ask a shard for: one more than wanted, if allowed, to learn whether the list goes on.
+    pub fn probe(&self) -> u32 {
+        (self.limit + 1).min(PAGE_ITEMS)
+    }
+
+    /// Merges the answers to [`Self::probe`], each sorted by `place`, into one page.
+    pub fn merge<Item, Shown>(&self, parts: Vec<Vec<Item>>, place: impl Fn(&Item) -> Place) -> Answered
+    where
+        Place: Ord,
+        Shown: From<Item> + Serialize,
+    {
+        let may_go_on = parts.iter().any(|part| part.len() == self.probe() as usize);
+        let mut items: Vec<_> = parts.into_iter().flatten().collect();
+        let goes_on = may_go_on || items.len() > self.limit as usize;
+        items.sort_by_key(&place);
+        items.truncate(self.limit as usize);
+        let next = items.last().filter(|_| goes_on).map(place);
+        self.page(items.into_iter().map(Shown::from), next, None)
+    }
+
+    pub fn page(
+        &self,
+        items: impl IntoIterator<Item: Serialize>,
+        next: Option<Place>,
+        complete: Option<bool>,
+    ) -> Answered {
+        let next_cursor = next.map(|place| cursor::encode(&self.list, &place));
+        Ok(json(&List { data: items.into_iter().collect(), next_cursor, complete }))
+    }
+}

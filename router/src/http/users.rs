@@ -1,0 +1,165 @@
+//! Handlers for payments, wallets and their history.
+
+use std::{collections::VecDeque, time::Duration};
+
+use outcry_api::{
+    ApiError, Code, Role,
+    answer::{self, Outcome, Results},
+    request::{self, Batch, NewDeposit, NewPayment},
+    token,
+};
+use outcry_link::{Answer, Query};
+use outcry_model::{Amount, Direction, LedgerCursor, Paid, Payment, Slot, limits};
+use serde::Serialize;
+use tokio::time::Instant;
+
+use super::{
+    call::{Call, item_request_id},
+    paging::Paging,
+    reply::{Answered, json, mismatch},
+};
+use crate::Parts;
+
+/// A demo does not outlive a day's work.
+const GUEST_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
+
+/// A page of one of the lists that derive from a user's ledger.
+pub struct LedgerPaging {
+    pub user: String,
+    paging: Paging<(u64, u64)>,
+}
+
+pub async fn deposit(call: Call<'_>) -> Answered {
+    pay(call, Direction::Deposit).await
+}
+
+pub async fn withdraw(call: Call<'_>) -> Answered {
+    pay(call, Direction::Withdrawal).await
+}
+
+pub async fn deposit_batch(call: Call<'_>) -> Answered {
+    let (key, batch, upstream) = (call.key()?, Batch::read(call.body)?, &call.parts.upstream);
+    let mut by_shard: Vec<Vec<Payment>> = upstream.every_shard().map(|_| Vec::new()).collect();
+    let mut id_buffer = String::new();
+    // Each valid item's shard and user. A shard answers its items in order.
+    let routed: Vec<Result<_, ApiError>> = (batch.items::<NewDeposit>().enumerate())
+        .map(|(index, item)| {
+            let item = item?;
+            let request_id = required(item_request_id(&item.request_id, key, index, &mut id_buffer)?)?;
+            let user = item.user_id.0.into_owned();
+            let shard = usize::from(Slot::of(&user).shard(by_shard.len() as u16));
+            by_shard[shard].push(Payment {
+                user: user.clone(),
+                direction: Direction::Deposit,
+                amount: item.amount.0,
+                request_id,
+            });
+            Ok((shard, user))
+        })
+        .collect();
+
+    let mut asked = Vec::new();
+    for (shard, payments) in (0..).zip(by_shard) {
+        let mut payments = payments.into_iter();
+        while payments.len() > 0 {
+            let chunk: Vec<_> = payments.by_ref().take(limits::BATCH_ITEMS).collect();
+            asked.push((usize::from(shard), chunk.len(), upstream.ask_shard(shard, Query::Pay(chunk))));
+        }
+    }
+    let mut answers: Vec<_> = upstream.every_shard().map(|_| VecDeque::new()).collect();
+    for (shard, count, answer) in asked {
+        match answer.await {
+            Ok(Answer::Paid(paid)) if paid.len() == count => {
+                answers[shard].extend(paid.into_iter().map(|paid| Ok(paid?)))
+            }
+            other => answers[shard].extend(vec![Err(other.map_or_else(ApiError::from, |_| mismatch())); count]),
+        }
+    }
+    let mut result = |(shard, user): (usize, String)| {
+        answers[shard].pop_front().expect("an answer for each payment").map(|paid| answer::Paid::new(user, paid))
+    };
+    Ok(json(&Results { results: routed.into_iter().map(|item| Outcome::from(item.and_then(&mut result))).collect() }))
+}
+
+pub async fn wallet(call: Call<'_>) -> Answered {
+    let user = call.user()?;
+    let asked = call.ask(Slot::of(&user), Query::Wallet { user: user.clone() });
+    let Answer::Wallet(wallet) = asked.await? else { return Err(mismatch()) };
+    Ok(json(&answer::Wallet::new(user, wallet)))
+}
+
+pub async fn ledger(call: Call<'_>) -> Answered {
+    let paging = LedgerPaging::read(call, "ledger")?;
+    let asked = paging.ask(call, |user, after, limit| Query::Ledger { user, after, limit });
+    let Answer::Ledger(page) = asked.await? else { return Err(mismatch()) };
+    paging.page(page.items.into_iter().map(answer::LedgerEntry::from), page.next, page.complete)
+}
+
+pub async fn gifts(call: Call<'_>) -> Answered {
+    let paging = LedgerPaging::read(call, "gifts")?;
+    let asked = paging.ask(call, |user, after, limit| Query::Gifts { user, after, limit });
+    let Answer::Gifts(page) = asked.await? else { return Err(mismatch()) };
+    paging.page(page.items.into_iter().map(|award| answer::Award::new(award, true)), page.next, page.complete)
+}
+
+pub async fn totals(call: Call<'_>) -> Answered {
+    let part = |answer| if let Answer::Totals(part) = answer { Ok(part) } else { Err(mismatch()) };
+    let parts: Result<Vec<_>, _> =
+        call.parts.upstream.ask_all(|_| Query::Totals).await?.into_iter().map(part).collect();
+    Ok(json(&answer::Totals::sum(&parts?)))
+}
+
+/// A demo's new bidder, with their play money.
+pub async fn guest(parts: &Parts) -> Result<answer::Guest, ApiError> {
+    let (demo, secret) = parts.config.demo.zip(parts.config.auth.secret.as_ref()).ok_or(Code::NotFound)?;
+    // All newcomers share one allowance, under a name that no user can have.
+    parts.rate.admit("", Instant::now())?;
+    let user_id = format!("guest-{}", &uuid::Uuid::new_v4().simple().to_string()[..12]);
+    if let Some(amount) = Amount::new(demo.play_money) {
+        let request_id = "play-money".to_owned();
+        pay_one(parts, Payment { user: user_id.clone(), direction: Direction::Deposit, amount, request_id }).await?;
+    }
+    Ok(answer::Guest { token: token::mint(secret, &user_id, Role::Bidder, GUEST_TOKEN_LIFE), user_id })
+}
+
+impl LedgerPaging {
+    pub fn read(call: Call<'_>, list: &str) -> Result<Self, ApiError> {
+        let user = call.user()?;
+        Ok(Self { paging: Paging::read(call, format_args!("{list} {user}"))?, user })
+    }
+
+    pub async fn ask(&self, call: Call<'_>, query: fn(String, LedgerCursor, u32) -> Query) -> Result<Answer, ApiError> {
+        let (number, position) = self.paging.after.unwrap_or_default();
+        call.ask(Slot::of(&self.user), query(self.user.clone(), LedgerCursor { number, position }, self.paging.limit))
+            .await
+    }
+
+    pub fn page(
+        &self,
+        items: impl IntoIterator<Item: Serialize>,
+        next: Option<LedgerCursor>,
+        complete: bool,
+    ) -> Answered {
+        self.paging.page(items, next.map(|place| (place.number, place.position)), Some(complete))
+    }
+}
+
+async fn pay(call: Call<'_>, direction: Direction) -> Answered {
+    let (user, new) = (call.user()?, call.json::<NewPayment>()?);
+    let request_id = required(request::request_id(&new.request_id, call.key()?)?)?;
+    let paid = pay_one(call.parts, Payment { user: user.clone(), direction, amount: new.amount.0, request_id }).await?;
+    Ok(json(&answer::Paid::new(user, paid)))
+}
+
+async fn pay_one(parts: &Parts, payment: Payment) -> Result<Paid, ApiError> {
+    match parts.upstream.ask(Slot::of(&payment.user), Query::Pay(vec![payment])).await? {
+        Answer::Paid(paid) => Ok(paid.into_iter().next().ok_or_else(mismatch)??),
+        _ => Err(mismatch()),
+    }
+}
+
+fn required(request_id: Option<&str>) -> Result<String, ApiError> {
+    request_id
+        .map(str::to_owned)
+        .ok_or_else(|| ApiError::invalid("requestId", "is required, or an Idempotency-Key header"))
+}

@@ -1,0 +1,169 @@
+//! Gathers bids into one batch for each shard, and hands the verdicts back to whoever sent the bids.
+
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+use outcry_link::Bids;
+use outcry_model::{Accepted, BidRequest, Refusal, ShardId, Slot, limits};
+
+use super::{Upstream, request::Work};
+use crate::mailbox::Mailbox;
+
+pub type Outcome = Result<Accepted, Refusal>;
+
+/// Sorts one sender's bids by the shard of their wallets.
+pub struct Batcher<'a> {
+    upstream: &'a Upstream,
+    sender: &'a Arc<Mailbox<Delivery>>,
+    expected_bids: usize,
+    /// By shard.
+    open: Vec<Option<(Bids, Vec<Ticket>)>>,
+    pushed: usize,
+}
+
+/// Verdicts for one sender, with the batch that their answers are written from.
+pub struct Delivery {
+    bids: Arc<Bids>,
+    verdicts: Vec<Ruling>,
+}
+
+/// Bids on their way to one shard, maybe from many senders.
+#[derive(Default)]
+pub(super) struct Batch {
+    pub bids: Arc<Bids>,
+    /// One for each bid.
+    tickets: Vec<Ticket>,
+    senders: Vec<Arc<Mailbox<Delivery>>>,
+    unanswered: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Ticket {
+    tag: u32,
+    sender: u16,
+    is_answered: bool,
+}
+
+struct Ruling {
+    index: u32,
+    tag: u32,
+    outcome: Outcome,
+}
+
+impl<'a> Batcher<'a> {
+    /// Each bid that is pushed gets exactly one verdict in `sender`.
+    pub fn new(upstream: &'a Upstream, sender: &'a Arc<Mailbox<Delivery>>, expected_bids: usize) -> Self {
+        Self { upstream, sender, expected_bids, open: Vec::new(), pushed: 0 }
+    }
+
+    /// `tag` comes back with the verdict.
+    #[inline]
+    pub fn push(&mut self, bid: BidRequest<'_>, tag: u32) -> Result<(), Refusal> {
+        // A bid for a dead auction shard would only sit in its wallet shard's window, in the way of the others.
+        let shards = self.upstream.shards();
+        let auction_shard = shards.get(usize::from(self.upstream.shard_of(bid.auction.slot())));
+        if auction_shard.is_none_or(|shard| shard.is_down.load(Relaxed)) {
+            return Err(Refusal::Unavailable);
+        }
+        if self.open.is_empty() {
+            self.open.resize_with(shards.len(), || None);
+        }
+        let shard = Slot::of(bid.user).shard(shards.len() as ShardId);
+        let (bids, tickets) = self.open[usize::from(shard)].get_or_insert_with(|| {
+            let share = self.expected_bids.saturating_sub(self.pushed) / shards.len();
+            let capacity = (share + share / 4 + 1).min(limits::BATCH_ITEMS);
+            (Bids::with_capacity(capacity), Vec::with_capacity(capacity))
+        });
+        bids.push(bid);
+        tickets.push(Ticket { tag, sender: 0, is_answered: false });
+        self.pushed += 1;
+        if bids.len() == limits::BATCH_ITEMS {
+            self.send(shard);
+        }
+        Ok(())
+    }
+
+    /// Sends what is left, and returns the number of verdicts to expect.
+    pub fn finish(mut self) -> usize {
+        (0..self.open.len() as ShardId).for_each(|shard| self.send(shard));
+        self.pushed
+    }
+
+    fn send(&mut self, shard: ShardId) {
+        let Some((bids, tickets)) = self.open[usize::from(shard)].take() else { return };
+        let unanswered = bids.len();
+        self.upstream.bids_in_flight.fetch_add(unanswered, Relaxed);
+        self.upstream.meters.bids_in_flight.increment(unanswered as f64);
+        let batch = Batch { bids: Arc::new(bids), tickets, senders: vec![self.sender.clone()], unanswered };
+        self.upstream.submit(shard, Work::Bids(batch));
+    }
+}
+
+impl Delivery {
+    pub fn len(&self) -> usize {
+        self.verdicts.len()
+    }
+
+    /// Each bid, with its tag and its outcome.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, BidRequest<'_>, Outcome)> {
+        self.verdicts.iter().map(|ruling| {
+            (ruling.tag, self.bids.get(ruling.index as usize).expect("a bid for each ticket"), ruling.outcome)
+        })
+    }
+}
+
+impl Batch {
+    pub fn is_answered(&self) -> bool {
+        self.unanswered == 0
+    }
+
+    /// Copies in the unanswered bids of `other`. The two together must not be over the limit for a batch.
+    pub fn absorb(&mut self, other: Self) {
+        let (bids, first_sender) = (Arc::make_mut(&mut self.bids), self.senders.len() as u16);
+        for (bid, ticket) in other.bids.iter().zip(&other.tickets).filter(|(_, ticket)| !ticket.is_answered) {
+            bids.push(bid);
+            self.tickets.push(Ticket { sender: first_sender + ticket.sender, ..*ticket });
+        }
+        self.unanswered += other.unanswered;
+        self.senders.extend(other.senders);
+    }
+
+    /// Gives each sender its verdicts. A second verdict for a bid, or one for no bid, is dropped.
+    pub fn answer(&mut self, verdicts: impl Iterator<Item = (u32, Outcome)>, upstream: &Upstream) {
+        let mut rulings = Vec::new();
+        let mut sender = 0;
+        let unanswered_before = self.unanswered;
+        // A batch of one sender, the kind that is large, is handed over in one piece.
+        rulings.reserve(if self.senders.len() == 1 { verdicts.size_hint().0 } else { 0 });
+        for (index, outcome) in verdicts {
+            let Some(ticket) = self.tickets.get_mut(index as usize).filter(|ticket| !ticket.is_answered) else {
+                continue;
+            };
+            ticket.is_answered = true;
+            let ticket = *ticket;
+            if ticket.sender != sender {
+                self.deliver(sender, std::mem::take(&mut rulings), upstream);
+                sender = ticket.sender;
+            }
+            rulings.push(Ruling { index, tag: ticket.tag, outcome });
+        }
+        self.deliver(sender, rulings, upstream);
+        let answered = unanswered_before - self.unanswered;
+        upstream.bids_in_flight.fetch_sub(answered, Relaxed);
+        upstream.meters.bids_in_flight.decrement(answered as f64);
+    }
+
+    /// Refuses the unanswered bids that `picks` picks.
+    pub fn refuse(&mut self, refusal: Refusal, picks: impl Fn(BidRequest<'_>) -> bool, upstream: &Upstream) {
+        let bids = self.bids.clone();
+        let picked = (0..).zip(bids.iter()).filter(|&(_, bid)| picks(bid));
+        self.answer(picked.map(|(index, _)| (index, Err(refusal))), upstream);
+    }
+
+    fn deliver(&mut self, sender: u16, verdicts: Vec<Ruling>, upstream: &Upstream) {
+        if !verdicts.is_empty() {
+            self.unanswered -= verdicts.len();
+            upstream.meters.count_bids(verdicts.iter().map(|ruling| ruling.outcome));
+            self.senders[usize::from(sender)].post(Delivery { bids: self.bids.clone(), verdicts });
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The way to the shards: one session for each, which carries requests through moves and failures.
+
+mod bids;
+mod directory;
+mod queue;
+mod request;
+mod session;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+pub use bids::{Batcher, Delivery};
+use futures_util::future::try_join_all;
+use outcry_link::{Answer, Directory, Query, ToRouter, Topic, Transport};
+use outcry_model::{Failure, Refusal, ShardId, Slot};
+use tokio::sync::{Notify, oneshot};
+
+use self::{
+    request::{Request, Work},
+    session::Input,
+};
+use crate::{Tasks, mailbox::Mailbox, meters::Meters};
+
+/// How long a request may wait for its shard. The API promises an answer within 10 s.
+pub const PATIENCE: Duration = Duration::from_secs(9);
+/// With this many bids in flight, more would only lengthen queues, so connections slow down.
+const CROWD_BIDS: usize = 65_536;
+
+pub struct Upstream {
+    /// Set once the directory has told their number.
+    shards: OnceLock<Box<[Shard]>>,
+    bids_in_flight: AtomicUsize,
+    /// Tells the directory's poller that a shard needs an owner.
+    shard_lost: Notify,
+    meters: Arc<Meters>,
+}
+
+/// Takes what shards send unasked. It runs on a session's task, in order with the replies to that shard's calls.
+pub trait Listener: Send + Sync + 'static {
+    /// A new epoch began, with no subscriptions.
+    fn attached(self: Arc<Self>, shard: ShardId);
+
+    fn published(&self, message: ToRouter);
+}
+
+/// What other tasks see of a session.
+#[derive(Default)]
+struct Shard {
+    inputs: Arc<Mailbox<Input>>,
+    is_attached: AtomicBool,
+    /// Unattached for so long that requests are refused at once rather than held.
+    is_down: AtomicBool,
+}
+
+impl Upstream {
+    pub fn new(meters: Arc<Meters>) -> Arc<Self> {
+        Arc::new(Self { shards: OnceLock::new(), bids_in_flight: 0.into(), shard_lost: Notify::new(), meters })
+    }
+
+    pub fn start(
+        self: &Arc<Self>,
+        transport: Arc<dyn Transport>,
+        directory: Arc<dyn Directory>,
+        listener: Arc<dyn Listener>,
+        tasks: &Tasks,
+    ) {
+        tasks.spawn(directory::follow(self.clone(), transport, directory, listener, tasks.clone()));
+    }
+
+    /// Whether every shard is attached.
+    pub fn is_attached(&self) -> bool {
+        !self.shards().is_empty() && self.every_shard().all(|shard| self.is_attached_to(shard))
+    }
+
+    pub fn is_attached_to(&self, shard: ShardId) -> bool {
+        self.shards().get(usize::from(shard)).is_some_and(|shard| shard.is_attached.load(Relaxed))
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.bids_in_flight.load(Relaxed) > CROWD_BIDS
+    }
+
+    /// While the number of shards is unknown, there seems to be one, which refuses everything as unavailable.
+    pub fn every_shard(&self) -> std::ops::Range<ShardId> {
+        0..self.shards().len().max(1) as ShardId
+    }
+
+    #[inline]
+    pub fn shard_of(&self, slot: Slot) -> ShardId {
+        slot.shard(self.every_shard().end)
+    }
+
+    /// Asks the shard of `slot`. The query is on its way when this returns, behind those asked before.
+    pub fn ask(&self, slot: Slot, query: Query) -> impl Future<Output = Result<Answer, Failure>> + use<> {
+        self.ask_shard(self.shard_of(slot), query)
+    }
+
+    pub fn ask_shard(&self, shard: ShardId, query: Query) -> impl Future<Output = Result<Answer, Failure>> + use<> {
+        let (reply, answer) = oneshot::channel();
+        self.call(shard, query, |result| drop(reply.send(result)));
+        async { answer.await.unwrap_or(Err(Refusal::OutcomeUnknown.into())) }
+    }
+
+    /// The answers of all shards, in their order.
+    pub async fn ask_all(&self, query: impl Fn(ShardId) -> Query) -> Result<Vec<Answer>, Failure> {
+        try_join_all(self.every_shard().map(|shard| self.ask_shard(shard, query(shard)))).await
+    }
+
+    /// `reply` runs in order with what the shard publishes, so it must be quick. It may run before this returns.
+    pub fn call(&self, shard: ShardId, query: Query, reply: impl FnOnce(Result<Answer, Failure>) + Send + 'static) {
+        self.submit(shard, Work::Call { query, reply: Box::new(reply) });
+    }
+
+    pub fn unsubscribe(&self, shard: ShardId, topic: Topic) {
+        self.submit(shard, Work::Unsubscribe(topic));
+    }
+
+    fn submit(&self, shard: ShardId, work: Work) {
+        let request = Request::new(work);
+        match self.shards().get(usize::from(shard)) {
+            Some(shard) => shard.inputs.post(Input::Request(request)),
+            None => request.give_up(self),
+        }
+    }
+
+    #[inline]
+    fn shards(&self) -> &[Shard] {
+        self.shards.get().map_or(&[], |shards| shards)
+    }
+}

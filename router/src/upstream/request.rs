@@ -1,0 +1,104 @@
+//! One request to a shard, and what its sender is told when the shard's answer does not come.
+
+use outcry_link::{Answer, Query, ToShard, Topic};
+use outcry_model::{Failure, Refusal};
+use tokio::time::Instant;
+
+use super::{Upstream, bids::Batch};
+
+/// A request takes as much of a window as this many items more, so that a window also bounds the number of requests.
+const OVERHEAD_ITEMS: usize = 31;
+
+pub struct Request {
+    pub work: Work,
+    pub started: Instant,
+    /// Whether an earlier try may have taken effect, so that "nothing was done" can no longer be said.
+    pub may_be_done: bool,
+}
+
+pub enum Work {
+    Bids(Batch),
+    Call { query: Query, reply: Box<dyn FnOnce(Result<Answer, Failure>) + Send> },
+    Unsubscribe(Topic),
+}
+
+impl Request {
+    pub fn new(work: Work) -> Self {
+        Self { work, started: Instant::now(), may_be_done: false }
+    }
+
+    /// The room that it takes in a window, in items.
+    pub fn weight(&self) -> usize {
+        OVERHEAD_ITEMS
+            + match &self.work {
+                Work::Bids(batch) => batch.bids.len(),
+                Work::Call { query: Query::Pay(payments), .. } => payments.len(),
+                Work::Call { query: Query::Positions { stakes, .. }, .. } => stakes.len(),
+                _ => 1,
+            }
+    }
+
+    pub fn message(&self, epoch: u64, request: u64) -> ToShard {
+        match &self.work {
+            Work::Bids(batch) => ToShard::Bids { epoch, request, bids: batch.bids.clone() },
+            Work::Call { query, .. } => ToShard::Call { epoch, request, query: query.clone() },
+            Work::Unsubscribe(topic) => ToShard::Unsubscribe { epoch, topic: topic.clone() },
+        }
+    }
+
+    /// Notes that it was sent, and neither answered nor returned.
+    pub fn doubt(&mut self) {
+        use Query::{Cancel, CreateAuction, CreateCollection, Pay, Sequence};
+        self.may_be_done = matches!(
+            self.work,
+            Work::Bids(_)
+                | Work::Call {
+                    query: Pay(_) | Cancel(_) | CreateAuction { .. } | CreateCollection { .. } | Sequence(_),
+                    ..
+                }
+        );
+    }
+
+    /// What can safely be sent again of a request that is in doubt. The rest is answered `outcome_unknown`.
+    pub fn salvage(mut self, upstream: &Upstream) -> Option<Self> {
+        self.doubt();
+        match &mut self.work {
+            Work::Bids(batch) => {
+                batch.refuse(Refusal::OutcomeUnknown, |bid| bid.request_id.is_none(), upstream);
+                let doubtful = std::mem::take(batch);
+                batch.absorb(doubtful);
+                (!batch.is_answered()).then_some(self)
+            }
+            Work::Call { query, .. } if !query.is_repeatable() => {
+                self.give_up(upstream);
+                None
+            }
+            _ => Some(self),
+        }
+    }
+
+    /// Answers a call.
+    pub fn reply(self, mut result: Result<Answer, Failure>) {
+        let Work::Call { reply, .. } = self.work else { return };
+        match &mut result {
+            Err(Failure::Refused(refusal)) => *refusal = truthful(*refusal, self.may_be_done),
+            Ok(Answer::Paid(payments)) => (payments.iter_mut().filter_map(|paid| paid.as_mut().err()))
+                .for_each(|refusal| *refusal = truthful(*refusal, self.may_be_done)),
+            _ => {}
+        }
+        reply(result);
+    }
+
+    pub fn give_up(mut self, upstream: &Upstream) {
+        match &mut self.work {
+            Work::Bids(batch) => batch.refuse(truthful(Refusal::Unavailable, self.may_be_done), |_| true, upstream),
+            _ => self.reply(Err(Refusal::Unavailable.into())),
+        }
+    }
+}
+
+/// A shard's `unavailable` speaks only of the try that it saw.
+#[inline]
+pub fn truthful(refusal: Refusal, may_be_done: bool) -> Refusal {
+    if may_be_done && refusal == Refusal::Unavailable { Refusal::OutcomeUnknown } else { refusal }
+}

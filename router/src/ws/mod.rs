@@ -1,0 +1,76 @@
+//! The WebSocket: its opening handshake, and the life of a socket after it.
+
+mod client;
+mod position;
+mod reader;
+mod socket;
+mod subscriptions;
+
+use std::{borrow::Cow, future::poll_fn, pin::pin, sync::Arc};
+
+use fastwebsockets::upgrade;
+use hyper::{Request, body::Incoming};
+use outcry_api::{
+    ApiError, Code,
+    frame::{self, CloseCode},
+};
+use tokio::{io::AsyncWriteExt, net::TcpStream};
+use tokio_util::sync::CancellationToken;
+
+use self::{client::Client, socket::Socket};
+use crate::{Parts, auth::Identity, http::Response, meters::Counted, server::hang_up};
+
+/// A socket that is about to open. A browser cannot see why a handshake failed, so one with a bad token opens too,
+/// and is closed at once with the reason.
+pub struct Admission(Result<Box<Client>, ApiError>);
+
+/// Why a socket is closed.
+#[derive(Debug, PartialEq, Eq)]
+struct Close(CloseCode, Cow<'static, str>);
+
+/// The answer that switches protocols.
+pub fn accept(request: &mut Request<Incoming>) -> Result<Response, ApiError> {
+    let refuse = || Code::InvalidRequest.because("This route takes a WebSocket handshake, version 13");
+    if request.method() != hyper::Method::GET || !upgrade::is_upgrade_request(request) {
+        return Err(refuse());
+    }
+    let (response, _) = upgrade::upgrade(request).map_err(|_| refuse())?;
+    Ok(response.map(|_| Default::default()))
+}
+
+/// Called before the handshake is answered, so that a bidder misses no change to their wallet once they see it open.
+pub fn admit(parts: &Parts, identity: Result<Arc<Identity>, ApiError>) -> Admission {
+    Admission(identity.map(|identity| Box::new(Client::new(parts, identity))))
+}
+
+pub async fn run(
+    parts: &Parts,
+    mut stream: TcpStream,
+    early_input: Vec<u8>,
+    admission: Admission,
+    stop: &CancellationToken,
+) {
+    let _counted = Counted::new(&parts.meters.sockets);
+    let is_closed_by_us = match admission.0 {
+        Ok(client) => {
+            let mut socket = Socket::new(parts, &mut stream, client, early_input);
+            let mut stopped = pin!(stop.cancelled());
+            poll_fn(|context| {
+                if !socket.is_closing() && stopped.as_mut().poll(context).is_ready() {
+                    socket.close(Close(CloseCode::Away, "The server is stopping".into()));
+                }
+                socket.turn(context)
+            })
+            .await
+            .is_ok()
+        }
+        Err(error) => {
+            let mut out = Vec::new();
+            frame::write_close(&mut out, None, CloseCode::Policy, &error.message);
+            stream.write_all(&out).await.is_ok()
+        }
+    };
+    if is_closed_by_us {
+        hang_up(stream).await;
+    }
+}

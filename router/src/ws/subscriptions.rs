@@ -1,0 +1,239 @@
+//! What one socket follows: the auctions and the list that it subscribed to, and a bidder's own wallet and bids.
+
+use std::task::Context;
+
+use outcry_api::{
+    ApiError, Code,
+    answer::{Bid, Wallet},
+    event::Event,
+    limits,
+    message::Subject,
+};
+use outcry_link::Topic;
+use outcry_model::{self as model, AuctionId};
+use tokio::time::Instant;
+
+use super::{client::refuse, position::Position};
+use crate::{
+    Parts,
+    auth::Identity,
+    feed::{Cursor, Membership, Missed, Note, State, Subscriber},
+};
+
+pub struct Subscriptions {
+    notes: Subscriber,
+    list: Vec<Subscription>,
+    last_ticket: u64,
+    bidder: Option<Bidder>,
+}
+
+struct Subscription {
+    subject: Subject,
+    membership: Membership,
+    /// Tells its state from that of an earlier subscription to the same subject.
+    ticket: u64,
+    ticker: bool,
+    /// Subscribing again while a state is owed earns one more, however often it is done.
+    states_owed: u8,
+    /// Has arrived, and waits to be written.
+    state: Option<Result<State, ApiError>>,
+    /// `None` until the first state is written.
+    cursor: Option<Cursor>,
+    position: Option<Box<Position>>,
+}
+
+struct Bidder {
+    user: String,
+    _membership: Membership,
+    wallet: model::Wallet,
+    is_wallet_due: bool,
+}
+
+impl Subscriptions {
+    pub fn new(parts: &Parts, identity: &Identity) -> Self {
+        let notes = Subscriber::default();
+        let bidder = identity.is_bidder().then(|| {
+            let membership = parts.feed.join(Topic::User(identity.user.clone()), &notes);
+            membership.ask_state(0);
+            Bidder {
+                user: identity.user.clone(),
+                _membership: membership,
+                wallet: Default::default(),
+                is_wallet_due: false,
+            }
+        });
+        Self { notes, list: Vec::new(), last_ticket: 0, bidder }
+    }
+
+    pub fn check_room(&self, subject: Subject) -> Result<(), ApiError> {
+        if self.list.len() >= limits::SUBSCRIPTIONS && self.list.iter().all(|known| known.subject != subject) {
+            return Err(
+                Code::TooLarge.because(format!("A connection has at most {} subscriptions", limits::SUBSCRIPTIONS))
+            );
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, parts: &Parts, subject: Subject, ticker: bool) {
+        if let Some(known) = self.find(subject) {
+            if known.states_owed == 0 {
+                known.membership.ask_state(known.ticket);
+            }
+            (known.ticker, known.states_owed) = (ticker, known.states_owed.min(1) + 1);
+            return;
+        }
+        let topic = match subject {
+            Subject::Auction(auction) => Topic::Auction(auction),
+            Subject::List => Topic::List,
+        };
+        self.last_ticket += 1;
+        let (membership, ticket) = (parts.feed.join(topic, &self.notes), self.last_ticket);
+        membership.ask_state(ticket);
+        self.list.reserve_exact(1);
+        self.list.push(Subscription {
+            subject,
+            membership,
+            ticket,
+            ticker,
+            states_owed: 1,
+            state: None,
+            cursor: None,
+            position: None,
+        });
+    }
+
+    pub fn remove(&mut self, subject: Subject) {
+        self.list.retain(|known| known.subject != subject);
+    }
+
+    /// Takes in what has arrived, and if there is somewhere to write, writes all that is due.
+    pub fn follow(
+        &mut self,
+        parts: &Parts,
+        context: &Context<'_>,
+        now: Instant,
+        out: Option<&mut Vec<u8>>,
+    ) -> Result<(), Missed> {
+        for note in self.notes.take_and_watch(context) {
+            self.take(parts, note)?;
+        }
+        let Some(out) = out else { return Ok(()) };
+        let user = self.bidder.as_ref().map(|bidder| &*bidder.user);
+        for subscription in &mut self.list {
+            subscription.write(parts, user, &self.notes, now, out)?;
+        }
+        self.list.retain(|subscription| subscription.cursor.is_some() || subscription.states_owed > 0);
+        if let Some(bidder) = &mut self.bidder
+            && std::mem::take(&mut bidder.is_wallet_due)
+        {
+            Event::WalletUpdate(Wallet::new(bidder.user.clone(), bidder.wallet)).write_frame(out);
+        }
+        Ok(())
+    }
+
+    /// When something falls due without anything arriving.
+    pub fn next_due(&self) -> Option<Instant> {
+        self.list.iter().filter_map(|subscription| subscription.position.as_ref()?.next_due()).min()
+    }
+
+    fn take(&mut self, parts: &Parts, note: Note) -> Result<(), Missed> {
+        match note {
+            Note::State { ticket, state } => {
+                if let Some(known) = self.list.iter_mut().find(|known| known.ticket == ticket) {
+                    known.state = Some(state);
+                }
+            }
+            Note::Watching(wallet) => self.see_wallet(wallet, false),
+            Note::Wallet(wallet) => self.see_wallet(wallet, true),
+            Note::Rewatching(wallet) => {
+                self.see_wallet(wallet, true);
+                let user = self.bidder.as_ref().map(|bidder| &*bidder.user);
+                self.list.iter().for_each(|known| known.ask_stake(parts, user, &self.notes));
+            }
+            Note::Stake(stake) => match self.position(stake.bid.auction) {
+                Some(Some(position)) => position.see_stake(stake),
+                Some(position) => *position = Some(Box::new(Position::new(stake))),
+                None => {}
+            },
+            Note::Position { auction, bid } => {
+                if let Some(Some(position)) = self.position(auction) {
+                    position.see_answer(bid);
+                }
+            }
+            Note::Lost => return Err(Missed),
+        }
+        Ok(())
+    }
+
+    fn see_wallet(&mut self, wallet: model::Wallet, is_news: bool) {
+        if let Some(bidder) = self.bidder.as_mut().filter(|bidder| wallet.version > bidder.wallet.version) {
+            bidder.wallet = wallet;
+            bidder.is_wallet_due |= is_news;
+        }
+    }
+
+    fn position(&mut self, auction: AuctionId) -> Option<&mut Option<Box<Position>>> {
+        self.find(Subject::Auction(auction)).map(|known| &mut known.position)
+    }
+
+    fn find(&mut self, subject: Subject) -> Option<&mut Subscription> {
+        self.list.iter_mut().find(|known| known.subject == subject)
+    }
+}
+
+impl Subscription {
+    fn write(
+        &mut self,
+        parts: &Parts,
+        user: Option<&str>,
+        notes: &Subscriber,
+        now: Instant,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Missed> {
+        if let Some(state) = self.state.take() {
+            self.states_owed -= 1;
+            if self.states_owed > 0 {
+                self.membership.ask_state(self.ticket);
+            }
+            match state {
+                Ok(State { frames, cursor }) => {
+                    // One who subscribes again is still owed the events up to here.
+                    self.pull(parts, out)?;
+                    out.extend_from_slice(&frames);
+                    self.cursor.get_or_insert(cursor);
+                    self.position = None;
+                    self.ask_stake(parts, user, notes);
+                }
+                Err(error) => refuse(self.subject, error, out),
+            }
+        }
+        self.pull(parts, out)?;
+        if let (Some(cursor), Some(position), Some(user)) = (&self.cursor, &mut self.position, user) {
+            if let Some(bid) = position.next_update(now) {
+                Event::PositionUpdate(Bid::new(user, bid)).write_frame(out);
+            }
+            if let Some(stake) = position.next_question(cursor.line, now) {
+                parts.feed.ask_position(stake, notes);
+            }
+        }
+        Ok(())
+    }
+
+    fn pull(&mut self, parts: &Parts, out: &mut Vec<u8>) -> Result<(), Missed> {
+        let Some(cursor) = &mut self.cursor else { return Ok(()) };
+        let ticks = self.membership.channel.pull(cursor, self.ticker, out)?;
+        if ticks > 1 {
+            parts.meters.skipped_ticks.increment(ticks - 1);
+        }
+        if let Some(position) = self.position.as_mut().filter(|_| ticks > 0) {
+            position.see_tick();
+        }
+        Ok(())
+    }
+
+    fn ask_stake(&self, parts: &Parts, user: Option<&str>, notes: &Subscriber) {
+        if let (Subject::Auction(auction), Some(user)) = (self.subject, user) {
+            parts.feed.ask_stake(user, auction, notes);
+        }
+    }
+}
