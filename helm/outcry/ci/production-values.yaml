@@ -1,0 +1,48 @@
+# A cluster behind an ingress, with the operator's own tokens, TLS to both stores, a closed network and monitoring.
+image:
+  repository: registry.example.com/outcry
+  pullSecrets: [registry]
+secrets:
+  cluster: {name: outcry}
+  redisPassword: {name: redis, key: password}
+  redisCa: {name: stores-ca}
+  scyllaPassword: {name: scylla, key: password}
+  scyllaCa: {name: stores-ca}
+shards: 16
+clients:
+  jwksUrl: https://login.example.com/.well-known/jwks.json
+  jwtIssuer: https://login.example.com/
+  jwtAudience: outcry
+  allowOrigins: [https://shop.example.com]
+redis:
+  nodes: [redis-0.redis.stores.svc:6379, redis-1.redis.stores.svc:6379, redis-2.redis.stores.svc:6379]
+scylla:
+  nodes: [scylla-client.stores.svc:9142]
+  user: outcry
+  datacenter: dc1
+router:
+  replicas: 4
+  autoscaling: {maxReplicas: 20}
+node:
+  replicas: 4
+  cpus: 4
+  memory: 8Gi
+  nodeSelector: {pool: auctions}
+  tolerations: [{key: pool, value: auctions, effect: NoSchedule}]
+ingress:
+  enabled: true
+  className: nginx
+  host: auctions.example.com
+  tlsSecret: auctions-tls
+networkPolicy:
+  clientsFrom:
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ingress-nginx}}
+  metricsFrom:
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
+  egress:
+    - to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: stores}}}]
+    - ports: [{port: 443, protocol: TCP}]
+monitoring:
+  serviceMonitor: {enabled: true, labels: {release: prometheus}}
+  rules: {enabled: true, labels: {release: prometheus}, runbookUrl: https://wiki.example.com/outcry/runbook}
+  dashboards: {enabled: true}

@@ -1,0 +1,80 @@
+{{/* A container's OUTCRY_* variables. Each process gets only the secrets that it uses. */}}
+
+{{/* The keys of `secrets` that a component uses and that are set, each with its variable. */}}
+{{- define "outcry.secrets" -}}
+{{- $values := (first .).Values -}}
+{{- $clients := dict "jwt" "JWT_SECRET" "jwks" "JWKS" -}}
+{{- $cluster := dict "cluster" "CLUSTER_SECRET" "redisPassword" "REDIS_PASSWORD" "redisCa" "REDIS_TLS_CA" -}}
+{{- $scylla := dict "scyllaPassword" "SCYLLA_PASSWORD" "scyllaCa" "SCYLLA_TLS_CA" -}}
+{{- $used := dict "serve" $clients "router" (merge dict $clients $cluster) "node" (merge dict $cluster $scylla) -}}
+{{- $found := dict "files" dict "variables" dict -}}
+{{- range $key, $variable := get $used (last .) -}}
+{{- if (get $values.secrets $key).name -}}
+{{- $_ := set (ternary $found.files $found.variables (has $key (list "jwks" "redisCa" "scyllaCa"))) $key $variable -}}
+{{- end -}}
+{{- end -}}
+{{- toYaml $found -}}
+{{- end }}
+
+{{/* Takes a dict of settings, and leaves out the empty ones. */}}
+{{- define "outcry.settings" -}}
+{{- range $name, $value := . }}
+{{- if $value }}
+- name: OUTCRY_{{ $name }}
+  {{- /* Helm reads numbers as floats, which print as 1e+06; and Kubernetes would expand $(NAME). */}}
+  value: {{ ternary (int64 $value) $value (kindIs "float64" $value) | toString | replace "$" "$$" | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "outcry.environment" -}}
+{{- $values := (first .).Values -}}
+{{- $component := last . -}}
+{{- include "outcry.settings" (dict "METRICS_LISTEN" (printf "%s:9100" $values.listenHost) "LOG_LEVEL" $values.logLevel) }}
+
+{{- if ne $component "node" }}
+{{- with $values.clients }}
+{{- include "outcry.settings" (dict
+  "LISTEN" (printf "%s:3000" $values.listenHost) "ALLOW_ORIGIN" (join "," .allowOrigins)
+  "JWKS" .jwksUrl "JWT_ISSUER" .jwtIssuer "JWT_AUDIENCE" .jwtAudience
+  "BIDDER_RATE" .bidderRate "MAX_CONNECTIONS" .maxConnections
+  "IDLE_TIMEOUT" .idleTimeout "REQUEST_TIMEOUT" .requestTimeout) }}
+{{- end }}
+{{- end }}
+
+{{- if eq $component "serve" }}
+{{- /* Below the volume's root, which is not ours to close to others, and may hold lost+found. */}}
+{{- include "outcry.settings" (dict "DATA_DIR" "/data/store" "SHARDS" $values.shards) }}
+{{- else }}
+{{- include "outcry.settings" (dict "KEYSPACE" $values.keyspace
+  "REDIS" (join "," $values.redis.nodes | required "redis.nodes is required")) }}
+{{- end }}
+
+{{- if eq $component "node" }}
+{{- with $values.scylla }}
+{{- include "outcry.settings" (dict
+  "LINK_LISTEN" (printf "%s:4000" $values.listenHost) "SHARDS" $values.shards
+  "SCYLLA" (join "," .nodes | required "scylla.nodes is required")
+  "SCYLLA_USER" .user "SCYLLA_DATACENTER" .datacenter "REPLICATION_FACTOR" .replicationFactor) }}
+{{- end }}
+{{- /* Not the pod's DNS name: a node takes shards as it starts, while caches still hold its former address. */}}
+- name: POD_IP
+  valueFrom:
+    fieldRef: {fieldPath: status.podIP}
+- name: OUTCRY_LINK_ADVERTISE
+  value: $(POD_IP):4000
+{{- end }}
+
+{{- $secrets := include "outcry.secrets" . | fromYaml }}
+{{- range $key, $variable := $secrets.files }}
+{{- include "outcry.settings" (dict $variable (printf "/etc/outcry/%s" $key)) }}
+{{- end }}
+{{- range $key, $variable := $secrets.variables }}
+- name: OUTCRY_{{ $variable }}
+  valueFrom:
+    secretKeyRef: {{ get $values.secrets $key | toJson }}
+{{- end }}
+{{- with (get $values $component).extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,19 @@
+{{- /* Refuses values that are each well-formed but do not go together. It makes no object. */ -}}
+{{- with .Values }}
+{{- if and .secrets.jwks.name .clients.jwksUrl }}
+{{- fail "set secrets.jwks.name or clients.jwksUrl, not both" }}
+{{- end }}
+{{- if eq .mode "cluster" }}
+{{- $_ := required "secrets.cluster.name is required: a Secret with 32 random bytes or more" .secrets.cluster.name }}
+{{- $_ = or .secrets.jwt.name .secrets.jwks.name .clients.jwksUrl | required "routers need secrets.jwt.name, secrets.jwks.name or clients.jwksUrl" }}
+{{- if ne (empty .scylla.user) (empty .secrets.scyllaPassword.name) }}
+{{- fail "scylla.user and secrets.scyllaPassword.name go together" }}
+{{- end }}
+{{- if and .router.autoscaling.enabled (gt (int .router.replicas) (int .router.autoscaling.maxReplicas)) }}
+{{- fail "router.replicas is over router.autoscaling.maxReplicas" }}
+{{- end }}
+{{- end }}
+{{- if and .monitoring.rules.enabled (not .monitoring.serviceMonitor.enabled) }}
+{{- fail "monitoring.rules needs monitoring.serviceMonitor, whose labels the alerts select" }}
+{{- end }}
+{{- end }}

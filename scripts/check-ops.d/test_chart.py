@@ -1,0 +1,115 @@
+"""The chart renders valid objects from good values, and refuses bad ones."""
+
+import json
+import re
+import tempfile
+import unittest
+from pathlib import Path
+
+import yaml
+from processes import Failure, output
+from repository import ALERTS, CHART, DASHBOARDS, ROOT, SAMPLES, flags, of_kind, pod_templates, render, values_file
+
+MALFORMED = {
+    "mode": "single",
+    "replicas": 3,
+    "router.replica": 3,
+    "node.autoscaling": {},
+    "node.cpus": 1.5,
+    "router.cpus": "500m",
+    "node.memory": "8GB",
+    "shards": 257,
+    "keyspace": "my-shop",
+    "logLevel": "verbose",
+    "secrets.jwt": "a secret in place of its name",
+    "redis.nodes": ["redis://:password@redis:6379"],
+    "scylla.nodes": "scylla:9042",
+    "clients.idleTimeout": "soon",
+    "clients.allowOrigins": ["shop.example.com"],
+    "podSecurityContext.runAsUser": 0,
+    "monitoring.serviceMonitor.interval": "5m",
+}
+# Each with the value that the message must name.
+INCOMPLETE = [
+    ({"image.repository": ""}, "image.repository"),
+    ({"secrets.cluster.name": ""}, "secrets.cluster.name"),
+    ({"secrets.jwt.name": ""}, "secrets.jwt.name"),
+    ({"redis.nodes": []}, "redis.nodes"),
+    ({"scylla.nodes": []}, "scylla.nodes"),
+    ({"scylla.user": "outcry"}, "secrets.scyllaPassword.name"),
+    ({"secrets.jwks.name": "keys", "clients.jwksUrl": "https://example.com/keys"}, "not both"),
+    ({"router.replicas": 11}, "maxReplicas"),
+    ({"ingress.enabled": True}, "ingress.host"),
+    ({"monitoring.rules.enabled": True}, "monitoring.serviceMonitor"),
+]
+
+
+class Chart(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.home = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        cls.rendered = {sample: render(sample) for sample in SAMPLES}
+
+    def test_each_sample_passes_lint_and_strict_validation(self):
+        for sample, objects in self.rendered.items():
+            with self.subTest(sample):
+                output("helm", "lint", "--strict", CHART, "--values", values_file(sample))
+                (self.home / "objects.yaml").write_text(yaml.safe_dump_all(objects))
+                report = output("kubernetes-validate", "--strict", self.home / "objects.yaml")
+                # It only warns of a kind that it does not know, as it does not the Prometheus Operator's.
+                unknown = of_kind(objects, "ServiceMonitor", "PrometheusRule")
+                self.assertEqual(report.count(" passed "), len(objects) - len(unknown), report)
+
+    def test_the_schema_refuses_malformed_values(self):
+        for path, value in MALFORMED.items():
+            with self.subTest(path), self.assertRaisesRegex(Failure, f"(?s)schema.*{path.split('.')[-1]}"):
+                render("cluster", {path: value})
+
+    def test_missing_and_contradictory_values_are_named(self):
+        for overrides, named in INCOMPLETE:
+            with self.subTest(named), self.assertRaisesRegex(Failure, re.escape(named)):
+                render("cluster", overrides)
+
+    def test_pods_get_only_variables_that_their_command_reads(self):
+        for sample, objects in self.rendered.items():
+            for command, template in pod_templates(objects).items():
+                with self.subTest(sample, command=command):
+                    given = {variable["name"] for variable in template["spec"]["containers"][0]["env"]}
+                    self.assertEqual(given - {variable for variable, _ in flags(command).values()} - {"POD_IP"}, set())
+                    self.assertIs(template["spec"]["enableServiceLinks"], False)
+
+    def test_services_reach_ports_of_the_pods_that_they_select(self):
+        for sample, objects in self.rendered.items():
+            for service in of_kind(objects, "Service"):
+                selector, templates = service["spec"]["selector"].items(), pod_templates(objects).values()
+                selected = (pod["spec"] for pod in templates if selector <= pod["metadata"]["labels"].items())
+                ports = {(port["name"], port["protocol"]) for pod in selected for port in pod["containers"][0]["ports"]}
+                for port in service["spec"]["ports"]:
+                    self.assertIn((port["targetPort"], port["protocol"]), ports, sample)
+
+    def test_long_release_names_fit_and_stay_apart(self):
+        names = [found["metadata"]["name"] for last in "ab" for found in of_kind(render("cluster", release="x" * 52 + last), "StatefulSet")]
+        self.assertEqual(len(set(names)), 2)
+        # A StatefulSet puts 11 more characters into a label of at most 63.
+        self.assertLessEqual(max(map(len, names)), 52)
+
+    def test_the_packaged_chart_carries_the_dashboards_and_alerts(self):
+        output("helm", "package", CHART, "--destination", self.home)
+        objects = render("production", chart=next(self.home.glob("outcry-*.tgz")))
+        [config_map], [rules] = of_kind(objects, "ConfigMap"), of_kind(objects, "PrometheusRule")
+        carried = {name.removeprefix("outcry-"): json.loads(text) for name, text in config_map["data"].items()}
+        self.assertEqual(carried, DASHBOARDS)
+
+        (self.home / "rules.yaml").write_text(yaml.safe_dump(rules["spec"]))
+        output("promtool", "check", "rules", self.home / "rules.yaml")
+        limits, alerts = (group["rules"] for group in rules["spec"]["groups"])
+        self.assertEqual([rule["expr"] for rule in limits], ["vector(2 * 2^30)", "vector(8 * 2^30)"])
+        self.assertEqual([rule["alert"] for rule in alerts], [rule["alert"] for rule in ALERTS])
+        job = of_kind(objects, "ServiceMonitor")[0]["spec"]["endpoints"][0]["relabelings"][0]["replacement"]
+        for rule in alerts:
+            for selector in re.findall(r"{.*?}", rule["expr"]):
+                self.assertIn(f'job="{job}"', selector)
+
+    def test_its_default_tag_is_the_crates_version(self):
+        version = re.search(r'^version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.M)[1]
+        self.assertEqual(yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"], version)

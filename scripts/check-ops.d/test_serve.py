@@ -1,0 +1,56 @@
+"""The chart's `serve` runs, and is backed up and restored by the commands in docs/operations.md."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+import unittest
+from pathlib import Path
+
+from api import Api
+from pod import Pod
+from processes import output
+from repository import BINARY, pod_templates, render, sections
+
+# The public key in RFC 8037's examples.
+KEYS = {"keys": [{"kty": "OKP", "crv": "Ed25519", "x": "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo"}]}
+
+
+class Serve(unittest.TestCase):
+    def setUp(self):
+        self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (self.home / "outcry").symlink_to(BINARY)
+
+    def test_a_stopped_store_is_restored_on_another_volume(self):
+        first = Pod(pod_templates(render("serve"))["serve"], self.home / "first", {})
+        with first.running():
+            first.await_probes()
+            token = output(BINARY, "token", "--sub", "operator", "--role", "admin", **first.environment).strip()
+            api = Api(first.url("http"), token)
+            [auction] = api.create_auctions(1)
+            deposit = "POST", "/users/ada/deposits", {"amount": 900, "requestId": "payment"}
+            api.many([deposit])
+            api.many([("POST", f"/auctions/{auction}/bids", {"userId": "ada", "amount": 400})])
+            first.terminate()
+        self.follow("Backing up", first)
+        shutil.rmtree(first.home)
+
+        secrets = {"login-keys": {"jwks.json": json.dumps(KEYS)}}
+        second = Pod(pod_templates(render("restored"))["serve"], self.home / "second", secrets)
+        self.follow("Restoring", second)
+        with second.running():
+            second.await_probes()
+            api = Api(second.url("http"), token)
+            self.assertTrue(api.many([deposit])[0]["duplicate"])
+            [raised] = api.many([("POST", f"/auctions/{auction}/bids", {"userId": "ada", "amount": 500})])
+            self.assertEqual((raised["paddle"], raised["seq"]), (1, 2))
+            wallet = api.get("/users/ada/wallet")
+            self.assertEqual((wallet["available"], wallet["locked"]), (400, 500))
+            second.terminate()
+
+    def follow(self, heading, pod):
+        """Runs the commands under a heading, on the pod's data directory."""
+        commands = re.search(r"```sh\n(.*?)```", sections("operations.md")[heading], re.S)[1]
+        places = {"DATA": pod.environment["OUTCRY_DATA_DIR"], "BACKUP": str(self.home / "backup.tar.gz")}
+        output("bash", "-euc", commands, PATH=f"{self.home}:{os.environ['PATH']}", **places)
