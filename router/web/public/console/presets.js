@@ -1,0 +1,46 @@
+// Starting points for a new auction, as the text that they put in its form.
+
+const PLAIN = {
+  totalRounds: "3",
+  roundLength: "5 min",
+  firstRoundLength: "",
+  minBid: "1",
+  minRaise: "",
+  maxWinsPerUser: "",
+  extensionTop: "",
+  extensionWindow: "",
+  extensionCount: "",
+};
+
+/** @type {{name: string, summary: string, mode: "carry_over" | "single_bid", refundOutbid: boolean, texts: typeof PLAIN}[]} */
+export const PRESETS = [
+  {
+    name: "Carry over",
+    summary: "Bids can be raised, and stay in from round to round.",
+    mode: "carry_over",
+    refundOutbid: false,
+    texts: PLAIN,
+  },
+  {
+    name: "Single bid",
+    summary: "One bid each. Losers are refunded after every round.",
+    mode: "single_bid",
+    refundOutbid: false,
+    texts: PLAIN,
+  },
+  {
+    name: "Telegram rules",
+    summary: "Carry over, with a long first round, extensions and early refunds.",
+    mode: "carry_over",
+    refundOutbid: true,
+    texts: {
+      ...PLAIN,
+      totalRounds: "10",
+      firstRoundLength: "1 h",
+      minBid: "100",
+      extensionTop: "3",
+      extensionWindow: "30 s",
+      extensionCount: "5",
+    },
+  },
+];
