@@ -23,8 +23,13 @@ pub trait Store: Send + Sync + 'static {
     async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError>;
 
     /// Stores a part, of at most `batch::MAX_BYTES`, of a snapshot that is being written. Parts come in order, from 0.
-    async fn write_snapshot_part(&self, shard: ShardId, position: u64, index: u32, part: Bytes)
-    -> Result<(), StoreError>;
+    async fn write_snapshot_part(
+        &self,
+        shard: ShardId,
+        position: u64,
+        index: u32,
+        part: Bytes,
+    ) -> Result<(), StoreError>;
 
     /// Makes a fully written snapshot the shard's latest, and removes older ones, finished or not.
     async fn finish_snapshot(&self, shard: ShardId, snapshot: SnapshotInfo) -> Result<(), StoreError>;
