@@ -104,7 +104,12 @@ impl Transport for QuicTransport {
         let wire = QuicWire::new(address.to_owned(), self.shared.closing.child_token());
         let (shared, session) = (self.shared.clone(), Session::new(wire.clone(), receiver));
         let address = address.to_owned();
-        self.shared.spawn(async move { session.run(handshake::dial(&address, &shared.secret), &shared.faults).await });
+        self.shared.spawn(async move {
+            // Otherwise a caller that keeps dialling a dead peer would keep `close` waiting for ever.
+            if !shared.closing.is_cancelled() {
+                session.run(handshake::dial(&address, &shared.secret), &shared.faults).await;
+            }
+        });
         wire
     }
 }

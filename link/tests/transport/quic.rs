@@ -88,6 +88,22 @@ async fn closing_the_transport_delivers_what_was_sent() {
 }
 
 #[tokio::test]
+async fn closing_ends_while_a_caller_keeps_dialling_a_dead_peer() {
+    let (client, silent) = (QuicTransport::client(SECRET).unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let redial = async {
+        for _ in 0..300 {
+            client.connect(&silent.local_addr().unwrap().to_string(), inbox().0);
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        () = redial => panic!("the transport never closed"),
+        () = client.close() => {}
+    }
+}
+
+#[tokio::test]
 async fn a_peer_too_far_behind_is_cut_off() {
     let (receiver, mut node) = inbox();
     let (client, address, _node) = start(receiver);
