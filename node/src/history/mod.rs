@@ -7,6 +7,7 @@ mod reader;
 use std::sync::atomic::AtomicBool;
 
 use outcry_store::HistoryMark;
+use parking_lot::Mutex;
 pub use projector::run as project;
 pub use reader::Reader;
 use tokio::sync::{Notify, watch};
@@ -16,7 +17,9 @@ use tokio::sync::{Notify, watch};
 pub struct Progress {
     /// The journal's end, as far as it is durable.
     pub durable: watch::Sender<u64>,
-    projected: watch::Sender<HistoryMark>,
+    projected: Mutex<HistoryMark>,
+    /// Wakes readers in order. A watch channel would wake them at random, and a simulation could not be replayed.
+    advanced: Notify,
     /// A reader is waiting, so the projector should not gather more first.
     hurry: Notify,
     /// Whether the projector is giving way to a rush, so that waiting for it is pointless.

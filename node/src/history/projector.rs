@@ -49,7 +49,8 @@ impl Projector {
         let mut mark = measured("history_mark", self.context.store.history_mark(self.shard)).await?;
         let mut durable = self.progress.durable.subscribe();
         loop {
-            self.progress.projected.send_replace(mark);
+            *self.progress.projected.lock() = mark;
+            self.progress.advanced.notify_waiters();
             let mut load = self.load();
             if *durable.borrow() <= mark.tip.position {
                 self.behind_since = None;

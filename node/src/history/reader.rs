@@ -84,7 +84,7 @@ impl Reader {
     pub async fn awards(&self, paid: u64, after: u64, limit: usize) -> Result<Answer, StoreError> {
         let first = after.saturating_add(1);
         let page = self.patiently(|| async {
-            let complete = self.progress.projected.borrow().awards >= paid;
+            let complete = self.progress.projected.lock().awards >= paid;
             if first > paid {
                 return Ok(Page { items: Vec::new(), next: None::<()>, complete: true });
             }
@@ -113,13 +113,20 @@ impl Reader {
             return Ok(page);
         }
         self.progress.hurry.notify_one();
-        let mut projected = self.progress.projected.subscribe();
-        let caught_up = async { projected.wait_for(|mark| mark.tip.position >= self.position).await.is_ok() };
-        if tokio::time::timeout(PATIENCE, caught_up).await == Ok(true) { read().await } else { Ok(page) }
+        let caught_up = async {
+            loop {
+                let advanced = self.progress.advanced.notified();
+                if self.is_caught_up() {
+                    return;
+                }
+                advanced.await;
+            }
+        };
+        if tokio::time::timeout(PATIENCE, caught_up).await.is_ok() { read().await } else { Ok(page) }
     }
 
     fn is_caught_up(&self) -> bool {
-        self.progress.projected.borrow().tip.position >= self.position
+        self.progress.projected.lock().tip.position >= self.position
     }
 }
 
