@@ -1,0 +1,61 @@
+//! What a seed decides at the start. Each run leaves some faults out, so that the others get deeper.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::faults::Fault;
+
+#[derive(Debug)]
+pub struct Plan {
+    /// One process with the store to itself, as in `serve`.
+    pub exclusive: bool,
+    pub nodes: usize,
+    pub shards: u16,
+    pub queue_frames: usize,
+    pub snapshot_facts: u64,
+    pub storm: Duration,
+    pub users: usize,
+    pub auctions_at_once: usize,
+    pub operations: usize,
+    pub faults: Vec<Fault>,
+    /// The most that a call or a frame usually takes, each way.
+    pub latency_ms: u64,
+    /// Each of these is a chance in a thousand, during the storm.
+    pub slow_calls: u32,
+    pub failed_calls: u32,
+    pub crashes_in_commit: u32,
+    pub mangled_frames: u32,
+    pub damaged_snapshots: u32,
+    pub forgotten_draws: u32,
+}
+
+impl Plan {
+    pub fn draw(random: &mut Rng) -> Self {
+        let exclusive = random.u8(..5) == 0;
+        let scale = if random.u8(..50) == 0 { 4 } else { 1 };
+        let possible = Fault::ALL.into_iter().filter(|fault| !exclusive || fault.can_hit_one_process());
+        let kinds: Vec<_> = possible.filter(|_| random.bool()).collect();
+        let faults = (0..random.usize(1..6) * scale).filter_map(|_| random.choice(&kinds).copied()).collect();
+        let mut chance = |most| if random.bool() { random.u32(1..=most) } else { 0 };
+        Self {
+            slow_calls: chance(30),
+            failed_calls: chance(20),
+            crashes_in_commit: chance(10),
+            mangled_frames: chance(200),
+            damaged_snapshots: chance(300),
+            forgotten_draws: chance(1000),
+            exclusive,
+            nodes: if exclusive { 1 } else { random.usize(2..=if scale > 1 { 5 } else { 3 }) },
+            shards: random.u16(if exclusive { 1 } else { 2 }..=if scale > 1 { 8 } else { 4 }),
+            queue_frames: [2, 4, 64, 64][random.usize(..4)],
+            snapshot_facts: [1, 1, 8, 1_000_000][random.usize(..4)],
+            storm: Duration::from_millis(random.u64(5000..9000) * scale as u64),
+            users: random.usize(4..10) * scale,
+            auctions_at_once: random.usize(1..3) * scale.min(2),
+            operations: random.usize(80..160) * scale,
+            faults,
+            latency_ms: [0, 2, 8, 30][random.usize(..4)],
+        }
+    }
+}
