@@ -1,0 +1,100 @@
+//! The bytes of every kind of fact. Journals keep them for good: a failure here means a new journal format.
+
+use outcry_engine::{
+    Fact, Ruling,
+    fact::{Acceptance, Entry, Receipt},
+};
+use outcry_model::*;
+
+const GOLDEN: &str = include_str!("facts.golden");
+
+/// In the order of their variants. No two fields of a fact share a value, so that a swap shows.
+fn facts() -> Vec<Fact<'static>> {
+    let (auction, collection) = (Id(*b"auction-id-1"), Id(*b"collection-1"));
+    let entry = Entry { wallet: 1, user: "é", number: 2, amount: Amount::MAX };
+    let (gift, request_id) = (Gift { collection, serial: 300 }, "id");
+    let ending = Ending { paddle: 4, round: 5, version: 6, gift: Some(gift) };
+    let receipt = Some(Box::new(Receipt { request_id: [1; 16], contents: [2; 16] }));
+    let round = RoundPlan { duration_ms: 1000, gifts: 2 };
+    let settings = Settings {
+        name: "drop".into(),
+        mode: Mode::CarryOver,
+        total_gifts: 3,
+        last_round: 4,
+        schedule: Schedule::Listed(vec![round]),
+        starts_at: 5,
+        min_bid: 6,
+        max_bid: Some(7),
+        min_raise: 8,
+        extension: Some(Extension { top: 9, window_ms: 10, max_count: 11 }),
+        refund_outbid: true,
+        max_wins_per_user: 12,
+    };
+    let schedule = Schedule::Uniform { round, planned_rounds: 13 };
+    let single_bid = Settings { mode: Mode::SingleBid, schedule, max_bid: None, extension: None, ..settings.clone() };
+    let (name, image_url) = ("gifts".into(), Some("url".into()));
+    let supply = Box::new(Collection { id: collection, name, image_url, total_gifts: 3, sold_gifts: 0 });
+    let mut facts = vec![
+        Fact::Time(1_800_000_000_000),
+        Fact::TakenOver { node: "node", epoch: 1 },
+        Fact::Received { peer: 1, count: 2 },
+        Fact::Acknowledged { peer: 1, count: 2 },
+        Fact::Deposited { entry, request_id },
+        Fact::Withdrawn { entry, request_id },
+        Fact::BidSent { entry, auction, stake: 3, total: 4, round: Some(5), request_id: Some(request_id) },
+        Fact::BidAccepted { peer: 1, acceptance: Acceptance { row: 2, seq: 3, paddle: 4, round: 5 } },
+        Fact::BidReleased { entry, auction, total: 3 },
+        Fact::BidEnded { entry, auction, stake: 3, ending },
+        Fact::StakesClosed { auction },
+        Fact::StakesForgotten { auction },
+        Fact::CollectionCreated { collection: supply, receipt: receipt.clone() },
+        Fact::AuctionCreated { id: auction, number: 1, collection, settings: settings.into(), receipt },
+        Fact::AuctionCreated { id: auction, number: 1, collection, settings: single_bid.into(), receipt: None },
+        Fact::RoundStarted { auction: 1, starts_at: 2, ends_at: 3, gifts: 4 },
+        Fact::BidPlaced { auction: 1, home: 2, stake: 3, user: "é", amount: 4 },
+        Fact::BidRaised { auction: 1, row: 2, amount: 3 },
+    ];
+    let rulings = [
+        Ruling::NotFound,
+        Ruling::NotActive,
+        Ruling::RoundNotOpen,
+        Ruling::AlreadyBid,
+        Ruling::AlreadyWon,
+        Ruling::TooLow { min_amount: 2 },
+        Ruling::TooHigh { max_amount: 2 },
+        Ruling::Crossed,
+    ];
+    facts.extend(rulings.map(|ruling| Fact::BidRefused { home: 9, ruling }));
+    facts.extend([
+        Fact::RoundExtended { auction: 1, ends_at: 2 },
+        Fact::RoundClosed { auction: 2, winner_count: 3, losers_refunded: true, last: false },
+        Fact::Cancelled { auction: 1 },
+        Fact::Won { auction, row: 1, user: "é", amount: 2, paddle: 3, round: 4, gift },
+        Fact::Outbid { auction: 1, row: 2 },
+        Fact::Refunded { auction: 1, from: 2, to: 3 },
+        Fact::Settled { auction: 1 },
+        Fact::Ended { auction: 1 },
+        Fact::Numbered { entity_type: "gift", uuid: [1; 16], number: 2 },
+    ]);
+    facts
+}
+
+#[test]
+fn every_fact_keeps_its_bytes() {
+    let (mut text, mut variants) = (String::new(), Vec::new());
+    for fact in facts() {
+        let mut bytes = Vec::new();
+        fact.encode(&mut bytes);
+        assert!(Fact::decode_all(&bytes).map(Result::unwrap).eq([fact.clone()]));
+        let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+        text += &format!("{} {hex}\n", format!("{fact:?}").split([' ', '(']).next().unwrap());
+        variants.push(bytes[0]);
+    }
+    assert!(text == GOLDEN, "the facts are now:\n{text}");
+
+    // The list is whole: a variant past its last would decode from all zeros, whatever its fields.
+    variants.dedup();
+    assert!(variants.iter().copied().eq(0..variants.len() as u8));
+    let unlisted = [&[variants.len() as u8], &[0; 256][..]].concat();
+    assert!(Fact::decode_all(&unlisted).next().unwrap().is_err(), "a kind of fact has no golden bytes");
+}

@@ -1,0 +1,285 @@
+//! Engines and the naive model take the same random requests, and must give the same answers and show the same state.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use outcry_engine::Engine;
+use outcry_model::*;
+
+use crate::{
+    naive::House,
+    shards::{Offer, START, Shards, payment},
+    terms,
+};
+
+#[test]
+fn random_requests_match_the_model() {
+    let mut outcomes = BTreeMap::new();
+    for seed in 0..90 {
+        let mut twins = Twins::new(seed, [1, 2, 5][seed as usize % 3], 6);
+        for _ in 0..200 {
+            twins.act();
+            if twins.random.u8(..8) == 0 {
+                twins.compare();
+            }
+        }
+        twins.finish();
+        outcomes.append(&mut twins.outcomes);
+    }
+    let seen: Vec<_> = outcomes.into_keys().collect();
+    let all = "AlreadyBid AlreadyWon AuctionNotActive AuctionNotFound BalanceLimit BidTooHigh BidTooLow CollectionBusy \
+               IdempotencyConflict InsufficientBalance RoundNotOpen SoldOut placed raised repeated";
+    assert_eq!(seen.join(" "), all);
+}
+
+#[test]
+fn fifty_rounds_with_a_long_first_one_extensions_and_outbid_refunds_match_the_model() {
+    for (seed, shards) in [(1, 1), (2, 4)] {
+        let mut twins = Twins::new(seed, shards, 150);
+        let round = |number| RoundPlan { duration_ms: if number == 0 { 3_600_000 } else { 300_000 }, gifts: 2 };
+        twins.create(&NewAuction {
+            rounds: Some((0..50).map(round).collect()),
+            extension: Some(Extension { top: 3, window_ms: 30_000, max_count: 4 }),
+            refund_outbid: true,
+            min_bid: Some(100),
+            min_raise: Some(10),
+            max_wins_per_user: Some(2),
+            ..NewAuction::default()
+        });
+        let auction = *twins.house.sales.keys().next().unwrap();
+        for user in twins.users.clone() {
+            twins.pay(&payment(&user, Direction::Deposit, 20_000, "funds"));
+        }
+        while twins.house.sales[&auction].status == Status::Active {
+            let (round, now) = (twins.house.sales[&auction].round, twins.house.now);
+            // Half of the way to the deadline at most, so that bids crowd into its last seconds.
+            let step_ms =
+                if round.number == 1 && now + 60_000 < round.ended_at { 20_000 } else { (round.ended_at - now) / 2 };
+            let later = (now + twins.random.u64(..=step_ms.max(8000))).min(round.ended_at);
+            twins.pass_time(later);
+            let (user, price) = (twins.user(), twins.house.sales[&auction].price_to_win().unwrap_or(100));
+            let amount = if twins.random.u8(..5) == 0 { price } else { twins.random.u64(90..price + 90) };
+            twins.bid(Offer::new(auction, &user, amount));
+            if twins.house.sales[&auction].round.number > round.number && round.number % 10 == 1 {
+                twins.compare();
+            }
+        }
+        let count = |wanted: fn(&Event) -> bool| twins.shards.events.iter().filter(|it| wanted(&it.event)).count();
+        assert_eq!(count(|event| matches!(event, Event::RoundClosed(_))), 50);
+        assert!(count(|event| matches!(event, Event::RoundExtended { .. })) > 50);
+        let is_early_refund = |bid: &&crate::naive::Bid| bid.status == BidStatus::Refunded && bid.round < Some(50);
+        assert!(twins.house.sales[&auction].bids.iter().filter(is_early_refund).count() > 50);
+        twins.finish();
+    }
+}
+
+struct Twins {
+    seed: u64,
+    random: Rng,
+    shards: Shards,
+    house: House,
+    users: Vec<String>,
+    offers: Vec<Offer>,
+    outcomes: BTreeMap<String, u32>,
+}
+
+impl Twins {
+    fn new(seed: u64, shards: u16, users: usize) -> Self {
+        let mut house = House::default();
+        house.pass_time(START);
+        let users = (0..users).map(|user| format!("user \"{user}\" é")).collect();
+        let (random, shards) = (Rng::with_seed(seed), Shards::new(shards));
+        Self { seed, random, shards, house, users, offers: Vec::new(), outcomes: BTreeMap::new() }
+    }
+
+    fn act(&mut self) {
+        let (user, now, random) = (self.user(), self.house.now, &mut self.random);
+        let running = self.house.sales.iter().filter(|(_, it)| matches!(it.status, Status::Scheduled | Status::Active));
+        let running: Vec<_> = running.map(|(&id, sale)| (id, sale.round.ended_at)).collect();
+        let any = random.choice(self.house.sales.keys()).copied().unwrap_or_default();
+        let (auction, deadline) =
+            random.choice(&running).copied().filter(|_| random.u8(..10) > 0).unwrap_or((any, now));
+        match if running.is_empty() && random.bool() { 0 } else { random.u8(..100) } {
+            0..3 => {
+                let collection = random.choice(self.house.collections.keys()).copied().filter(|_| random.bool());
+                let terms = terms::random(random, now, collection);
+                self.create(&terms);
+            }
+            3..5 => {
+                let (slot, total_gifts) = (Slot(random.u16(..Slot::COUNT)), random.u32(1..12));
+                let new = NewCollection { name: "gifts".into(), total_gifts, image_url: None, request_id: None };
+                let id = self.shards.home(slot).create_collection(slot, &new).unwrap();
+                self.house.collections.insert(id, (total_gifts, Vec::new()));
+            }
+            5 => self.cancel(auction),
+            6..20 => {
+                let direction = if random.u8(..4) == 0 { Direction::Withdrawal } else { Direction::Deposit };
+                let amount = if random.u8(..30) == 0 { Amount::MAX - 100 } else { 20 * random.u64(1..4) };
+                let request_id = random.u8(..12).to_string();
+                self.pay(&payment(&user, direction, amount, &request_id));
+            }
+            20..32 => {
+                // Just before a deadline, on it, either side of what counts as an outage, and much later.
+                let hour = if random.u8(..4) == 0 { 3_600_000 } else { 0 };
+                let times = [deadline - deadline.min(1), deadline, deadline + 1000, deadline + 1001, now + hour];
+                let time = if random.bool() { times[random.usize(..5)] } else { now + random.u64(..500) };
+                self.pass_time(time);
+            }
+            32..38 if !self.offers.is_empty() => {
+                let old = self.offers[random.usize(..self.offers.len())].clone();
+                let amount = old.amount + u64::from(random.u8(..4) == 0);
+                self.bid(Offer { amount, ..old });
+            }
+            _ => {
+                let amount = if random.bool() { 5 * random.u64(1..13) } else { random.u64(1..65) };
+                let request_id = random.bool().then(|| format!("bid {}", self.offers.len()));
+                let round = (random.u8(..10) == 0).then(|| random.u32(1..4));
+                self.bid(Offer { auction, user, amount, request_id, round });
+            }
+        }
+    }
+
+    fn user(&mut self) -> String {
+        self.random.choice(&self.users).unwrap().clone()
+    }
+
+    fn pass_time(&mut self, time: Millis) {
+        self.house.pass_time(time);
+        self.shards.pass_time(time);
+    }
+
+    fn pay(&mut self, payment: &Payment) {
+        let (paid, expected) = (self.shards.pay(payment), self.house.pay(payment));
+        assert_eq!(paid.map(|paid| paid.duplicate), expected, "seed {}: {payment:?}", self.seed);
+        self.note(expected.map(|_| "repeated"));
+    }
+
+    fn create(&mut self, terms: &NewAuction) {
+        let created = self.shards.create(terms);
+        let ids = created.clone().map(|id| (id, self.shards.view(id).collection));
+        let expected = self.house.create(terms, || ids.unwrap());
+        assert_eq!(created.map(drop), expected.map_err(Failure::from), "seed {}: {terms:?}", self.seed);
+        self.note(expected.map(|()| "placed"));
+    }
+
+    fn cancel(&mut self, auction: AuctionId) {
+        assert_eq!(self.shards.home(auction.slot()).cancel(auction), self.house.cancel(auction), "seed {}", self.seed);
+        self.shards.settle();
+    }
+
+    fn bid(&mut self, offer: Offer) {
+        let expected = self.house.bid(offer.request());
+        assert_eq!(self.shards.bid(offer.clone()), expected, "seed {}: {offer:?}", self.seed);
+        assert_eq!(self.shards.balances(&offer.user), self.house.balances(&offer.user), "seed {}", self.seed);
+        self.note(
+            expected.map(|it| {
+                [["placed", "raised"][usize::from(it.seq > it.paddle)], "repeated"][usize::from(it.duplicate)]
+            }),
+        );
+        self.offers.push(offer);
+    }
+
+    fn note(&mut self, outcome: Result<&str, Refusal>) {
+        let name = outcome.map_or_else(|refusal| format!("{refusal:?}"), str::to_owned);
+        *self.outcomes.entry(name.split(' ').next().unwrap().into()).or_default() += 1;
+    }
+
+    fn finish(&mut self) {
+        self.house.sales.keys().copied().collect::<Vec<_>>().into_iter().for_each(|auction| self.cancel(auction));
+        self.compare();
+        self.compare_ledgers();
+        assert!(self.shards.engines.iter().all(|engine| engine.totals().locked == 0), "seed {}", self.seed);
+        let mut last_events = BTreeMap::new();
+        for event in &self.shards.events {
+            assert_eq!(last_events.insert(event.auction, event.number).unwrap_or(0) + 1, event.number);
+        }
+    }
+
+    /// Also checks that a shard is rebuilt exactly from its journal and from its snapshot, and goes on with either.
+    fn compare(&mut self) {
+        let seed = self.seed;
+        for (&id, sale) in &self.house.sales {
+            let (view, ranking, round) = (self.shards.view(id), sale.ranking(), sale.round);
+            let times = (round.number > 0).then_some((round.started_at, round.ended_at));
+            assert_eq!(
+                (
+                    view.status,
+                    view.round,
+                    view.total_rounds,
+                    view.round_start.zip(view.round_end),
+                    view.gifts_this_round
+                ),
+                (sale.status, round.number, sale.shown_rounds, times, round.gifts),
+                "seed {seed}"
+            );
+            assert_eq!(
+                (view.gifts_left, view.active_bids, view.accepted_bids, view.price_to_win, view.settling),
+                (sale.gifts_left, ranking.len() as u64, sale.seq, sale.price_to_win(), false),
+                "seed {seed}"
+            );
+            let engine = self.shards.home(id.slot());
+            assert_eq!(engine.closed_rounds(id).unwrap(), sale.closed_rounds, "seed {seed}");
+            assert_eq!(engine.collection(view.collection).unwrap().sold_gifts, self.house.sold(view.collection));
+            let places = (1..).zip(&ranking).map(|(rank, bid)| Place {
+                rank,
+                paddle: bid.paddle,
+                amount: bid.amount,
+                user: bid.user.clone(),
+            });
+            assert_eq!(engine.leaderboard(id, 0, 1000).unwrap().0, places.collect::<Vec<_>>(), "seed {seed}");
+            for user in &self.users {
+                let latest = sale.bids.iter().rfind(|bid| bid.user == *user);
+                let Some(shown) = self.shards.position(user, id) else {
+                    assert!(latest.is_none() || id.created() + 3_600_000 <= self.house.now, "seed {seed}");
+                    continue;
+                };
+                let (bid, rank) = (latest.unwrap(), (1..).zip(&ranking).find(|it| it.1.user == *user).map(|it| it.0));
+                let winning = bid.serial.is_some() || rank.is_some_and(|rank| rank <= round.gifts.into());
+                assert_eq!(
+                    (shown.paddle, shown.amount, shown.status, shown.round, shown.serial, shown.rank, shown.winning),
+                    (bid.paddle, bid.amount, bid.status, bid.round.unwrap_or(round.number), bid.serial, rank, winning),
+                    "seed {seed}"
+                );
+            }
+        }
+        for user in &self.users {
+            assert_eq!(self.shards.balances(user), self.house.balances(user), "seed {seed}");
+        }
+
+        let shard = self.random.usize(..self.shards.engines.len());
+        let mut rebuilt = if self.random.bool() { self.shards.replayed(shard) } else { self.shards.restored(shard) };
+        assert_eq!(self.describe(&mut rebuilt), {
+            std::mem::swap(&mut rebuilt, &mut self.shards.engines[shard]);
+            self.describe(&mut rebuilt)
+        });
+    }
+
+    fn describe(&self, engine: &mut Engine) -> String {
+        let auctions: Vec<_> = engine.auctions(None, None, None).collect();
+        let books: Vec<_> = auctions.iter().map(|it| (engine.top(it.id), engine.last_event(it.id))).collect();
+        let stakes = |user| self.house.sales.keys().map(|&id| engine.stake(user, id)).collect::<Vec<_>>();
+        let wallets: Vec<_> = self.users.iter().map(|user| (engine.wallet(user), stakes(user))).collect();
+        let post: Vec<_> =
+            (0..engine.shards()).map(|peer| (engine.outbox(peer).count(), engine.received(peer))).collect();
+        let rest = (engine.now(), engine.next_work_time(), engine.totals(), engine.gauges(), engine.captures());
+        format!("seed {}: {auctions:?} {books:?} {wallets:?} {post:?} {rest:?}", self.seed)
+    }
+
+    /// A refused bid may leave a lock and its release, and auctions that close together may settle in any order.
+    fn compare_ledgers(&self) {
+        let (mut entries, mut numbers) = (Vec::<(String, _, _, _)>::new(), BTreeMap::new());
+        for entry in self.shards.ledger() {
+            assert_eq!(numbers.insert(entry.user.clone(), entry.number).unwrap_or(0) + 1, entry.number);
+            if entry.kind == EntryKind::Release {
+                assert_eq!(entries.pop(), Some((entry.user, EntryKind::Lock, entry.amount, entry.auction)));
+            } else {
+                entries.push((entry.user, entry.kind, entry.amount, entry.auction));
+            }
+        }
+        let mut expected = self.house.ledger.clone();
+        for list in [&mut entries, &mut expected] {
+            list.sort_by(|one, other| (&one.0, one.3).cmp(&(&other.0, other.3)));
+        }
+        assert_eq!(entries, expected, "seed {}", self.seed);
+    }
+}

@@ -1,0 +1,244 @@
+//! Engines wired together as a node wires them, with their journals, and with messages delivered only on request.
+
+use outcry_engine::{Bidding, Decided, Engine, Fact, Restoring};
+use outcry_model::*;
+
+pub const START: Millis = 1_800_000_000_000;
+
+pub type Outcome = Result<Accepted, Refusal>;
+
+pub struct Shards {
+    pub engines: Vec<Engine>,
+    pub journals: Vec<Vec<Vec<u8>>>,
+    pub events: Vec<AuctionEvent>,
+    /// By ticket.
+    offers: Vec<(Offer, Option<Outcome>)>,
+    waiting: Vec<usize>,
+    numbers: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Offer {
+    pub auction: AuctionId,
+    pub user: String,
+    pub amount: u64,
+    pub request_id: Option<String>,
+    pub round: Option<u32>,
+}
+
+impl Offer {
+    pub fn new(auction: AuctionId, user: &str, amount: u64) -> Self {
+        Self { auction, user: user.into(), amount, request_id: None, round: None }
+    }
+
+    pub fn with_id(self, request_id: &str) -> Self {
+        Self { request_id: Some(request_id.into()), ..self }
+    }
+
+    pub fn request(&self) -> BidRequest<'_> {
+        let Self { auction, ref user, amount, ref request_id, round } = *self;
+        BidRequest { auction, user, amount: Amount::new(amount).unwrap(), request_id: request_id.as_deref(), round }
+    }
+}
+
+pub fn payment(user: &str, direction: Direction, amount: u64, request_id: &str) -> Payment {
+    Payment { user: user.into(), direction, amount: Amount::new(amount).unwrap(), request_id: request_id.into() }
+}
+
+/// Rounds of one second.
+pub fn carry_over(total_gifts: u32, total_rounds: u32) -> NewAuction {
+    let (total_gifts, total_rounds) = (Some(total_gifts), Some(total_rounds));
+    NewAuction { total_gifts, total_rounds, round_duration_ms: Some(1000), ..NewAuction::default() }
+}
+
+impl Shards {
+    pub fn new(count: u16) -> Self {
+        let mut shards = Self {
+            engines: (0..count).map(|shard| Engine::new(shard, count)).collect(),
+            journals: vec![Vec::new(); count.into()],
+            events: Vec::new(),
+            offers: Vec::new(),
+            waiting: Vec::new(),
+            numbers: 0,
+        };
+        shards.set_time(START);
+        shards
+    }
+
+    /// With an auction, and users who have each deposited `funds`.
+    pub fn with_auction(count: u16, terms: &NewAuction, users: &[&str], funds: u64) -> (Self, AuctionId) {
+        let mut shards = Self::new(count);
+        users.iter().for_each(|user| _ = shards.pay(&payment(user, Direction::Deposit, funds, "funds")).unwrap());
+        let auction = shards.create(terms).unwrap();
+        (shards, auction)
+    }
+
+    pub fn home(&mut self, slot: Slot) -> &mut Engine {
+        let shard = slot.shard(self.engines.len() as u16);
+        &mut self.engines[usize::from(shard)]
+    }
+
+    /// Available, locked and spent.
+    pub fn balances(&mut self, user: &str) -> [u64; 3] {
+        let Wallet { available, locked, spent, .. } = self.home(Slot::of(user)).wallet(user);
+        [available, locked, spent]
+    }
+
+    pub fn view(&mut self, auction: AuctionId) -> Auction {
+        self.home(auction.slot()).auction(auction).unwrap()
+    }
+
+    pub fn position(&mut self, user: &str, auction: AuctionId) -> Option<Bid> {
+        let stake = self.home(Slot::of(user)).stake(user, auction)?;
+        Some(self.home(auction.slot()).position(stake).unwrap())
+    }
+
+    /// The entries of the sealed batches.
+    pub fn ledger(&self) -> Vec<LedgerEntry> {
+        let batches = self.journals.iter().flatten();
+        batches.flat_map(|batch| Fact::decode_all(batch).filter_map(|fact| fact.unwrap().ledger_entry(0, 0))).collect()
+    }
+
+    /// The user, amount and serial of each capture, by serial.
+    pub fn winners(&self) -> Vec<(String, u64, u32)> {
+        let awards = self.ledger().into_iter().filter_map(|entry| entry.award());
+        let mut winners: Vec<_> = awards.map(|award| (award.user, award.amount, award.gift.serial)).collect();
+        winners.sort_by_key(|winner| winner.2);
+        winners
+    }
+
+    pub fn pay(&mut self, payment: &Payment) -> Result<Paid, Refusal> {
+        self.home(Slot::of(&payment.user)).pay(std::slice::from_ref(payment))[0]
+    }
+
+    pub fn create(&mut self, terms: &NewAuction) -> Result<AuctionId, Failure> {
+        self.numbers += 1;
+        let own_slot = terms.request_id.as_ref().map_or(Slot(self.numbers as u16 - 1), Slot::of);
+        let (number, slot) = (self.numbers, terms.collection.map_or(own_slot, Id::slot));
+        let created = self.home(slot).create_auction(slot, terms, || Some(number));
+        self.settle();
+        created.map(Option::unwrap)
+    }
+
+    pub fn bid(&mut self, offer: Offer) -> Outcome {
+        let ticket = self.offer(offer);
+        self.settle();
+        self.outcome(ticket)
+    }
+
+    /// Takes the bid's first step only, and returns its ticket.
+    pub fn offer(&mut self, offer: Offer) -> usize {
+        self.offers.push((offer, None));
+        self.present(self.offers.len() - 1);
+        self.offers.len() - 1
+    }
+
+    pub fn outcome(&self, ticket: usize) -> Outcome {
+        self.offers[ticket].1.expect("an answer")
+    }
+
+    /// Moves the clocks, but fires no timer.
+    pub fn set_time(&mut self, now: Millis) {
+        self.engines.iter_mut().for_each(|engine| engine.set_time(now));
+    }
+
+    pub fn pass_time(&mut self, now: Millis) {
+        self.set_time(now);
+        self.settle();
+    }
+
+    /// Works and delivers until there is nothing left to do.
+    pub fn settle(&mut self) {
+        while self.step() {}
+    }
+
+    /// Each shard does one piece of work, commits, and delivers its messages; false if none had any.
+    pub fn step(&mut self) -> bool {
+        let (count, mut busy) = (self.engines.len(), false);
+        for from in 0..count {
+            busy |= self.engines[from].work();
+            (0..count).for_each(|to| busy |= self.deliver(from, to));
+        }
+        (0..count).for_each(|shard| self.seal(shard));
+        busy
+    }
+
+    pub fn deliver(&mut self, from: usize, to: usize) -> bool {
+        let (sender, receiver) = (from as ShardId, to as ShardId);
+        let any = self.engines[from].outbox(receiver).backlog() > 0;
+        if from == to {
+            while self.engines[to].receive_own() {
+                self.take_verdicts(to);
+            }
+        } else if any {
+            self.seal(from);
+            let parcels: Vec<_> = self.engines[from].outbox(receiver).parcels_from(0).cloned().collect();
+            for parcel in parcels {
+                self.engines[to].receive(sender, &parcel).unwrap();
+                self.take_verdicts(to);
+            }
+            self.seal(to);
+            let applied = self.engines[to].received(sender);
+            self.engines[from].acknowledge(receiver, applied);
+        }
+        any
+    }
+
+    /// The shard as its journal alone rebuilds it.
+    pub fn replayed(&mut self, shard: usize) -> Engine {
+        self.seal_even_if_empty(shard);
+        let mut engine = Engine::new(shard as ShardId, self.engines.len() as u16);
+        self.journals[shard].iter().for_each(|batch| engine.replay(batch).unwrap());
+        engine
+    }
+
+    /// The shard as its snapshot rebuilds it.
+    pub fn restored(&mut self, shard: usize) -> Engine {
+        self.seal_even_if_empty(shard);
+        let mut pages = self.engines[shard].snapshot();
+        let mut restoring = Restoring::new((*pages.next().unwrap()).as_ref()).unwrap();
+        for table in restoring.tables() {
+            while table.lacks_pages() {
+                table.restore_page((*pages.next().unwrap()).as_ref()).unwrap();
+            }
+        }
+        assert!(pages.next().is_none());
+        restoring.finish()
+    }
+
+    fn seal(&mut self, shard: usize) {
+        if self.engines[shard].unsealed_bytes() > 0 {
+            self.seal_even_if_empty(shard);
+        }
+    }
+
+    fn seal_even_if_empty(&mut self, shard: usize) {
+        self.journals[shard].push(self.engines[shard].seal(<[u8]>::to_vec));
+        self.events.append(&mut self.engines[shard].events);
+    }
+
+    fn present(&mut self, ticket: usize) {
+        let offer = self.offers[ticket].0.clone();
+        match self.home(Slot::of(&offer.user)).bid(offer.request(), ticket as u64, true) {
+            Bidding::Sent => {}
+            Bidding::Answered(outcome) => self.offers[ticket].1 = Some(outcome),
+            Bidding::Behind(_) => self.waiting.push(ticket),
+            Bidding::Unfunded(question) => {
+                let mut questions = Vec::new();
+                question.encode(&mut questions);
+                self.offers[ticket].1 = Some(Err(self.home(offer.auction.slot()).opinions(&questions).unwrap()[0]));
+            }
+        }
+    }
+
+    fn take_verdicts(&mut self, shard: usize) {
+        for Decided { ticket, outcome, .. } in std::mem::take(&mut self.engines[shard].decided) {
+            match (ticket, outcome) {
+                (Some(ticket), None) => self.present(ticket as usize),
+                (Some(ticket), outcome) => self.offers[ticket as usize].1 = outcome,
+                (None, _) => {}
+            }
+        }
+        std::mem::take(&mut self.waiting).into_iter().for_each(|ticket| self.present(ticket));
+    }
+}
