@@ -65,7 +65,7 @@ impl Shard {
         desk.report.batches += 1;
         desk.report.facts += facts.len() as u64;
         facts.into_iter().try_for_each(|fact| self.check_fact(desk, fact))?;
-        require!(self.due.is_empty(), "the rules call for {:?}, which is missing", self.due[0]);
+        require!(self.due.is_empty(), "the rules call for {:?}, which is missing", self.due);
         for (peer, &received) in (0..).zip(&self.received) {
             let applied = desk.channel(peer, desk.shard).applied();
             require!(applied == received, "it applies {applied} messages from shard {peer}, but counts {received}");
@@ -75,7 +75,7 @@ impl Shard {
 
     fn check_fact(&mut self, desk: &mut Desk, fact: Fact<'_>) -> Result<(), Broken> {
         let was_due = self.due.iter().position(|due| *due == fact).map(|place| self.due.remove(place)).is_some();
-        require!(was_due || self.due.is_empty(), "the rules call for {:?}, but the journal has {fact:?}", self.due[0]);
+        require!(was_due || self.due.is_empty(), "the rules call for {:?}, but the journal has {fact:?}", self.due);
         match fact {
             Fact::Time(time) => {
                 desk.expect(time >= self.now, format_args!("the clock runs back from {} to {time}", self.now));

@@ -1,0 +1,175 @@
+//! Real journals pass, and each forgery of them is found, although its checksums are right.
+
+#[expect(dead_code, reason = "the engine's tests use the rest")]
+#[path = "../../engine/tests/rules/shards.rs"]
+mod shards;
+
+use outcry_audit::Report;
+use outcry_engine::{Fact, Ruling};
+use outcry_model::*;
+use outcry_store::{EmbeddedStore, ShardChoice, Store, StoreError, batch::Tip};
+
+use crate::shards::{Offer, START, Shards, carry_over, payment};
+
+type Journals<'a> = Vec<Vec<Vec<Fact<'a>>>>;
+
+/// A user id that would forge a line, or colour a terminal, if it were printed as it is.
+const HOSTILE: &str = "eve\"\n\u{1b}[31m";
+
+/// Two gifts in two rounds, with a raise, a refusal, an outbid refund and an extension; then a cancelled auction.
+fn play() -> (Shards, AuctionId) {
+    let terms = NewAuction {
+        name: Some("<b>\r".into()),
+        min_bid: Some(10),
+        max_bid: Some(90),
+        min_raise: Some(5),
+        refund_outbid: true,
+        extension: Some(Extension { top: 1, window_ms: 300, max_count: 1 }),
+        ..carry_over(2, 2)
+    };
+    let (mut shards, auction) = Shards::with_auction(2, &terms, &["amy", "bob", HOSTILE], 100);
+    shards.pay(&payment("amy", Direction::Withdrawal, 1, "out")).unwrap();
+    for (uuid, number) in [(0, 7), (1, 8), (2, 9)] {
+        let key = SequenceKey { entity_type: "gift".into(), uuid: [uuid; 16] };
+        shards.home(key.slot()).number(&key, || Some(number));
+    }
+    shards.bid(Offer::new(auction, "amy", 20).with_id("one")).unwrap();
+    shards.bid(Offer::new(auction, "amy", 24)).unwrap_err();
+    shards.bid(Offer::new(auction, "amy", 25).with_id("two")).unwrap();
+    shards.bid(Offer::new(auction, "bob", 10)).unwrap();
+    shards.pass_time(START + 800);
+    shards.bid(Offer::new(auction, HOSTILE, 50)).unwrap();
+    shards.pass_time(START + 1310);
+    shards.pass_time(START + 2300);
+    let cancelled = shards.create(&NewAuction { mode: Mode::SingleBid, ..carry_over(1, 1) }).unwrap();
+    shards.bid(Offer::new(cancelled, "bob", 30)).unwrap();
+    shards.home(cancelled.slot()).cancel(cancelled).unwrap();
+    shards.settle();
+    shards.pass_time(START + 4_000_000);
+    (shards, auction)
+}
+
+fn decode(shards: &Shards) -> Journals<'_> {
+    let facts = |batch| Fact::decode_all(Vec::as_slice(batch)).map(Result::unwrap).collect();
+    shards.journals.iter().map(|journal| journal.iter().map(facts).collect()).collect()
+}
+
+async fn audit(journals: &Journals<'_>, story: Option<AuctionId>) -> Result<Report, StoreError> {
+    let directory = tempfile::tempdir().unwrap();
+    let store = EmbeddedStore::open(directory.path(), ShardChoice::Exactly(2)).unwrap();
+    for (shard, journal) in (0..).zip(journals) {
+        let mut tip = Tip::default();
+        for facts in journal {
+            let mut bytes = Vec::new();
+            facts.iter().for_each(|fact| fact.encode(&mut bytes));
+            store.append(shard, tip.position, tip.seal(shard, &bytes)).await.unwrap();
+        }
+    }
+    outcry_audit::run(&store, story).await
+}
+
+async fn assert_fault(journals: &Journals<'_>, fault: &str) {
+    let report = audit(journals, None).await.unwrap();
+    assert!(!report.holds() && report.to_string().contains(fault), "expected {fault:?} in:\n{report}");
+}
+
+/// Each row changes the first fact that matches, and names the fault that must then be found.
+macro_rules! forgeries {
+    ($($pattern:pat $(if $guard:expr)? => $change:expr, $fault:literal;)*) => {
+        let (shards, _) = play();
+        $(
+            let mut journals = decode(&shards);
+            let is_changed = journals.iter_mut().flatten().flatten().any(|fact| match fact {
+                $pattern $(if $guard)? => { $change; true }
+                _ => false,
+            });
+            assert!(is_changed, "no fact for {:?}", $fault);
+            assert_fault(&journals, $fault).await;
+        )*
+    };
+}
+
+/// Stands where a fact was left out.
+const NOTHING: Fact<'static> = Fact::TakenOver { node: "", epoch: 0 };
+
+#[tokio::test]
+async fn forged_money_is_found() {
+    forgeries! {
+        Fact::Deposited { entry, .. } => entry.amount = u64::MAX, "passes the limit";
+        Fact::Deposited { entry, .. } => entry.number = 2, "should be number 1";
+        Fact::Deposited { entry, .. } => entry.user = "ben", "on the wrong shard";
+        Fact::Withdrawn { entry, .. } => entry.amount = 101, "more than is available";
+        Fact::Withdrawn { entry, .. } => entry.user = "ben", "is not that of";
+        Fact::Withdrawn { request_id, .. } => *request_id = "funds", "applied twice";
+        Fact::BidSent { entry, .. } => entry.amount -= 1, "is locked for a bid of";
+        Fact::BidSent { request_id: Some(id @ "two"), .. } => *id = "one", "repeats an accepted request id";
+        Fact::BidReleased { entry, .. } => entry.amount += 1, "does not match its lock";
+        Fact::BidAccepted { acceptance, .. } => acceptance.paddle += 1, "did not make";
+        Fact::BidEnded { ending: Ending { gift: gift @ Some(_), .. }, .. } => *gift = None, "is not the one that auction";
+        Fact::BidEnded { entry, .. } => entry.amount -= 1, "is not the one that auction";
+        fact @ Fact::BidEnded { .. } => *fact = NOTHING, "skips a message";
+        Fact::BidPlaced { amount, .. } => *amount += 1, "not the one for which money was locked";
+        Fact::Numbered { number, .. } => *number = 1, "given twice";
+        Fact::Time(time) if *time == START + 4_000_000 => *time = START + 3_000_000, "forgotten too soon";
+    }
+}
+
+#[tokio::test]
+async fn forged_results_are_found() {
+    forgeries! {
+        Fact::Won { row, .. } => *row = 0, "not what it won";
+        Fact::Won { gift, .. } => gift.serial += 1, "not what it won";
+        Fact::Won { user, .. } => *user = "amy", "is not the one that auction";
+        fact @ Fact::Won { .. } => *fact = Fact::Settled { auction: 0 }, "owes a capture or refund";
+        fact @ Fact::Settled { .. } => *fact = Fact::Ended { auction: 0 }, "before all its bids are settled";
+        Fact::RoundClosed { winner_count, .. } => *winner_count = 2, "closes with";
+        Fact::Refunded { to, .. } => *to = u32::MAX, "may still win";
+        Fact::BidRefused { ruling, .. } => *ruling = Ruling::AlreadyWon, "refuses a bid of 24";
+        Fact::CollectionCreated { collection, .. } => collection.total_gifts = 1, "more gifts than are unsold";
+        Fact::BidPlaced { home, .. } => *home = 9, "names shard 9";
+        Fact::Outbid { row, .. } => *row = 0, "call for [Outbid";
+        Fact::RoundExtended { ends_at, .. } => *ends_at += 1, "call for [RoundExtended";
+        Fact::RoundStarted { starts_at, .. } if *starts_at > START => *starts_at += 10, "call for [RoundStarted";
+        Fact::Time(time) if *time == START + 800 => *time = START + 1000, "say Err(RoundNotOpen)";
+        Fact::Time(time) if *time == START + 1310 => *time = START + 1299, "closes before its deadline";
+        Fact::Time(time) if *time == START + 1310 => *time = START + 2301, "call for [RoundStarted";
+        Fact::Time(time) if *time == START + 2300 => *time = START, "clock runs back";
+    }
+}
+
+#[tokio::test]
+async fn bids_against_the_settings_are_found() {
+    forgeries! {
+        Fact::AuctionCreated { settings, .. } => settings.min_bid = 11, "say Err(TooLow { min_amount: 11 })";
+        Fact::AuctionCreated { settings, .. } => settings.min_raise = 6, "say Err(TooLow { min_amount: 26 })";
+        Fact::AuctionCreated { settings, .. } => settings.max_bid = Some(49), "say Err(TooHigh";
+        Fact::AuctionCreated { settings, .. } => settings.mode = Mode::SingleBid, "say Err(AlreadyBid)";
+        Fact::AuctionCreated { settings, .. } => settings.max_wins_per_user = 0, "say Err(AlreadyWon)";
+        Fact::AuctionCreated { settings, .. } => settings.refund_outbid = false, "call for [RoundExtended";
+        Fact::AuctionCreated { settings, .. } => settings.extension = None, "no bid calls for RoundExtended";
+        Fact::AuctionCreated { settings, .. } => settings.starts_at += 1, "starts out of turn";
+    }
+}
+
+#[tokio::test]
+async fn a_journal_that_lost_its_end_is_found_but_a_kill_is_no_fault() {
+    let (mut shards, auction) = Shards::with_auction(2, &carry_over(1, 1), &["amy"], 100);
+    shards.offer(Offer::new(auction, "amy", 40));
+    shards.deliver(1, 0);
+    let mut journals = decode(&shards);
+    let report = audit(&journals, None).await.unwrap();
+    assert_eq!((report.holds(), report.messages_on_their_way, report.totals.locked), (true, 1, 40), "{report}");
+    journals[1].pop();
+    assert_fault(&journals, "ahead of shard 1").await;
+}
+
+#[tokio::test]
+async fn sound_journals_hold_and_tell_their_story() {
+    let (shards, auction) = play();
+    let report = audit(&decode(&shards), Some(auction)).await.unwrap();
+    assert!(report.to_string().starts_with(include_str!("story.txt")) && report.holds(), "{report}");
+    assert_eq!(report.totals, Totals { deposited: 300, withdrawn: 1, available: 224, locked: 0, spent: 75 });
+
+    let unknown = audit(&decode(&shards), Some(Id::default())).await.unwrap_err();
+    assert!(unknown.to_string().contains("no auction 000000000000000000000000"));
+}
