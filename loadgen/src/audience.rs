@@ -1,6 +1,7 @@
 //! Subscribers who follow the auctions, and how well the ticks reach them.
 
 use std::{
+    net::SocketAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -9,7 +10,11 @@ use anyhow::{Result, bail};
 use memchr::memmem::Finder;
 use outcry_api::{answer::Auction, event::Event, field::Id};
 use parking_lot::Mutex;
-use tokio::{sync::watch, task::JoinSet};
+use tokio::{
+    net::{TcpSocket, TcpStream},
+    sync::watch,
+    task::JoinSet,
+};
 
 use crate::{
     Report,
@@ -22,6 +27,7 @@ use crate::{
 
 /// Room for a tick with its ticker.
 const INBOX_BYTES: usize = 4 << 10;
+const STALLED_BUFFER_BYTES: u32 = 2 << 10;
 
 /// The sockets close when this is dropped.
 pub struct Audience {
@@ -51,17 +57,20 @@ impl Audience {
     /// Opens `subscribers` sockets, of which `stalled`, spread among the rest, stop reading once they have subscribed.
     pub async fn connect(client: &Client, subscribers: u32, stalled: u32) -> Result<Self> {
         let bar = &progress::bar("subscribers", subscribers.into());
+        let address = client.connect().await?.peer_addr()?;
         let open = |index| async move {
             bar.inc(1);
-            Socket::open(client, &client.bidder_token(&format!("subscriber-{index}")), Inbox::new(INBOX_BYTES)).await
+            let stalls = u64::from(index) * u64::from(stalled) % u64::from(subscribers) < stalled.into();
+            let stream = if stalls { connect_narrowly(address).await? } else { client.connect().await? };
+            let token = client.bidder_token(&format!("subscriber-{index}"));
+            Ok((Socket::upgrade(stream, client, &token, Inbox::new(INBOX_BYTES)).await?, stalls))
         };
         let sockets = each(PARALLEL_REQUESTS, (0..subscribers).map(open)).await?;
 
         let auction_ids = watch::Sender::new(Vec::new());
         let shared = Arc::new(Shared { tick_name: Finder::new("bid_update"), seen: Mutex::default() });
         let mut tasks = JoinSet::new();
-        for (index, socket) in sockets.into_iter().enumerate() {
-            let stalls = index as u64 * u64::from(stalled) % u64::from(subscribers) < stalled.into();
+        for (index, (socket, stalls)) in sockets.into_iter().enumerate() {
             let (orders, shared) = (auction_ids.subscribe(), shared.clone());
             tasks.spawn(async move {
                 if let Err(error) = listen(socket, index, stalls, orders, &shared).await {
@@ -96,6 +105,13 @@ impl Audience {
         report.tick_delay_ms = Some(seen.delays.latency());
         report.subscribers_dropped = Some(seen.dropped);
     }
+}
+
+/// With the usual buffers, the kernel would take minutes of ticks before the server noticed that nobody reads them.
+async fn connect_narrowly(address: SocketAddr) -> Result<TcpStream> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    socket.set_recv_buffer_size(STALLED_BUFFER_BYTES)?;
+    Ok(socket.connect(address).await?)
 }
 
 async fn listen(

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::{
-    client::{Client, PARALLEL_REQUESTS, PATIENCE, RETRY_PAUSE, each, invites_retry},
+    client::{Client, PATIENCE, RETRY_PAUSE, each, invites_retry},
     plan::Plan,
     progress,
 };
@@ -17,7 +17,8 @@ use crate::{
 const BATCH_DEPOSITS: u32 = 4096;
 const PARALLEL_BATCHES: usize = 8;
 /// Before bids that go one at a time, this many deposits go that way too, since batches say little about them.
-const SINGLE_DEPOSITS: u32 = 2000;
+const SINGLE_DEPOSITS: u32 = 5000;
+const PARALLEL_SINGLES: usize = 128;
 
 /// Gives every user `amount`. Returns the deposits a second of those that travelled as the bids will.
 pub async fn fund(client: &Client, plan: &Plan, amount: u64) -> Result<f64> {
@@ -29,13 +30,14 @@ pub async fn fund(client: &Client, plan: &Plan, amount: u64) -> Result<f64> {
         let body = json!({"amount": amount, "requestId": "fund"}).to_string();
         client.post::<IgnoredAny>(&format!("/users/{}/deposits", plan.user_id(user)), body).await
     };
-    each(PARALLEL_REQUESTS.min(plan.connections as usize), (0..singles).map(single)).await?;
+    each(PARALLEL_SINGLES.min(plan.connections as usize), (0..singles).map(single)).await?;
     let single_rate = f64::from(singles) / started.elapsed().as_secs_f64();
 
     let started = Instant::now();
     let batch = |first: u32| async move {
-        deposit(client, plan, first..plan.users.min(first + BATCH_DEPOSITS), amount).await?;
-        bar.inc(BATCH_DEPOSITS.into());
+        let end = plan.users.min(first + BATCH_DEPOSITS);
+        deposit(client, plan, first..end, amount).await?;
+        bar.set_position(bar.position().max(end.into()));
         Ok(())
     };
     each(PARALLEL_BATCHES, (singles..plan.users).step_by(BATCH_DEPOSITS as usize).map(batch)).await?;

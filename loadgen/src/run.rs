@@ -33,6 +33,8 @@ use crate::{
 
 /// A bid is allowed the time of this many deposits: it takes two commits to their one, and the rest is margin.
 const DEPOSITS_PER_BID: f64 = 5.0;
+/// Single deposits have a margin of their own: they are timed on new connections, with a heavier client.
+const SINGLE_DEPOSITS_PER_BID: f64 = 3.0;
 /// On top of the estimate, for a stall that a short run's deposits did not meet.
 const SPARE_TIME: Duration = Duration::from_secs(2);
 /// Allowed for creating or subscribing to one auction, and for one subscriber to subscribe.
@@ -165,7 +167,8 @@ impl Run<'_> {
         if options.cancel {
             return ENDLESS_ROUND;
         }
-        let flat_out = Duration::from_secs_f64(f64::from(plan.bids) * DEPOSITS_PER_BID / report.deposits_per_second);
+        let cost = if plan.via.is_one_at_a_time() { SINGLE_DEPOSITS_PER_BID } else { DEPOSITS_PER_BID };
+        let flat_out = Duration::from_secs_f64(f64::from(plan.bids) * cost / report.deposits_per_second);
         flat_out.max(plan.least_duration().mul_f64(1.1))
             + if options.restart { flat_out + SPARE_TIME } else { Duration::ZERO }
             + if options.reads { 2 * reads::TIME_FOR_EACH } else { Duration::ZERO }

@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::PathBuf, process::Stdio, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -71,7 +71,7 @@ impl Server {
         let log = fs::read_to_string(self.log()).unwrap_or_default();
         let lines: Vec<_> = log.lines().collect();
         let last = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
-        error.context(format!("the server ended ({status}):\n{last}"))
+        anyhow!("{error:#}. The server ended ({status}), and the last of its log was:\n{last}")
     }
 
     pub fn pid(&self) -> Option<u32> {

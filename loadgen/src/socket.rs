@@ -24,7 +24,11 @@ pub struct Socket {
 
 impl Socket {
     pub async fn open(client: &Client, token: &str, inbox: Inbox) -> Result<Self> {
-        let mut socket = Self { stream: client.connect().await?, inbox };
+        Self::upgrade(client.connect().await?, client, token, inbox).await
+    }
+
+    pub async fn upgrade(stream: TcpStream, client: &Client, token: &str, inbox: Inbox) -> Result<Self> {
+        let mut socket = Self { stream, inbox };
         // The key guards against caching proxies, so any will do here. This one is "outcry-loadgen-1" in Base64.
         let request = format!(
             "GET /ws/auction?token={token} HTTP/1.1\r\nhost: {}\r\nconnection: upgrade\r\nupgrade: websocket\r\n\

@@ -12,7 +12,6 @@ from processes import Failure, output
 HEADLINE_BIDS = 10_000_000
 RATES = {"lone": 200, "10k": 10_000, "100k": 100_000, "250k": 250_000, "500k": 500_000, "750k": 750_000}
 BOOKS = {"book-10k": 10_000, "book-100k": 100_000, "book-1m": 1_000_000}
-PACED_SECONDS = 5
 
 
 class Bench(contextlib.ExitStack):
@@ -35,10 +34,9 @@ class Bench(contextlib.ExitStack):
         words = (f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in flags.items())
         return json.loads(output(self.binary, "loadgen", "--json", "--scratch-dir", self.scratch, *words, **settings))
 
-    def full_book(self, **flags):
-        """The headline's number of bids. A round fitted to the headline's time saves waiting for a cautious deadline."""
-        flags["bids"] = self.size(HEADLINE_BIDS)
-        if seconds := self.results.median("headline", "seconds"):
+    def fitted(self, seconds, **flags):
+        """A run whose bids should take about `seconds`, if known. That saves waiting for a cautious deadline."""
+        if seconds:
             try:
                 return self.loadgen(round_ms=round(1700 * seconds) + 4000, **flags)
             except Failure as failure:
@@ -46,6 +44,9 @@ class Bench(contextlib.ExitStack):
                     raise
                 print("  missed the round; again with a longer one", flush=True)
         return self.loadgen(**flags)
+
+    def full_book(self, **flags):
+        return self.fitted(self.results.median("headline", "seconds"), bids=self.size(HEADLINE_BIDS), **flags)
 
     def cluster(self):
         self.services = self.services or self.enter_context(deployments.services(self.scratch))
@@ -76,19 +77,20 @@ def _variant(bench, **flags):
 
 
 def _one_at_a_time(via, bids, connections, bench):
-    # At full speed the count of connections is part of the method, so only sockets, which are bidders, are scaled.
-    connections = bench.size(connections) if via == "sockets" else connections
-    report = bench.loadgen(via=via, bids=bench.size(bids), connections=connections, no_history=True)
+    bids, base = bench.size(bids), bench.baselines.get("baseline-single")
+    seconds = bench.results.median(via, "seconds") or base and bids / base
+    report = bench.fitted(seconds, via=via, bids=bids, connections=bench.size(connections), no_history=True)
     return bench.against("baseline-single", report)
 
 
-def _paced(rate, bench, **flags):
+def _paced(rate, bench, seconds=5, **flags):
     rate = max(bench.size(rate), RATES["lone"])
-    return bench.loadgen(rate=rate, bids=rate * PACED_SECONDS, no_history=True, **flags) | {"offered": rate}
+    return bench.loadgen(rate=rate, bids=rate * seconds, no_history=True, **flags) | {"offered": rate}
 
 
 def _subscribers(stalled, bench):
-    return _paced(100_000, bench, subscribers=bench.size(10_000), stalled=round(stalled * bench.scale))
+    # Long enough for the kernel's buffers towards a stalled socket to fill.
+    return _paced(100_000, bench, 10, subscribers=bench.size(10_000), stalled=round(stalled * bench.scale))
 
 
 def _book(bids, bench):
