@@ -39,18 +39,3 @@ pub struct Demo {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ConfigError(pub(crate) String);
-
-impl Config {
-    /// The default settings, trusting the tokens that `auth` describes.
-    pub fn new(auth: AuthConfig) -> Self {
-        Self {
-            auth,
-            allow_origins: Vec::new(),
-            bidder_rate: 50,
-            max_connections: 50_000,
-            idle_timeout: Duration::from_secs(75),
-            request_timeout: Duration::from_secs(10),
-            demo: None,
-        }
-    }
-}

@@ -1,8 +1,8 @@
 //! Handlers for collections, auctions, their results, and sequence numbers.
 
-use outcry_api::{ApiError, answer, field::Offset, request};
+use outcry_api::{ApiError, answer, request};
 use outcry_link::{Answer, Query};
-use outcry_model::{CollectionId, SequenceKey, Slot, Status};
+use outcry_model::{CollectionId, SequenceKey, Slot, Status, limits};
 use serde::{Deserialize, de::value::StrDeserializer};
 
 use super::{
@@ -63,8 +63,7 @@ pub async fn auctions(call: Call<'_>) -> Answered {
 pub async fn leaderboard(call: Call<'_>) -> Answered {
     let auction = call.auction()?;
     let paging = Paging::read(call, format_args!("leaderboard {auction}"))?;
-    // A client that began at an offset may well keep it in the URL beside each cursor.
-    let offset = paging.after.unwrap_or(call.query("offset")?.map_or(0, |Offset(offset)| offset));
+    let offset = paging.after.unwrap_or(paging.offset);
     let asked = call.ask(auction.slot(), Query::Leaderboard { auction, offset, limit: paging.limit });
     let Answer::Leaderboard { places, active_bids } = asked.await? else { return Err(mismatch()) };
     let next = places.last().map(|place| place.rank).filter(|&rank| rank < active_bids);
@@ -82,8 +81,23 @@ pub async fn rounds(call: Call<'_>) -> Answered {
 pub async fn winners(call: Call<'_>) -> Answered {
     let auction = call.auction()?;
     let paging = Paging::read(call, format_args!("winners {auction}"))?;
-    let query = Query::Winners { auction, after: paging.after.unwrap_or(0), limit: paging.limit };
-    let Answer::Winners(page) = call.ask(auction.slot(), query).await? else { return Err(mismatch()) };
+    let ask = |after, limit| async move {
+        match call.ask(auction.slot(), Query::Winners { auction, after, limit }).await? {
+            Answer::Winners(page) => Ok(page),
+            _ => Err(mismatch()),
+        }
+    };
+    let after = match paging.after {
+        Some(serial) => serial,
+        None if paging.offset == 0 => 0,
+        // Serials run on from the collection's earlier auctions, so the offset counts from this one's first.
+        None => {
+            let first = ask(0, 1).await?;
+            let Some(award) = first.items.first() else { return paging.page([(); 0], None, Some(first.complete)) };
+            (u64::from(award.gift.serial) + paging.offset - 1).min(limits::GIFTS.into()) as u32
+        }
+    };
+    let page = ask(after, paging.limit).await?;
     let awards = page.items.into_iter().map(|award| answer::Award::new(award, call.sees_users()));
     paging.page(awards, page.next, Some(page.complete))
 }

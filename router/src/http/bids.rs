@@ -98,7 +98,10 @@ pub async fn of_user(call: Call<'_>) -> Answered {
     let Answer::Bids(page) = paging.ask(call, |user, after, limit| Query::Bids { user, after, limit }).await? else {
         return Err(mismatch());
     };
-    let bids = try_join_all(page.items.iter().map(|&stake| position(call, stake))).await?;
+    let present = |stake: Stake| async move {
+        if stake.bid.status == BidStatus::Active { position(call, stake).await } else { Ok(stake.bid) }
+    };
+    let bids = try_join_all(page.items.into_iter().map(present)).await?;
     paging.page(bids.into_iter().map(|bid| answer::Bid::new(&paging.user, bid)), page.next, page.complete)
 }
 
@@ -137,9 +140,9 @@ async fn stake(call: Call<'_>, user: &str, auction: AuctionId) -> Result<(Option
     }
 }
 
-/// Only the auction knows the rank of an active bid, and whether it has ended since.
+/// Only the auction knows a bid's rank and version, and whether it has ended since.
 async fn position(call: Call<'_>, stake: Stake) -> Result<Bid, ApiError> {
-    let Bid { auction, status: BidStatus::Active, .. } = stake.bid else { return Ok(stake.bid) };
+    let auction = stake.bid.auction;
     match call.ask(auction.slot(), Query::Positions { auction, stakes: vec![stake] }).await? {
         Answer::Positions(bids) => bids.first().copied().ok_or_else(mismatch),
         _ => Err(mismatch()),

@@ -18,7 +18,7 @@ use bytes::Bytes;
 use hyper::{
     Method, Request, StatusCode,
     body::Incoming,
-    header::{ALLOW, AUTHORIZATION, HeaderValue},
+    header::{ALLOW, AUTHORIZATION, HeaderValue, SEC_WEBSOCKET_VERSION},
 };
 use outcry_api::{ApiError, Code, answer};
 pub use reply::{Response, problem};
@@ -137,7 +137,15 @@ async fn open(
         Open::Demo => Ok(reply::ok(&answer::DemoNotice { demo: true })),
         Open::Guest => Ok(reply::ok(&users::guest(parts).await?)),
         Open::Socket => {
-            let response = ws::accept(request)?;
+            let response = match ws::accept(request) {
+                Ok(response) => response,
+                Err(error) => {
+                    // RFC 6455 has a refused handshake say which version would do.
+                    let mut refusal = problem(error);
+                    refusal.headers_mut().insert(SEC_WEBSOCKET_VERSION, HeaderValue::from_static("13"));
+                    return Ok(refusal);
+                }
+            };
             let identity = match call::query_value(request.uri(), "token") {
                 Some(token) => parts.auth.identify(&token).await,
                 None => identify(parts, request.headers()).await,

@@ -1,6 +1,12 @@
 //! The `limit` and `cursor` of lists.
 
-use outcry_api::{ApiError, answer::List, cursor, field::PageLimit, limits::DEFAULT_PAGE_ITEMS};
+use outcry_api::{
+    ApiError,
+    answer::List,
+    cursor,
+    field::{Offset, PageLimit},
+    limits::DEFAULT_PAGE_ITEMS,
+};
 use outcry_model::limits::PAGE_ITEMS;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -14,6 +20,8 @@ pub struct Paging<Place> {
     list: String,
     pub after: Option<Place>,
     pub limit: u32,
+    /// Items to skip, on lists that are numbered without gaps. A cursor overrides it, so it may stay in the URL.
+    pub offset: u64,
 }
 
 impl<Place: Serialize + DeserializeOwned> Paging<Place> {
@@ -22,7 +30,8 @@ impl<Place: Serialize + DeserializeOwned> Paging<Place> {
         let list = list.to_string();
         let after = call.query::<String>("cursor")?.map(|text| cursor::decode(&list, &text)).transpose()?;
         let limit = call.query("limit")?.map_or(DEFAULT_PAGE_ITEMS, |PageLimit(limit)| limit);
-        Ok(Self { list, after, limit })
+        let offset = call.query("offset")?.map_or(0, |Offset(offset)| offset);
+        Ok(Self { list, after, limit, offset })
     }
 
     /// How many to ask a shard for: one more than wanted, if allowed, to learn whether the list goes on.

@@ -60,6 +60,7 @@ macro_rules! token {
 
 const KEY: &[&str] = &[super::call::IDEMPOTENCY_KEY];
 const PAGED: &[&str] = &["limit", "cursor"];
+const NUMBERED: &[&str] = &["offset", "limit", "cursor"];
 const NO_AUCTION: &[Code] = &[Code::AuctionNotFound];
 const BID_REFUSALS: &[Code] = &[
     Code::AuctionNotFound,
@@ -111,7 +112,7 @@ static ROUTES: [Route; 32] = [
     get("/auctions/{auctionId}/bids/{userId}", token!(Bidder, bids::latest), &[])
         .about("getBid", "Show a user's latest bid in an auction")
         .gives(named::<Bid>, &[Code::AuctionNotFound, Code::BidNotFound]),
-    get("/auctions/{auctionId}/leaderboard", token!(Bidder, auctions::leaderboard), &["offset", "limit", "cursor"])
+    get("/auctions/{auctionId}/leaderboard", token!(Bidder, auctions::leaderboard), NUMBERED)
         .about("getLeaderboard", "List active bids, best first")
         .gives(list::<Place>, NO_AUCTION),
     get("/auctions/{auctionId}/dashboard", token!(Bidder, bids::dashboard), &["userId"])
@@ -120,7 +121,7 @@ static ROUTES: [Route; 32] = [
     get("/auctions/{auctionId}/rounds", token!(Bidder, auctions::rounds), PAGED)
         .about("listRounds", "List an auction's closed rounds")
         .gives(list::<Round>, NO_AUCTION),
-    get("/auctions/{auctionId}/winners", token!(Bidder, auctions::winners), PAGED)
+    get("/auctions/{auctionId}/winners", token!(Bidder, auctions::winners), NUMBERED)
         .about("listWinners", "List an auction's awards by serial")
         .gives(history::<Award>, NO_AUCTION),
     get("/awards", token!(Service, auctions::awards), PAGED)
@@ -141,7 +142,7 @@ static ROUTES: [Route; 32] = [
     get("/users/{userId}/wallet", token!(Bidder, users::wallet), &[])
         .about("getWallet", "Show a wallet")
         .gives(named::<Wallet>, &[]),
-    get("/users/{userId}/ledger", token!(Bidder, users::ledger), PAGED)
+    get("/users/{userId}/ledger", token!(Bidder, users::ledger), NUMBERED)
         .about("listLedger", "List a wallet's changes, oldest first")
         .gives(history::<LedgerEntry>, &[]),
     get("/users/{userId}/bids", token!(Bidder, bids::of_user), PAGED)

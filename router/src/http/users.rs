@@ -89,7 +89,8 @@ pub async fn wallet(call: Call<'_>) -> Answered {
 }
 
 pub async fn ledger(call: Call<'_>) -> Answered {
-    let paging = LedgerPaging::read(call, "ledger")?;
+    let mut paging = LedgerPaging::read(call, "ledger")?;
+    paging.paging.after.get_or_insert((paging.paging.offset, 0));
     let asked = paging.ask(call, |user, after, limit| Query::Ledger { user, after, limit });
     let Answer::Ledger(page) = asked.await? else { return Err(mismatch()) };
     paging.page(page.items.into_iter().map(answer::LedgerEntry::from), page.next, page.complete)

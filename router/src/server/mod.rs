@@ -91,7 +91,7 @@ async fn converse(parts: Arc<Parts>, mut stream: TcpStream, seat: Seat, stop: Ca
     });
     let io = TokioIo::new(watchdog.watch(&mut stream));
     let mut connection =
-        http1::Builder::new().max_buf_size(HTTP_BUFFER_BYTES).writev(false).serve_connection(io, service);
+        http1::Builder::new().max_buf_size(HTTP_BUFFER_BYTES).half_close(true).serve_connection(io, service);
 
     let (mut stopped, mut expired) = (pin!(stop.cancelled()), pin!(watchdog.expired()));
     let mut is_stopping = false;

@@ -129,11 +129,9 @@ impl Batch {
 
     /// Gives each sender its verdicts. A second verdict for a bid, or one for no bid, is dropped.
     pub fn answer(&mut self, verdicts: impl Iterator<Item = (u32, Outcome)>, upstream: &Upstream) {
-        let mut rulings = Vec::new();
-        let mut sender = 0;
-        let unanswered_before = self.unanswered;
+        let (mut sender, unanswered_before) = (0, self.unanswered);
         // A batch of one sender, the kind that is large, is handed over in one piece.
-        rulings.reserve(if self.senders.len() == 1 { verdicts.size_hint().0 } else { 0 });
+        let mut rulings = Vec::with_capacity(if self.senders.len() == 1 { verdicts.size_hint().0 } else { 0 });
         for (index, outcome) in verdicts {
             let Some(ticket) = self.tickets.get_mut(index as usize).filter(|ticket| !ticket.is_answered) else {
                 continue;

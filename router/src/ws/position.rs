@@ -24,37 +24,26 @@ pub struct Position {
 
 impl Position {
     pub fn new(stake: Stake) -> Self {
-        let mut position = Self {
-            stake,
-            known: None,
-            told: None,
-            asked_at: None,
-            is_asking: false,
-            has_failed: false,
-            is_stale: true,
-        };
-        position.see_stake(stake);
-        position
+        Self { stake, known: None, told: None, asked_at: None, is_asking: false, has_failed: false, is_stale: true }
     }
 
     pub fn see_tick(&mut self) {
         self.is_stale = true;
     }
 
+    /// A stake is never told as it is, even one that has ended: only its auction can give it a version.
     pub fn see_stake(&mut self, stake: Stake) {
         if progress(&stake.bid) >= progress(&self.stake.bid) {
             (self.stake, self.is_stale) = (stake, true);
-            if stake.bid.status != BidStatus::Active {
-                self.known = Some(stake.bid);
-            }
         }
     }
 
     /// `None` if the shard did not answer.
     pub fn see_answer(&mut self, bid: Option<Bid>) {
         self.is_asking = false;
+        let is_newer = |bid: Bid, known: Bid| progress(&bid) >= progress(&known) && bid.version >= known.version;
         match bid {
-            Some(bid) if self.known.is_none_or(|known| progress(&bid) >= progress(&known)) => self.known = Some(bid),
+            Some(bid) if self.known.is_none_or(|known| is_newer(bid, known)) => self.known = Some(bid),
             Some(_) => {}
             None => self.is_stale = true,
         }
@@ -63,10 +52,10 @@ impl Position {
 
     /// The stake to look up, if it is time to.
     pub fn next_question(&mut self, line: Option<Standing>, now: Instant) -> Option<Stake> {
-        let Bid { amount, paddle, .. } = self.stake.bid;
+        let Bid { amount, paddle, status, .. } = self.stake.bid;
         let wins = line.is_none_or(|line| Standing { amount, paddle }.reaches(line));
-        let is_urgent =
-            !self.has_failed && self.known.is_none_or(|known| (known.paddle, known.winning) != (paddle, wins));
+        let is_outdated = |known: Bid| (known.paddle, known.status, known.winning) != (paddle, status, wins);
+        let is_urgent = !self.has_failed && self.known.is_none_or(is_outdated);
         if !self.wants_to_ask() || (!is_urgent && self.asked_at.is_some_and(|asked| now < asked + PAUSE)) {
             return None;
         }
@@ -161,10 +150,13 @@ mod tests {
     }
 
     #[test]
-    fn a_late_answer_does_not_undo_a_win() {
+    fn a_win_is_told_under_its_auctions_version_and_never_undone() {
         let now = Instant::now();
         let (mut position, won) = (told(now), Bid { status: BidStatus::Won, serial: Some(1), rank: None, ..BID });
-        position.see_stake(Stake { bid: won, row: 0 });
+        position.see_stake(Stake { bid: Bid { version: 0, ..won }, row: 0 });
+        assert_eq!(position.next_update(now), None);
+        assert!(position.next_question(None, now).is_some());
+        position.see_answer(Some(won));
         position.see_answer(Some(BID));
         assert_eq!(position.next_update(now), Some(won));
         assert_eq!((position.next_question(None, now + PAUSE), position.next_due()), (None, None));

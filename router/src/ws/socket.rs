@@ -116,6 +116,10 @@ impl<'a> Socket<'a> {
         // While an earlier write is stuck, the feed waits in its channels, where newer ticks replace older.
         let is_keeping_up = self.flush(context)?;
         self.read(context, now)?;
+        if self.client.bids_in_flight > 0 && !self.is_closing() {
+            // A peer that waits for us is not silent, and we may not even be listening.
+            self.abandon_at = now + self.parts.config.idle_timeout;
+        }
         if now >= self.abandon_at {
             self.parts.meters.evicted_as_dead.increment(1);
             return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
