@@ -2,13 +2,10 @@
 
 pub use outcry_loadgen::Options as Flags;
 
-use crate::process;
-
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
-    process::connection_allowance();
     let json = flags.json;
     let report = outcry_loadgen::run(flags).await?;
-    report.print(json);
+    report.print(json)?;
     anyhow::ensure!(report.verified, "verification failed");
     Ok(())
 }
