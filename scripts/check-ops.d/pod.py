@@ -43,6 +43,9 @@ class Pod:
     def url(self, port):
         return f"http://{self.addresses[port]}"
 
+    def metrics(self):
+        return get(self.url("metrics") + "/metrics")
+
     def passes(self, probe):
         request = self.container[probe]["httpGet"]
         try:

@@ -88,7 +88,8 @@ class Chart(unittest.TestCase):
                     self.assertIn((port["targetPort"], port["protocol"]), ports, sample)
 
     def test_long_release_names_fit_and_stay_apart(self):
-        names = [found["metadata"]["name"] for last in "ab" for found in of_kind(render("cluster", release="x" * 52 + last), "StatefulSet")]
+        releases = (render("cluster", release="x" * 52 + last) for last in "ab")
+        names = [of_kind(objects, "StatefulSet")[0]["metadata"]["name"] for objects in releases]
         self.assertEqual(len(set(names)), 2)
         # A StatefulSet puts 11 more characters into a label of at most 63.
         self.assertLessEqual(max(map(len, names)), 52)

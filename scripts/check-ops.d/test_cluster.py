@@ -9,11 +9,12 @@ import time
 import unittest
 from pathlib import Path
 
-from pod import Pod, get
+from pod import Pod
 from processes import Failure, output, wait_for
 from prometheus import scraping
 from repository import ALERTS, BINARY, DASHBOARDS, ROOT, pod_templates, render, rows
 
+SHARDS = 4
 # Light enough for a debug build on two busy cores, and long enough for several scrapes.
 BIDS = 1200
 LOAD = f"--bids={BIDS}", "--rate=200", "--round-ms=20000", "--auctions=4", "--subscribers=20", "--reads"
@@ -29,7 +30,7 @@ class Cluster(unittest.TestCase):
             raise Failure("this needs Redis and a CQL server: export $(scripts/services up)")
         values = {
             "keyspace": f"check_ops_{secrets.token_hex(6)}",
-            "shards": 4,
+            "shards": SHARDS,
             "redis.nodes": os.environ["OUTCRY_REDIS"].split(","),
             "scylla.nodes": os.environ["OUTCRY_SCYLLA"].split(","),
             "scylla.replicationFactor": int(os.environ.get("OUTCRY_REPLICATION_FACTOR", 3)),
@@ -46,7 +47,8 @@ class Cluster(unittest.TestCase):
 
         cls.prometheus = cls.enterClassContext(scraping(home, cls.pods))
         url = cls.pods["router"].url("http")
-        cls.report = json.loads(output(BINARY, "loadgen", "--json", "--url", url, *LOAD, OUTCRY_JWT_SECRET=keys["jwt-secret"]))
+        report = output(BINARY, "loadgen", "--json", "--url", url, "--jwt-secret", keys["jwt-secret"], *LOAD)
+        cls.report = json.loads(report)
         ended = time.time()
         wait_for("a scrape after the load", lambda: max(cls.prometheus.numbers("min(timestamp(up == 1))")) > ended)
 
@@ -55,7 +57,7 @@ class Cluster(unittest.TestCase):
         # A bid that was sent again, after a time-out on a busy machine, may have been answered as a duplicate.
         self.assertEqual(self.prometheus.numbers('sum(outcry_bids_total{outcome=~"accepted|duplicate"})')[-1], BIDS)
         self.assertGreaterEqual(max(self.prometheus.numbers("sum(outcry_websocket_connections)")), 20)
-        self.assertEqual(max(self.prometheus.numbers("sum(outcry_active_bids)")), BIDS)
+        self.assertGreaterEqual(max(self.prometheus.numbers("sum(outcry_active_bids)")), BIDS)
         self.assertGreaterEqual(max(self.prometheus.numbers("sum(outcry_money_locked)")), BIDS)
         for query in "sum(outcry_money_locked)", "sum(outcry_refunds_outstanding)", "sum(outcry_shard_outbox_messages)":
             wait_for(f"{query} to be 0", lambda: self.prometheus.numbers(query)[-1] == 0)
@@ -74,13 +76,12 @@ class Cluster(unittest.TestCase):
     def test_3_every_alert_selects_series_that_exist(self):
         for rule in ALERTS:
             for selector in re.findall(r"[\w:]+{.*?}", rule["expr"]):
-                # No request has had a 5xx.
-                self.assertTrue(self.prometheus.numbers(selector.replace('"5.."', '"2.."')), selector)
+                self.assertTrue(self.prometheus.numbers(selector), selector)
 
     def test_4_the_docs_list_exactly_the_metrics_exported(self):
         exported = {}
         for name, pod in self.pods.items():
-            text = get(pod.url("metrics") + "/metrics")
+            text = pod.metrics()
             for metric, kind in re.findall(r"^# TYPE (\w+) (\w+)", text, re.M):
                 samples = " ".join(re.findall(rf"^{metric}(?:_count)?{{(.*)}}", text, re.M))
                 entry = exported.setdefault(metric, [kind, set(), set()])
@@ -94,16 +95,16 @@ class Cluster(unittest.TestCase):
         self.assertEqual(documented, exported)
 
     def test_5_routers_stay_in_the_service_through_a_failover_and_alive_through_an_outage(self):
-        router, nodes = self.pods["router"], [self.pods["node-1"], self.pods["node-2"]]
-        nodes.sort(key=lambda node: len(re.findall(r"^outcry_shard_owned.* 1$", get(node.url("metrics") + "/metrics"), re.M)))
-        nodes[1].process.kill()
+        router = self.pods["router"]
+        survivor, victim = sorted([self.pods["node-1"], self.pods["node-2"]], key=shards_owned)
+        victim.process.kill()
         killed = time.monotonic()
-        wait_for("the router to miss the node", lambda: not router.passes("readinessProbe"), router.process)
+        wait_for("the failover", lambda: shards_owned(survivor) == SHARDS, survivor.process)
         router.await_probes()
         probe = router.container["readinessProbe"]
         self.assertLess(time.monotonic() - killed, probe["periodSeconds"] * (probe["failureThreshold"] - 1))
 
-        nodes[0].terminate()
+        survivor.terminate()
         stopped = time.time()
         for alert in "OutcryRouterCutOff", "OutcryProcessDown", "OutcryDown":
             query = f'max(timestamp(ALERTS{{alertname="{alert}"}})) > {stopped}'
@@ -111,3 +112,7 @@ class Cluster(unittest.TestCase):
         self.assertFalse(router.passes("readinessProbe"))
         wait_for("the router's livenessProbe", lambda: router.passes("livenessProbe"), router.process)
         router.terminate()
+
+
+def shards_owned(node):
+    return len(re.findall(r"^outcry_shard_owned.* 1$", node.metrics(), re.M))

@@ -11,10 +11,13 @@ from pathlib import Path
 from api import Api
 from pod import Pod
 from processes import output
-from repository import BINARY, pod_templates, render, sections
+from repository import BINARY, pod_templates, render, rows, sections
 
 # The public key in RFC 8037's examples.
 KEYS = {"keys": [{"kty": "OKP", "crv": "Ed25519", "x": "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo"}]}
+
+DOCUMENTED = (row[0].strip("`") for text in sections("metrics.md").values() for row in rows(text))
+METRICS = {name for name in DOCUMENTED if not name.startswith(("outcry_redis_", "outcry_link_"))}
 
 
 class Serve(unittest.TestCase):
@@ -32,6 +35,9 @@ class Serve(unittest.TestCase):
             deposit = "POST", "/users/ada/deposits", {"amount": 900, "requestId": "payment"}
             api.many([deposit])
             api.many([("POST", f"/auctions/{auction}/bids", {"userId": "ada", "amount": 400})])
+            exported = set(re.findall(r"^# TYPE (\w+)", first.metrics(), re.M))
+            # Its first sweep for overdue rounds may be yet to come.
+            self.assertEqual(exported | {"outcry_round_overdue_seconds"}, METRICS)
             first.terminate()
         self.follow("Backing up", first)
         shutil.rmtree(first.home)
