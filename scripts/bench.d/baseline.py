@@ -10,7 +10,9 @@ from pathlib import Path
 from processes import Failure, background, free_port, output, wait_for
 
 PREFIX = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "outcry" / "redis"
-FUND = "for user = 0, ARGV[1] - 1 do redis.call('HSET', string.format('wallet:%012d', user), 'available', '1000000000000') end"
+FUND = """for user = 0, ARGV[1] - 1 do
+  redis.call('HSET', string.format('wallet:%012d', user), 'available', '1000000000000')
+end"""
 
 
 def measure(scratch, bids, connections, pipeline):
@@ -24,7 +26,9 @@ def measure(scratch, bids, connections, pipeline):
 
     with (
         tempfile.TemporaryDirectory(dir=scratch) as home,
-        background(f"{home}/log", tools / "redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", home, *settings) as redis,
+        background(
+            f"{home}/log", tools / "redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", home, *settings
+        ) as redis,
     ):
         wait_for("Redis was ready", lambda: "Ready to accept connections" in redis.log.read_text(), redis)
         ask("EVAL", FUND, 0, bids)

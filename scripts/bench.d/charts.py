@@ -68,7 +68,7 @@ def _lines(title, x_label, series):
     everything = [point for points in series.values() for point in points]
     if not everything:
         return None
-    left, right, top, bottom = 70, WIDTH - 170, 52, 330
+    left, right, top, bottom = 86, WIDTH - 170, 52, 330
     x_of, x_ticks = _axis([x for x, _ in everything], left, right)
     y_of, y_ticks = _axis([y for _, y in everything], bottom, top)
     shapes = [_text((left + right) / 2, bottom + 42, x_label, "middle")]

@@ -48,7 +48,10 @@ def services(scratch):
     try:
         settings = dict(line.split("=", 1) for line in output(SERVICES, "up", OUTCRY_SERVICES_DIR=str(home)).split())
         names = {"cql": "store", "redis": "redis"}
-        yield settings, [(names[file.parent.name.split("-")[0]], int(file.read_text())) for file in home.glob("*-*/pid")]
+        yield (
+            settings,
+            [(names[file.parent.name.split("-")[0]], int(file.read_text())) for file in home.glob("*-*/pid")],
+        )
     finally:
         output(SERVICES, "down", OUTCRY_SERVICES_DIR=str(home))
 

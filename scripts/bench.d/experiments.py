@@ -31,7 +31,9 @@ class Bench(contextlib.ExitStack):
         if deployment:
             flags |= {"url": deployment.url, "cpu_of": ",".join(f"{name}={pid}" for name, pid in deployment.pids)}
             settings = {"OUTCRY_JWT_SECRET": deployment.secret}
-        words = (f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in flags.items())
+        words = (
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in flags.items()
+        )
         return json.loads(output(self.binary, "loadgen", "--json", "--scratch-dir", self.scratch, *words, **settings))
 
     def fitted(self, seconds, **flags):

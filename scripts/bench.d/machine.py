@@ -16,7 +16,8 @@ def describe(scratch):
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     file_system = output("findmnt", "--noheadings", "--first-only", "--output=FSTYPE", "--target", scratch).strip()
     return (
-        f"{len(os.sched_getaffinity(0))} cores ({model[1] if model else platform.machine()}), {memory:.0f} GiB of memory, "
+        f"{len(os.sched_getaffinity(0))} cores ({model[1] if model else platform.machine()}), "
+        f"{memory:.0f} GiB of memory, "
         f"Linux {platform.release().split('-')[0]}, {file_system}, where appending and syncing 4 KiB takes "
         f"{_sync_ms(scratch):.2f} ms. Client and servers share these cores and talk over loopback."
     )

@@ -26,7 +26,9 @@ def failover(bench, cluster):
     wait_for("the failover", lambda: all(status == 200 for status, _ in api.exchange(raises)), cluster.nodes[1])
     seconds = time.monotonic() - started
     kept = sum(api.get(f"/auctions/{auction}")["activeBids"] for auction in auctions)
-    _expect("live bids and locked money", (kept, int(api.get("/totals")["locked"])), (live_bids, 100 * (live_bids + 64)))
+    _expect(
+        "live bids and locked money", (kept, int(api.get("/totals")["locked"])), (live_bids, 100 * (live_bids + 64))
+    )
     return {"seconds": seconds}
 
 
@@ -61,7 +63,9 @@ def _sequence(api, count):
 
 
 def _ledger(api, entries):
-    api.batch("/deposits/batch", [{"userId": "saver", "amount": 1, "requestId": str(number)} for number in range(entries)])
+    api.batch(
+        "/deposits/batch", [{"userId": "saver", "amount": 1, "requestId": str(number)} for number in range(entries)]
+    )
     wait_for("the ledger was complete", lambda: api.get("/users/saver/ledger?limit=1")["complete"])
     started, read, cursor = time.monotonic(), 0, ""
     while cursor is not None:

@@ -26,7 +26,9 @@ def output(*command, **settings):
     with _ended(subprocess.Popen(map(str, command), env=environment(**settings), **pipes)) as process:
         stdout, stderr = process.communicate()
     if process.returncode != 0:
-        raise Failure(f"{Path(command[0]).name} {command[1]} ended with {process.returncode}: {stderr[-1500:]}{stdout[-1500:]}")
+        raise Failure(
+            f"{Path(command[0]).name} {command[1]} ended with {process.returncode}: {stderr[-1500:]}{stdout[-1500:]}"
+        )
     return stdout
 
 

@@ -71,7 +71,10 @@ TABLES = {
     ],
     "feed": [
         line
-        for row, who in [("subscribers", "10,000 subscribers at 100,000 bids/s"), ("stalled", "The same, a tenth not reading")]
+        for row, who in [
+            ("subscribers", "10,000 subscribers at 100,000 bids/s"),
+            ("stalled", "The same, a tenth not reading"),
+        ]
         for line in [
             Line(f"{who}: ticks for each reader", row, "ticksPerSecond", PER_SECOND, at_least=9),
             Line("tick to client, p99", row, "tickDelayMs.p99", MS, at_most=150),
@@ -80,10 +83,17 @@ TABLES = {
         ]
     ],
     "cluster": [
-        Line("A router, 2 nodes, a Redis cluster and Cassandra", "cluster", "bidsPerSecond", PER_SECOND, at_least=100_000),
+        Line(
+            "A router, 2 nodes, a Redis cluster and Cassandra", "cluster", "bidsPerSecond", PER_SECOND, at_least=100_000
+        ),
         *(
             Line(f"CPU for a bid in {label}", "cluster", f"cpuMicrosPerBid.{name}", MICROS)
-            for name, label in [("router", "the router"), ("node", "the nodes"), ("store", "Cassandra"), ("redis", "Redis")]
+            for name, label in [
+                ("router", "the router"),
+                ("node", "the nodes"),
+                ("store", "Cassandra"),
+                ("redis", "Redis"),
+            ]
         ),
         Line("Failover after kill -9 of a node, at 100,000 live bids", "failover", "seconds", SECONDS, at_most=5),
     ],
@@ -109,7 +119,9 @@ def rewrite(path, results):
     """Replaces what stands between each `<!-- bench:NAME -->` and `<!-- /bench -->`, and appends what is missing."""
     scaled = "" if results.scale == 1 else f" **A quick try: every size was multiplied by {results.scale}.**"
     versions = sorted(set(results.values("baseline", "version")))
-    parts = {"hardware": results.hardware + "".join(f" The baseline is Redis {version}." for version in versions) + scaled}
+    parts = {
+        "hardware": results.hardware + "".join(f" The baseline is Redis {version}." for version in versions) + scaled
+    }
     parts |= {name: _table(lines, results) for name, lines in TABLES.items()} | {"paths": _paths_table(results)}
     text = path.read_text() if path.exists() else "# Benchmarks\n"
     for name, part in parts.items():
@@ -144,7 +156,10 @@ def _judge(line, value, results):
     least, target = line.at_least, ""
     if line.share_of_headline:
         headline = results.median("headline", "bidsPerSecond")
-        least, target = headline and headline * line.share_of_headline, f"≥ {line.share_of_headline:.0%} of the headline"
+        least, target = (
+            headline and headline * line.share_of_headline,
+            f"≥ {line.share_of_headline:.0%} of the headline",
+        )
     elif least or line.at_most:
         target = f"{'≥' if least else '≤'} {_show(least or line.at_most, line.unit)}"
     if value is None or not (least or line.at_most):
@@ -162,7 +177,10 @@ def _table(lines, results):
 
 
 def _paths_table(results):
-    lines = [[_indent(label), *(_show(results.median(row, field), unit) for row in PATH_ROWS)] for label, field, unit in PATHS]
+    lines = [
+        [_indent(label), *(_show(results.median(row, field), unit) for row in PATH_ROWS)]
+        for label, field, unit in PATHS
+    ]
     lines.append(["Runs", *(len(results.rows.get(row, [])) for row in PATH_ROWS)])
     lines.append(["`--only`", *(f"`{row}`" for row in PATH_ROWS)])
     return _markdown(["at the usual size", *PATH_ROWS.values()], lines)
