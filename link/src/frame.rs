@@ -55,8 +55,9 @@ wire_types! {
 
     /// The contents are the engine's own encoding.
     pub enum Peer {
-        /// `count` numbered messages, the first of which has number `first`.
-        Parcel { first: u64, count: u32, messages: Vec<u8> },
+        /// `count` numbered messages, the first of which has number `first`. They depend on no more than `applied` of
+        /// the receiver's own.
+        Parcel { first: u64, count: u32, applied: u64, messages: Vec<u8> },
         /// The sender has durably applied this many of the receiver's messages. With `resend`, it lacks the next.
         Ack { applied: u64, resend: bool },
         /// Asks how the auction would refuse bids that cannot be funded. The answer repeats the `id`.

@@ -8,7 +8,7 @@ use tokio::{sync::mpsc, time::timeout};
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn parcel(number: u64, bytes: usize) -> Frame {
-    let message = Peer::Parcel { first: number, count: 1, messages: vec![number as u8; bytes] };
+    let message = Peer::Parcel { first: number, count: 1, applied: 0, messages: vec![number as u8; bytes] };
     Frame::Peer { from: 0, to: 1, message }
 }
 

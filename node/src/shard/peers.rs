@@ -59,7 +59,10 @@ impl Peers {
 impl Shard {
     pub(super) fn take_from_peer(&mut self, peer: ShardId, message: Peer) -> Result<(), Halt> {
         match message {
-            Peer::Parcel { first, count, messages } => self.take_parcel(peer, &Parcel { first, count, messages }),
+            Peer::Parcel { first, count, applied, messages } => {
+                self.check_not_behind(peer, applied)?;
+                self.take_parcel(peer, &Parcel { first, count, messages });
+            }
             Peer::Ack { applied, resend } => self.take_acknowledgement(peer, applied, resend)?,
             Peer::Questions { id, questions } => match self.engine.opinions(&questions) {
                 Ok(refusals) => self.held.push(Output::Peer(peer, Peer::Opinions { id, refusals })),
@@ -123,12 +126,16 @@ impl Shard {
         }
     }
 
+    /// An owner that has been fenced, and does not know it yet, may hear the replies to its successor's messages. It
+    /// must not take them for verdicts on its own bids.
+    fn check_not_behind(&self, peer: ShardId, applied: u64) -> Result<(), Halt> {
+        let sent = self.peers.0[usize::from(peer)].durable;
+        if applied > sent { Err(Halt::PeerAhead { peer, applied, sent }) } else { Ok(()) }
+    }
+
     fn take_acknowledgement(&mut self, peer: ShardId, applied: u64, resend: bool) -> Result<(), Halt> {
+        self.check_not_behind(peer, applied)?;
         let channel = &mut self.peers.0[usize::from(peer)];
-        if applied > channel.durable {
-            // A fenced owner hears this too, since its successor's messages are being acknowledged.
-            return Err(Halt::PeerAhead { peer, applied, sent: channel.durable });
-        }
         if applied > self.engine.outbox(peer).acknowledged() {
             self.engine.acknowledge(peer, applied);
             channel.waiting = None;
@@ -146,13 +153,14 @@ impl Shard {
             return;
         }
         channel.waiting.get_or_insert_with(|| (Instant::now(), Instant::now() + RESEND));
+        let applied = self.engine.received(peer);
         let is_due = |parcel: &&Parcel| {
             parcel.end() <= channel.durable && parcel.first < outbox.acknowledged() + WINDOW_MESSAGES
         };
         for parcel in outbox.parcels_from(channel.sent).take_while(is_due) {
             channel.sent = parcel.end();
             let Parcel { first, count, messages } = parcel.clone();
-            self.context.mail.send(self.id, peer, Peer::Parcel { first, count, messages });
+            self.context.mail.send(self.id, peer, Peer::Parcel { first, count, applied, messages });
         }
     }
 }
