@@ -127,7 +127,7 @@ async fn forged_results_are_found() {
         Fact::BidRefused { ruling, .. } => *ruling = Ruling::AlreadyWon, "refuses a bid of 24";
         Fact::CollectionCreated { collection, .. } => collection.total_gifts = 1, "more gifts than are unsold";
         Fact::BidPlaced { home, .. } => *home = 9, "names shard 9";
-        Fact::Outbid { row, .. } => *row = 0, "call for [Outbid";
+        Fact::Outbid { row, .. } => *row = 0, "but the journal has Outbid";
         Fact::RoundExtended { ends_at, .. } => *ends_at += 1, "call for [RoundExtended";
         Fact::RoundStarted { starts_at, .. } if *starts_at > START => *starts_at += 10, "call for [RoundStarted";
         Fact::Time(time) if *time == START + 800 => *time = START + 1000, "say Err(RoundNotOpen)";
