@@ -138,7 +138,8 @@ mod tests {
     fn a_change_of_rank_waits_a_second_and_no_change_is_not_told() {
         let now = Instant::now();
         let mut position = told(now);
-        for (seconds, bid, is_told) in [(1, Bid { version: 2, ..BID }, false), (2, Bid { rank: Some(2), ..BID }, true)]
+        for (seconds, bid, is_told) in
+            [(1, Bid { version: 2, ..BID }, false), (2, Bid { version: 3, rank: Some(2), ..BID }, true)]
         {
             let due = now + PAUSE * seconds;
             position.see_tick();
