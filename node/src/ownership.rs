@@ -115,8 +115,8 @@ impl Owner {
             metrics::counter!("outcry_shard_halts_total", "reason" => halt.reason()).increment(1);
             let pause = match halt.unusable_store(shard) {
                 Some(error) if self.context.config.exclusive => return Err(error),
-                Some(_) if matches!(halt, Halt::Store(_)) => UNUSABLE_PAUSE,
-                _ => BEAT,
+                Some(_) => UNUSABLE_PAUSE,
+                None => BEAT,
             };
             tracing::error!(shard, cause = %halt, "the shard halted, and will be recovered from the store");
             self.free[usize::from(shard)].1 = Instant::now() + pause;

@@ -64,6 +64,11 @@ pub async fn run(context: Arc<Context>, id: ShardId, leave: CancellationToken) -
     context.timers.forget(id, context.store.shards());
     shard.detach_routers();
     tracing::info!(shard = id, "left the shard");
+    // A peer is also ahead of an owner that has merely been fenced, and that must not be reported as lost data.
+    let end = *shard.progress.durable.borrow();
+    if matches!(ended, Err(Halt::PeerAhead { .. })) && !context.store.read(id, end).await?.is_empty() {
+        return Err(Halt::Fenced);
+    }
     ended
 }
 
