@@ -19,12 +19,13 @@ pub enum Fault {
     CoordinatorDown,
     CoordinatorEmptied,
     CoordinatorGoesBack,
+    /// One node has a coordinator to itself, so that two sets of owners keep fencing each other.
+    CoordinatorSplit,
     Partition,
     ConnectionsReset,
 }
 
 impl Fault {
-    /// Two owners at once make for the hardest cases, so their cause is listed twice.
     pub const ALL: [Self; 12] = [
         Self::Crash,
         Self::Restart,
@@ -32,7 +33,7 @@ impl Fault {
         Self::StoreCut,
         Self::ClockJump,
         Self::CoordinatorCut,
-        Self::CoordinatorCut,
+        Self::CoordinatorSplit,
         Self::CoordinatorDown,
         Self::CoordinatorEmptied,
         Self::CoordinatorGoesBack,
@@ -101,6 +102,10 @@ fn strike(outside: &Outside, fault: Fault) {
         Fault::CoordinatorGoesBack => {
             outside.registry.go_back_at(until);
             "fault: coordinator goes back"
+        }
+        Fault::CoordinatorSplit => {
+            machine.cut(Service::PrimaryCoordinator, (until + Duration::from_secs(2)).min(world.calm_from));
+            "fault: coordinator split in two"
         }
         Fault::Partition => {
             machine.cut(Service::Machine(world.random().usize(..outside.machines.len())), until);

@@ -4,6 +4,7 @@
 //! clocks and the processes fail. In the calm every auction must end. Then all that the clients were told is held
 //! against the journals, and the journals against the audit and a naive model of the rules.
 
+mod alarms;
 mod checks;
 mod client;
 mod faults;
@@ -25,6 +26,7 @@ use bytes::Bytes;
 pub use world::{Counts, virtual_ms};
 
 use crate::{
+    alarms::Alarms,
     outside::{Handle, Outside},
     workload::Workload,
     world::World,
@@ -57,11 +59,13 @@ thread_local! {
 pub fn run(seed: u64) -> Result<Run, Failure> {
     watch_for_panics();
     RUNNING.set(Some((seed, None)));
+    let alarms = Alarms::default();
     let result = std::panic::catch_unwind(|| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        runtime.expect("a runtime without I/O").block_on(simulate(seed))
+        metrics::with_local_recorder(&alarms, || runtime.expect("a runtime without I/O").block_on(simulate(seed)))
     });
     match (RUNNING.take().and_then(|(_, panic)| panic), result) {
+        (None, Ok(Ok(_))) if alarms.any() => Err(Failure { seed, cause: "alarms: a shard reported lost data".into() }),
         (None, Ok(Ok(run))) => Ok(run),
         (None, Ok(Err(cause))) => Err(Failure { seed, cause }),
         (panic, _) => Err(Failure { seed, cause: panic.unwrap_or_default() }),

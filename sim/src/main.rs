@@ -6,6 +6,9 @@ use clap::Parser;
 use outcry_sim::Counts;
 use tracing_subscriber::fmt::format::Writer;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const PROGRESS_EVERY: u64 = 10_000;
 
 /// Runs real Outcry nodes under seeded faults, and stops at the first seed that fails.

@@ -1,6 +1,15 @@
 //! What every part of one run shares: its randomness, its time, and its record.
 
-use std::{cell::Cell, collections::BTreeMap, ops::RangeBounds, sync::Arc, time::Duration};
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    ops::RangeBounds,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use fastrand::Rng;
 use outcry_model::Millis;
@@ -20,6 +29,7 @@ pub struct World {
     pub plan: Plan,
     pub calm_from: Instant,
     start: Instant,
+    leapt_ms: AtomicU64,
     random: Mutex<Rng>,
     record: Mutex<Record>,
 }
@@ -45,12 +55,24 @@ impl World {
         let (mut random, start) = (Rng::with_seed(seed), Instant::now());
         let plan = Plan::draw(&mut random);
         START.set(Some(start));
-        Arc::new(Self { calm_from: start + plan.storm, plan, start, random: random.into(), record: Mutex::default() })
+        Arc::new(Self {
+            calm_from: start + plan.storm,
+            plan,
+            start,
+            leapt_ms: AtomicU64::new(0),
+            random: random.into(),
+            record: Mutex::default(),
+        })
     }
 
     /// The true Unix time.
     pub fn now(&self) -> Millis {
-        EPOCH + self.start.elapsed().as_millis() as Millis
+        EPOCH + self.start.elapsed().as_millis() as Millis + self.leapt_ms.load(Ordering::Relaxed)
+    }
+
+    /// Moves every wall clock on, without the cost of living through that time.
+    pub fn leap(&self, by_ms: Millis) {
+        self.leapt_ms.fetch_add(by_ms, Ordering::Relaxed);
     }
 
     pub fn is_calm(&self) -> bool {

@@ -172,6 +172,12 @@ fn results(truth: &Truth, told: &Told) -> Result<(), String> {
         let made: Vec<_> = own.map(|(id, bid)| (id, bid.paddle, bid.amount, bid.round, bid.serial)).collect();
         check!(shown == made, "history: {user} is shown the bids {shown:?}, but made {made:?}");
     }
+    for (auction, user, shown) in &told.latest_bids {
+        let made = truth.auctions[auction].sale.bids.iter().rfind(|bid| bid.user == *user);
+        let is_same =
+            shown.map(|it| (it.paddle, it.amount, it.status)) == made.map(|it| (it.paddle, it.amount, it.status));
+        check!(is_same, "history: {user} is shown the bid {shown:?}, but made {made:?}");
+    }
     Ok(())
 }
 

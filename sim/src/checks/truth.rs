@@ -132,6 +132,7 @@ impl Played {
 fn name_of_path(fact: &Fact<'_>, now: Millis) -> Option<&'static str> {
     Some(match *fact {
         Fact::TakenOver { .. } => "path: shard taken over",
+        Fact::StakesForgotten { .. } => "path: old bids dropped from memory",
         Fact::BidPlaced { .. } => "work: bid placed",
         Fact::BidRaised { .. } => "work: bid raised",
         Fact::BidRefused { ruling: Ruling::Crossed, .. } => "path: raise crosses the end of its bid",

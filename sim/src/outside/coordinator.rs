@@ -1,4 +1,4 @@
-//! A coordinator that loses writes, goes back to a stale replica, or starts empty.
+//! A coordinator that loses writes, goes back to a stale replica, starts empty, or splits in two.
 
 use std::{ops::Range, sync::Arc};
 
@@ -14,6 +14,7 @@ use crate::world::World;
 pub struct Registry {
     world: Arc<World>,
     servers: Mutex<Servers>,
+    minority: Arc<LocalCoordinator>,
 }
 
 struct Servers {
@@ -26,7 +27,7 @@ struct Servers {
 impl Registry {
     pub fn new(world: &Arc<World>) -> Self {
         let servers = Servers { primary: empty(world), replica: empty(world), failover: None };
-        Self { world: world.clone(), servers: servers.into() }
+        Self { world: world.clone(), servers: servers.into(), minority: empty(world) }
     }
 
     pub fn empty(&self) {
@@ -62,7 +63,11 @@ impl Handle {
         call: impl Fn(Arc<LocalCoordinator>) -> Call,
     ) -> Result<T, Unreachable> {
         let effect = async {
-            let (primary, replica) = self.0.outside.registry.servers();
+            let registry = &self.0.outside.registry;
+            if self.0.machine.cut_until(Service::PrimaryCoordinator).is_some() {
+                return call(registry.minority.clone()).await;
+            }
+            let (primary, replica) = registry.servers();
             if let Some(replica) = replica {
                 call(replica).await?;
             }

@@ -44,6 +44,8 @@ struct MachineState {
 pub enum Service {
     Store,
     Coordinator,
+    /// A machine that is cut off from it reaches another, which knows nothing of the first.
+    PrimaryCoordinator,
     Machine(usize),
 }
 

@@ -23,6 +23,8 @@ use crate::{
 };
 
 const RETRY: Duration = Duration::from_millis(50);
+/// Shards then hold nothing of the bids in an auction that has ended, and only history knows them.
+const FORGOTTEN_AFTER_MS: Millis = 3_600_000;
 const POLL: Duration = Duration::from_millis(500);
 
 pub struct Workload {
@@ -51,6 +53,7 @@ pub struct Told {
     pub winners: BTreeMap<AuctionId, Vec<Award>>,
     pub bid_lists: BTreeMap<String, Vec<Bid>>,
     pub gift_lists: BTreeMap<String, Vec<Award>>,
+    pub latest_bids: Vec<(AuctionId, String, Option<Bid>)>,
     pub feed: Feed,
     collections: Vec<CollectionId>,
     /// The auctions that are not known to be over, with their starts, and how many more are being created.
@@ -110,6 +113,10 @@ impl Workload {
         sleep_until(world.calm_from).await;
         let auctions = self.wait_for_the_end().await;
         self.read_results(&auctions).await;
+        if world.one_in(10) {
+            world.leap(FORGOTTEN_AFTER_MS);
+            self.read_stakes(&auctions).await;
+        }
     }
 
     async fn operate(&self) {

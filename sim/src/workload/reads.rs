@@ -85,6 +85,17 @@ impl Workload {
         }
     }
 
+    pub(super) async fn read_stakes(&self, auctions: &[AuctionId]) {
+        for user in &self.users {
+            for &auction in auctions {
+                let answer =
+                    self.insist(self.shard(Slot::of(user)), Query::Stake { user: user.clone(), auction }).await;
+                let Ok(Answer::Stake { stake, .. }) = answer else { panic!("a stake gave {answer:?}") };
+                self.told.lock().latest_bids.push((auction, user.clone(), stake.map(|stake| stake.bid)));
+            }
+        }
+    }
+
     pub(super) fn saw_wallet(&self, user: &str, wallet: Wallet) {
         let told = &mut *self.told.lock();
         let version = told.wallet_versions.entry(user.into()).or_default();
