@@ -1,5 +1,9 @@
 //! Tests of the real binary, through clients that we did not write.
 //!
-//! Those marked `ignore` need `export $(scripts/services up)`.
+//! `scripts/test-all` also runs those marked `ignore`.
 
+mod api;
+mod commands;
+mod edge;
+mod manual;
 mod support;

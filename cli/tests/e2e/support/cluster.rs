@@ -1,11 +1,6 @@
 //! Nodes and routers in a keyspace of their own, on the servers that `scripts/services up` names.
 
-use std::{
-    any::Any,
-    env,
-    process::Command,
-    sync::{PoisonError, RwLock},
-};
+use std::{env, process::Command};
 
 use scylla::client::session_builder::SessionBuilder;
 
@@ -15,30 +10,25 @@ const CLUSTER_SECRET: &str = "what the nodes and routers of a test share";
 /// More than the nodes, and no multiple of their number.
 const SHARDS: usize = 4;
 
-/// Who is using Redis and the CQL server.
-static SERVICES: RwLock<()> = RwLock::new(());
-
 pub struct Cluster {
     pub nodes: Vec<Server>,
     pub routers: Vec<Server>,
     pub keyspace: String,
-    _turn: Box<dyn Any>,
+    /// The variables that say where Redis and the CQL server are.
+    services: Vec<(String, String)>,
 }
 
 impl Cluster {
     /// Returns once every node has a shard and every router is ready.
     pub fn start(nodes: usize, routers: usize) -> Self {
-        Self::start_with(nodes, routers, Box::new(SERVICES.read().unwrap_or_else(PoisonError::into_inner)))
+        let services = ["OUTCRY_REDIS", "OUTCRY_SCYLLA", "OUTCRY_REPLICATION_FACTOR"];
+        Self::start_on(services.map(|name| (name.into(), service(name))).into(), nodes, routers)
     }
 
-    /// For a test that disturbs Redis or the CQL server: no other cluster of this test run exists meanwhile.
-    pub fn start_alone(nodes: usize, routers: usize) -> Self {
-        Self::start_with(nodes, routers, Box::new(SERVICES.write().unwrap_or_else(PoisonError::into_inner)))
-    }
-
-    fn start_with(nodes: usize, routers: usize, turn: Box<dyn Any>) -> Self {
+    /// On servers of the test's own, which it may disturb.
+    pub fn start_on(services: Vec<(String, String)>, nodes: usize, routers: usize) -> Self {
         let keyspace = format!("e2e_{:016x}", getrandom::u64().unwrap());
-        let mut cluster = Self { nodes: Vec::new(), routers: Vec::new(), keyspace, _turn: turn };
+        let mut cluster = Self { nodes: Vec::new(), routers: Vec::new(), keyspace, services };
         cluster.nodes = (0..nodes).map(|_| Server::start(&mut cluster.node_command())).collect();
         cluster.routers = (0..routers).map(|_| Server::start(&mut cluster.router_command())).collect();
         cluster.await_balance();
@@ -78,7 +68,7 @@ impl Cluster {
 
     fn command(&self, subcommand: &str) -> Command {
         let mut command = outcry(&[subcommand]);
-        command.envs(["OUTCRY_REDIS", "OUTCRY_SCYLLA", "OUTCRY_REPLICATION_FACTOR"].map(|name| (name, service(name))));
+        command.envs(self.services.clone());
         command.env("OUTCRY_KEYSPACE", &self.keyspace).env("OUTCRY_CLUSTER_SECRET", CLUSTER_SECRET);
         command.env("OUTCRY_METRICS_LISTEN", "127.0.0.1:0");
         command
@@ -89,7 +79,7 @@ impl Drop for Cluster {
     fn drop(&mut self) {
         self.routers.clear();
         self.nodes.clear();
-        let Ok(servers) = env::var("OUTCRY_SCYLLA") else { return };
+        let Some((_, servers)) = self.services.iter().find(|(name, _)| name == "OUTCRY_SCYLLA") else { return };
         let remove = async {
             let session = SessionBuilder::new().known_nodes(servers.split(',')).build().await.ok()?;
             session.query_unpaged(format!("DROP KEYSPACE IF EXISTS {}", self.keyspace), ()).await.ok()

@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-pub use client::{Client, Reply, escape};
+pub use client::{Client, escape};
 pub use cluster::Cluster;
 pub use process::{Finished, Process, outcry, run};
 use serde_json::Value;
@@ -23,7 +23,7 @@ pub use socket::Socket;
 pub const PATIENCE: Duration = Duration::from_secs(60);
 /// A round that no test outlasts.
 pub const HOUR_MS: u64 = 3_600_000;
-const POLL: Duration = Duration::from_millis(25);
+pub const POLL: Duration = Duration::from_millis(25);
 
 /// Asks until there is an answer.
 #[track_caller]
