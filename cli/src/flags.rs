@@ -19,6 +19,14 @@ const DEFAULT_IDLE_TIMEOUT: &str = "75s";
 const DEFAULT_REQUEST_TIMEOUT: &str = "10s";
 
 #[derive(Args)]
+pub struct Snapshots {
+    /// The fewest facts between two snapshots of a shard. Fewer make a restart shorter, and cost more writes
+    #[arg(long, env = "OUTCRY_SNAPSHOT_FACTS", default_value_t = outcry_node::SNAPSHOT_FACTS, value_name = "COUNT")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=u64::from(u32::MAX)))]
+    pub snapshot_facts: u64,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Monitoring")]
 pub struct Monitoring {
     /// Where /metrics, /healthz and /readyz are served [default: nowhere]

@@ -18,6 +18,8 @@ use crate::{Runtimes, mail::Mail, numbers::Numbers, timers::Timers};
 
 /// How long an owner may answer from memory after it last saw that the journal ends where it thinks.
 pub const READ_LEASE: Duration = Duration::from_millis(500);
+/// A million facts replay in a fraction of a second.
+pub const SNAPSHOT_FACTS: u64 = 1_000_000;
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -62,8 +64,7 @@ pub(crate) struct Context {
 
 impl Config {
     pub fn new(address: String, exclusive: bool, seed: u64) -> Self {
-        // A million facts replay in a fraction of a second.
-        Self { address, exclusive, seed, queue_frames: 8192, snapshot_facts: 1_000_000 }
+        Self { address, exclusive, seed, queue_frames: 8192, snapshot_facts: SNAPSHOT_FACTS }
     }
 }
 

@@ -15,7 +15,7 @@ mod timers;
 
 use std::sync::Arc;
 
-pub use context::{Clock, Config, Parts};
+pub use context::{Clock, Config, Parts, SNAPSHOT_FACTS};
 use outcry_link::Receiver;
 use outcry_store::StoreError;
 pub use runtimes::Runtimes;

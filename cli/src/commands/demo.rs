@@ -29,7 +29,7 @@ pub async fn run(Flags { listen }: Flags) -> anyhow::Result<()> {
     let (data_dir, secret) = (tempfile::Builder::new().prefix("outcry-demo-").tempdir()?, secret::random()?);
     let config = Clients::defaults(listen).config(Some(secret.clone()));
     let config = Config { demo: Some(Demo { play_money: PLAY_MONEY }), ..config };
-    let server = Server::start(open_store(data_dir.path(), None)?, config).await?;
+    let server = Server::start(open_store(data_dir.path(), None)?, outcry_node::SNAPSHOT_FACTS, config).await?;
     let run_bots = async |address| {
         let url = format!("http://{address}");
         println!("{url}");

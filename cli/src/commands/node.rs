@@ -8,7 +8,7 @@ use outcry_node::{Clock, Config, Node, Parts, Runtimes};
 use outcry_store::{RedisCoordinator, ScyllaStore, ShardChoice, Store};
 
 use crate::{
-    flags::{self, Cluster, Monitoring, Scylla},
+    flags::{self, Cluster, Monitoring, Scylla, Snapshots},
     monitor::Monitor,
     process,
 };
@@ -28,6 +28,8 @@ pub struct Flags {
     /// The number of shards, fixed when the keyspace is made [default: 8]
     #[arg(long, env = "OUTCRY_SHARDS", value_name = "COUNT", value_parser = flags::shards())]
     shards: Option<u16>,
+    #[command(flatten)]
+    snapshots: Snapshots,
     #[command(flatten)]
     cluster: Cluster,
     #[command(flatten)]
@@ -60,7 +62,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         transport: transport.clone(),
         clock: Clock::system(),
     };
-    let node = Node::start(Config::new(address.clone(), false, process::seed()?), parts);
+    let config = Config::new(address.clone(), false, process::seed()?);
+    let node = Node::start(Config { snapshot_facts: flags.snapshots.snapshot_facts, ..config }, parts);
     transport.listen(node.receiver());
     let watched = node.clone();
     monitor.ready_when(move || watched.is_ready());

@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    flags::{self, Clients, Monitoring},
+    flags::{self, Clients, Monitoring, Snapshots},
     monitor::Monitor,
     process, secret,
 };
@@ -32,17 +32,19 @@ pub struct Flags {
     #[arg(long, env = "OUTCRY_SHARDS", value_name = "COUNT", value_parser = flags::shards())]
     shards: Option<u16>,
     #[command(flatten)]
+    snapshots: Snapshots,
+    #[command(flatten)]
     clients: Clients,
     #[command(flatten)]
     monitoring: Monitoring,
 }
 
-pub async fn run(Flags { data_dir, shards, clients, monitoring }: Flags) -> anyhow::Result<()> {
+pub async fn run(Flags { data_dir, shards, snapshots, clients, monitoring }: Flags) -> anyhow::Result<()> {
     let (monitor, stop) = (Monitor::start(&monitoring)?, process::stop_signal()?);
     let store = open_store(&data_dir, shards)?;
     let listener = process::listen(clients.listen, "--listen")?;
     let secret = clients.jwt_secret.clone().map_or_else(|| secret::read_or_make(&data_dir), Ok)?;
-    let server = Server::start(store, clients.config(Some(secret))).await?;
+    let server = Server::start(store, snapshots.snapshot_facts, clients.config(Some(secret))).await?;
     let router = server.router.clone();
     monitor.ready_when(move || router.is_ready());
     server.serve(listener, stop, async |address| Ok(println!("http://{address}"))).await
@@ -59,7 +61,11 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(store: EmbeddedStore, config: outcry_router::Config) -> anyhow::Result<Self> {
+    pub async fn start(
+        store: EmbeddedStore,
+        snapshot_facts: u64,
+        config: outcry_router::Config,
+    ) -> anyhow::Result<Self> {
         let (transport, coordinator) = (Arc::new(LocalTransport::default()), Arc::new(LocalCoordinator::default()));
         let parts = Parts {
             runtimes: Runtimes::pinned(store.shards())?,
@@ -68,7 +74,8 @@ impl Server {
             transport: transport.clone(),
             clock: Clock::system(),
         };
-        let node = Node::start(outcry_node::Config::new("local".into(), true, process::seed()?), parts);
+        let defaults = outcry_node::Config::new("local".into(), true, process::seed()?);
+        let node = Node::start(outcry_node::Config { snapshot_facts, ..defaults }, parts);
         transport.listen(node.receiver());
         Ok(Self { node, router: Router::start(config, transport, coordinator).await? })
     }
