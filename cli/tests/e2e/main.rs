@@ -5,5 +5,6 @@
 mod api;
 mod commands;
 mod edge;
+mod faults;
 mod manual;
 mod support;

@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-pub use client::{Client, escape};
+pub use client::{Client, Reply, escape};
 pub use cluster::Cluster;
 pub use process::{Finished, Process, outcry, run};
 use serde_json::Value;
