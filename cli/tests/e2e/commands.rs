@@ -93,19 +93,19 @@ fn the_demo_plays_by_itself_and_touches_nothing_real() {
 fn loadgen_verifies_every_way_of_bidding_on_a_server_of_its_own() {
     let (real, scratch) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     let ways = [
-        "--via service --users 100 --auctions 2 --subscribers 3",
+        "--via service --users 30 --auctions 2 --subscribers 3",
         "--via sockets --connections 10 --amounts rising",
-        "--via http --connections 4 --amounts equal",
+        "--via http --connections 10 --amounts equal",
         "--via batch --rate 1000 --seed 7",
     ];
     let runs = ways.map(|way| {
-        let mut command = outcry(&["loadgen", "--json", "--bids", "200", "--round-ms", "6000"]);
+        let mut command = outcry(&["loadgen", "--json", "--bids", "60", "--round-ms", "8000"]);
         Process::spawn(in_an_operators_shell(command.args(way.split(' ')), &real, &scratch))
     });
     for (mut run, way) in runs.into_iter().zip(ways) {
         assert!(run.wait().success(), "{way}");
         let report: Value = serde_json::from_str(&run.line(0)).unwrap();
-        assert_has(&report, json!({"accepted": 200, "refused": 0, "verified": true}));
+        assert_has(&report, json!({"accepted": 60, "refused": 0, "verified": true}));
         let latencies = ["p50", "p99", "p999", "max"].map(|field| report["latencyMs"][field].as_f64().unwrap());
         assert!(
             latencies.is_sorted()

@@ -75,7 +75,7 @@ fn refusals_come_in_their_order(site: &Site) {
         assert_eq!(bid(&scheduled, 9, 2).refused(409, "auction_not_active")["detail"], "Auction is not active");
         assert_eq!(bid(&open, 9, 2).refused(409, "round_not_open")["detail"], "Round is not accepting bids");
         assert_eq!(bid(&open, 9, 1).refused(409, "bid_too_low")["minAmount"], 10);
-        bid(&open, 101, 1).refused(409, "bid_too_high");
+        assert_eq!(bid(&open, 101, 1).refused(409, "bid_too_high")["maxAmount"], 100);
         assert_eq!(site.wallet(bidder), [funds, 0, 0]);
     }
     assert_eq!(poor.bid(&open, 10).refused(409, "insufficient_balance")["detail"], "Insufficient available balance");

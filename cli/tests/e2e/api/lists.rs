@@ -70,6 +70,8 @@ fn a_users_history_pages_in_order(site: &Site) {
 
     let list = |part, limit| alice.list(&format!("/users/{}/{part}?limit={limit}", alice.user));
     assert_eq!(column(&list("ledger", 4), "number"), (1..=32).collect::<Value>());
+    let tail = alice.get(&format!("/users/{}/ledger?offset=30", alice.user)).ok();
+    assert_eq!(column(tail["data"].items(), "number"), json!([31, 32]));
     for part in ["ledger", "bids", "gifts"] {
         assert_eq!(list(part, 2), list(part, 1000), "{part}");
     }
