@@ -1,0 +1,89 @@
+// Drives the Chromium on PATH, and fails a test in which the page throws, logs an error or breaks its own policy.
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+/** Generous, since a busy machine must not fail a test. */
+const PATIENCE_MS = 60_000;
+export const PHONE = { width: 390, height: 844 };
+export const DESKTOP = { width: 1200, height: 860 };
+/** What the browser itself logs when a request is refused or the server is away. */
+export const NETWORK_NOISE = /^(Failed to load resource|WebSocket connection to)/;
+
+export function launch() {
+  const executablePath = process.env.PATH.split(delimiter)
+    .map((directory) => join(directory, "chromium"))
+    .find(existsSync);
+  assert(executablePath, "chromium is not on PATH");
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}
+
+/** A tab in a profile of its own, which closes with test `t`. Errors that match `expected` are let through. */
+export async function newTab(t, browser, { expected, ...options } = {}) {
+  const context = await browser.newContext({ viewport: PHONE, reducedMotion: "reduce", ...options });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const faults = [];
+  context.on("weberror", (fault) => faults.push(fault.error().stack));
+  context.on("console", (message) => {
+    if (message.type() === "error" && !expected?.test(message.text())) faults.push(message.text());
+  });
+  t.after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  return context.newPage();
+}
+
+/** Waits until `text` is visible within a page or a part of it. */
+export function sees(scope, text) {
+  return scope.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+export async function until(what, holds) {
+  const deadline = Date.now() + PATIENCE_MS;
+  while (!(await holds())) {
+    assert(Date.now() < deadline, `timed out waiting until ${what}`);
+    await sleep(50);
+  }
+}
+
+export const region = (page, name) => page.getByRole("region", { name });
+export const notices = (page) => page.getByRole("log");
+export const bidButton = (page) => page.getByRole("button", { name: /^(Bid|Raise)/ });
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+export const follow = (page, name) => page.getByRole("link", { name }).first().click();
+
+export async function bid(page, typed) {
+  await page.getByRole("textbox", { name: "Your bid" }).fill(typed);
+  await bidButton(page).click();
+}
+
+export function hasBalance(page, amount) {
+  return page.getByRole("link", { name: `Wallet ${amount}`, exact: true }).waitFor();
+}
+
+/** Headless Chromium never hides a tab, so this tells the page what a browser would. */
+export function setHidden(page, hidden) {
+  return page.evaluate((value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  }, hidden);
+}
+
+/** Holds the view to axe's WCAG rules in light and dark, and to the width of its screen. */
+export async function assertAccessible(page) {
+  await page.evaluate(axe.source);
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme });
+    const options = { runOnly: ["wcag2a", "wcag2aa", "wcag21aa"], preload: false };
+    const { violations } = await page.evaluate((options) => window.axe.run(options), options);
+    const found = violations.flatMap(({ id, nodes }) => nodes.map((node) => `${colorScheme} ${id}: ${node.html}`));
+    assert.deepEqual(found, []);
+  }
+  assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the view scrolls sideways");
+}
