@@ -10,6 +10,8 @@ pub struct Book {
     top_places: usize,
     top: BTreeSet<Key>,
     rest: BTreeSet<Key>,
+    /// More of the rest. Millions of keys are far quicker to sort at once than to insert one by one.
+    unsorted: Vec<Key>,
 }
 
 impl Book {
@@ -18,21 +20,27 @@ impl Book {
     }
 
     pub fn len(&self) -> usize {
-        self.top.len() + self.rest.len()
+        self.top.len() + self.rest.len() + self.unsorted.len()
     }
 
-    pub fn best(&self) -> Option<Key> {
+    pub fn best(&mut self) -> Option<Key> {
+        self.sort();
         self.top.last().or(self.rest.last()).copied()
     }
 
-    pub fn worst(&self) -> Option<Key> {
+    pub fn worst(&mut self) -> Option<Key> {
+        self.sort();
         self.rest.first().or(self.top.first()).copied()
     }
 
     /// True if the key is among the top places.
     pub fn insert(&mut self, key: Key) -> bool {
         let is_top = self.top.len() < self.top_places || self.top.first().is_some_and(|&last| key > last);
-        if is_top { &mut self.top } else { &mut self.rest }.insert(key);
+        if is_top {
+            self.top.insert(key);
+        } else {
+            self.unsorted.push(key);
+        }
         if self.top.len() > self.top_places {
             self.rest.extend(self.top.pop_first());
         }
@@ -40,6 +48,7 @@ impl Book {
     }
 
     pub fn remove(&mut self, key: Key) {
+        self.sort();
         if !self.rest.remove(&key) && self.top.remove(&key) {
             self.top.extend(self.rest.pop_last());
         }
@@ -54,6 +63,13 @@ impl Book {
     }
 
     pub fn clear(&mut self) {
-        (self.top, self.rest) = Default::default();
+        *self = Self { top_places: self.top_places, ..Self::default() };
+    }
+
+    fn sort(&mut self) {
+        if self.unsorted.len() > self.rest.len() {
+            self.rest.append(&mut std::mem::take(&mut self.unsorted).into_iter().collect());
+        }
+        self.rest.extend(self.unsorted.drain(..));
     }
 }

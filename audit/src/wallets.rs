@@ -15,7 +15,7 @@ const REMEMBER_MS: Millis = 3_600_000;
 pub struct Wallets {
     wallets: Vec<Wallet>,
     users: HashSet<Digest>,
-    payments: HashSet<Digest>,
+    payments: RequestIds,
     stakes: HashMap<AuctionId, Stakes>,
     /// For each shard, the locks that await its verdict, oldest first.
     pending: HashMap<ShardId, VecDeque<Pending>>,
@@ -24,6 +24,7 @@ pub struct Wallets {
 #[derive(Default)]
 struct Wallet {
     user: Digest,
+    first_payment: Digest,
     entries: u64,
     available: u64,
     locked: u64,
@@ -35,7 +36,7 @@ struct Wallet {
 struct Stakes {
     stakes: Vec<Stake>,
     wallets: HashSet<u32>,
-    accepted_requests: HashSet<Digest>,
+    accepted_requests: RequestIds,
     pending: u64,
     held: u64,
     any_accepted: bool,
@@ -46,7 +47,12 @@ struct Stake {
     wallet: u32,
     is_pending: bool,
     held: u64,
+    first_request: Digest,
 }
+
+/// The ids after each owner's first, which the owner keeps. Most have no more, so this set stays small.
+#[derive(Default)]
+struct RequestIds(HashSet<Digest>);
 
 struct Pending {
     auction: AuctionId,
@@ -66,7 +72,9 @@ impl Wallets {
             self.wallets.push(Wallet { user: name, ..Wallet::default() });
             desk.report.wallets += 1;
         }
-        let is_new = self.payments.insert(digest(wallet, id.as_bytes()));
+        let request = digest(wallet, id.as_bytes());
+        let is_new =
+            self.wallets.get_mut(wallet as usize).is_none_or(|it| self.payments.insert(&mut it.first_payment, request));
         desk.expect(is_new, format_args!("payment {id:?} of {user:?} is applied twice"));
         desk.expect(amount > 0, format_args!("payment {id:?} of {user:?} moves nothing"));
         self.post(desk, if direction == Direction::Deposit { EntryKind::Deposit } else { EntryKind::Withdrawal }, entry)
@@ -78,7 +86,7 @@ impl Wallets {
         self.post(desk, EntryKind::Lock, entry)?;
         let stakes = self.stakes.entry(auction).or_default();
         if stake as usize == stakes.stakes.len() && stakes.wallets.insert(wallet) {
-            stakes.stakes.push(Stake { wallet, is_pending: false, held: 0 });
+            stakes.stakes.push(Stake { wallet, is_pending: false, held: 0, first_request: Digest::default() });
         }
         let Some(own) = stakes.stakes.get_mut(stake as usize).filter(|it| it.wallet == wallet && !it.is_pending) else {
             return Err(Broken(format!("{user:?} has two bids at once in auction {auction}, or another's")));
@@ -102,7 +110,7 @@ impl Wallets {
         require!(stake.held + locked == total, "bid {seq} of auction {auction} is accepted, but not fully locked");
         stakes.held += u64::from(stake.held == 0);
         (stake.held, stakes.any_accepted) = (total, true);
-        let is_new = request.is_none_or(|request| stakes.accepted_requests.insert(request));
+        let is_new = request.is_none_or(|request| stakes.accepted_requests.insert(&mut stake.first_request, request));
         desk.expect(is_new, format_args!("bid {seq} of auction {auction} repeats an accepted request id"));
         Ok(())
     }
@@ -144,7 +152,7 @@ impl Wallets {
     pub fn end(&mut self, desk: &mut Desk, auction: AuctionId) {
         if let Some(stakes) = self.stakes.get_mut(&auction) {
             desk.expect(stakes.held == 0, format_args!("auction {auction} has ended, but holds {} locks", stakes.held));
-            (stakes.ended_at, stakes.accepted_requests) = (Some(desk.now), HashSet::default());
+            (stakes.ended_at, stakes.accepted_requests) = (Some(desk.now), RequestIds::default());
         }
     }
 
@@ -199,5 +207,16 @@ impl Wallets {
         }
         totals.available = totals.deposited - totals.withdrawn - totals.locked - totals.spent;
         Ok(())
+    }
+}
+
+impl RequestIds {
+    /// False if the id is not new.
+    fn insert(&mut self, first: &mut Digest, id: Digest) -> bool {
+        if *first == Digest::default() {
+            *first = id;
+            return true;
+        }
+        *first != id && self.0.insert(id)
     }
 }

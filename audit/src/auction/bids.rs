@@ -14,7 +14,7 @@ use crate::{
 
 impl Auction {
     /// The row of the bid that the offer raises, if any; or the first refusal that applies.
-    pub fn judge(&self, desk: &Desk, home: ShardId, offer: &Offer) -> Result<Option<u32>, Ruling> {
+    pub fn judge(&mut self, desk: &Desk, home: ShardId, offer: &Offer) -> Result<Option<u32>, Ruling> {
         let bidder = self.bidders.get(usize::from(home)).and_then(|bidders| bidders.get(offer.stake as usize));
         let Bidder { latest_row, wins } = bidder.copied().unwrap_or_default();
         let raised = latest_row.filter(|&row| self.bids[row as usize].state == State::Active);
@@ -83,8 +83,8 @@ impl Auction {
         home.ok_or_else(|| Broken(format!("auction {} has no bid in row {row}", self.id)))
     }
 
-    fn check_allowed(&self, desk: &Desk, home: ShardId, offer: &Offer, raised: Option<u32>) -> Result<(), Broken> {
-        let (Self { id, .. }, Offer { auction, amount, .. }) = (self, offer);
+    fn check_allowed(&mut self, desk: &Desk, home: ShardId, offer: &Offer, raised: Option<u32>) -> Result<(), Broken> {
+        let (id, Offer { auction, amount, .. }) = (self.id, *offer);
         require!(id == auction, "auction {id} accepts a bid that was meant for auction {auction}");
         let right = self.judge(desk, home, offer);
         require!(right.is_ok(), "auction {id} accepts a bid of {amount}, but the rules say {right:?}");
@@ -93,7 +93,7 @@ impl Auction {
     }
 
     /// Under `refundOutbid`, with a bid for every gift that is left, the one that a new bid pushes out.
-    fn displaced(&self) -> Option<Key> {
+    fn displaced(&mut self) -> Option<Key> {
         (self.settings.refund_outbid && self.book.len() >= self.gifts_left as usize).then(|| self.book.worst())?
     }
 
