@@ -9,6 +9,7 @@ mod checks;
 mod client;
 mod faults;
 pub mod naive;
+mod offer;
 mod outside;
 mod plan;
 mod terms;

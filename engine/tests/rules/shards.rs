@@ -1,5 +1,9 @@
 //! Engines wired together as a node wires them, with their journals, and with messages delivered only on request.
 
+#[path = "../../../sim/src/offer.rs"]
+mod offer;
+
+pub use offer::Offer;
 use outcry_engine::{Bidding, Decided, Engine, Fact, Restoring};
 use outcry_model::*;
 
@@ -17,15 +21,6 @@ pub struct Shards {
     numbers: u64,
 }
 
-#[derive(Debug, Clone)]
-pub struct Offer {
-    pub auction: AuctionId,
-    pub user: String,
-    pub amount: u64,
-    pub request_id: Option<String>,
-    pub round: Option<u32>,
-}
-
 impl Offer {
     pub fn new(auction: AuctionId, user: &str, amount: u64) -> Self {
         Self { auction, user: user.into(), amount, request_id: None, round: None }
@@ -33,11 +28,6 @@ impl Offer {
 
     pub fn with_id(self, request_id: &str) -> Self {
         Self { request_id: Some(request_id.into()), ..self }
-    }
-
-    pub fn request(&self) -> BidRequest<'_> {
-        let Self { auction, ref user, amount, ref request_id, round } = *self;
-        BidRequest { auction, user, amount: Amount::new(amount).unwrap(), request_id: request_id.as_deref(), round }
     }
 }
 

@@ -18,6 +18,7 @@ use tokio::{
 
 use crate::{
     client::{Client, Feed},
+    offer::Offer,
     outside::{Handle, Outside},
     world::World,
 };
@@ -63,15 +64,6 @@ pub struct Told {
     wallet_versions: BTreeMap<String, u64>,
     seqs: BTreeMap<AuctionId, u64>,
     request_ids: u64,
-}
-
-#[derive(Debug, Clone)]
-pub struct Offer {
-    pub auction: AuctionId,
-    pub user: String,
-    pub amount: u64,
-    pub request_id: Option<String>,
-    pub round: Option<u32>,
 }
 
 impl Workload {

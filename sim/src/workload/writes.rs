@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use outcry_link::{Answer, Bids, Query};
 use outcry_model::{
-    Amount, AuctionId, BidRequest, Direction, Failure, Id, NewAuction, NewCollection, Payment, Refusal, SequenceKey,
-    Slot,
+    Amount, AuctionId, Direction, Failure, Id, NewAuction, NewCollection, Payment, Refusal, SequenceKey, Slot,
 };
 use tokio::time::sleep;
 
@@ -134,9 +133,8 @@ impl Workload {
     async fn place(&self, mut offers: Vec<Offer>) {
         while let Some(Offer { user, .. }) = offers.first() {
             let (mut bids, mut places) = (Bids::default(), Vec::new());
-            for offer @ &Offer { auction, amount, round, .. } in &offers {
-                let amount = Amount::new(amount).expect("a small amount");
-                bids.push(BidRequest { auction, user, amount, request_id: offer.request_id.as_deref(), round });
+            for offer in &offers {
+                bids.push(offer.request());
                 places.push(self.begin(|told| &mut told.bids, offer.clone()));
             }
             let sent_at = self.world.now();
