@@ -1,9 +1,9 @@
 //! `outcry node`: a cluster node, on ScyllaDB and Redis.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{collections::BTreeSet, net::SocketAddr, sync::Arc};
 
 use anyhow::{Context, ensure};
-use outcry_link::quic::QuicTransport;
+use outcry_link::{Directory, quic::QuicTransport};
 use outcry_node::{Clock, Config, Node, Parts, Runtimes};
 use outcry_store::{RedisCoordinator, ScyllaStore, ShardChoice, Store};
 
@@ -51,6 +51,9 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let shards = flags.shards.map_or(ShardChoice::Default(DEFAULT_SHARDS), ShardChoice::Exactly);
     let connect = async {
         let coordinator = RedisCoordinator::connect(flags.cluster.redis()).await?;
+        // A node that the others cannot talk to would still take its share of the shards, and so put them out of reach.
+        let owners: BTreeSet<_> = coordinator.owners().await?.into_iter().flatten().collect();
+        transport.check_peers(owners.into_iter().filter(|owner| *owner != address)).await?;
         anyhow::Ok((coordinator, ScyllaStore::connect(flags.scylla.config(flags.cluster.keyspace), shards).await?))
     };
     let Some((coordinator, store)) = stop.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };

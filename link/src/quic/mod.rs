@@ -13,6 +13,7 @@ mod wire;
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 pub use codec::{BadFrame, MAX_FRAME_BYTES, decode, encode};
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use quinn::Endpoint;
 use tokio::{
     runtime::{Handle, TryCurrentError},
@@ -21,7 +22,12 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{fault::FaultLog, handshake::Secret, session::Session, wire::QuicWire};
+use self::{
+    fault::{Fault, FaultLog},
+    handshake::Secret,
+    session::Session,
+    wire::QuicWire,
+};
 use crate::{Connection, Receiver, Transport};
 
 /// Too long to guess, even offline.
@@ -44,6 +50,8 @@ pub enum SetupError {
     ShortSecret(usize),
     #[error("cannot listen for links on {0} (UDP): {1}")]
     Listen(SocketAddr, io::Error),
+    #[error("cannot join the node at {0}: {1}")]
+    Mismatch(String, String),
     #[error(transparent)]
     NoRuntime(#[from] TryCurrentError),
 }
@@ -81,6 +89,22 @@ impl QuicTransport {
     pub fn listen(&self, receiver: Arc<dyn Receiver>) {
         let accepting = accept_all(self.shared.clone(), self.listener().0.clone(), receiver);
         self.shared.spawn(self.shared.closing.clone().run_until_cancelled_owned(accepting));
+    }
+
+    /// Fails if the first of `peers` to answer has another secret or protocol version. Silent ones may be dead, and pass.
+    pub async fn check_peers(&self, peers: impl IntoIterator<Item = String>) -> Result<(), SetupError> {
+        let dial = async |peer: String| (handshake::dial(&peer, &self.shared.secret).await, peer);
+        let mut answers: FuturesUnordered<_> = peers.into_iter().map(dial).collect();
+        while let Some(answer) = answers.next().await {
+            match answer {
+                (Ok(_), _) => break,
+                (Err(fault @ (Fault::Secret | Fault::Version(_))), peer) => {
+                    return Err(SetupError::Mismatch(peer, fault.to_string()));
+                }
+                (Err(_), _) => {}
+            }
+        }
+        Ok(())
     }
 
     /// Closes every connection, after about a second at most for delivering what was sent.

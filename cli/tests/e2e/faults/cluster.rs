@@ -91,8 +91,9 @@ fn what_keeps_a_process_out_of_the_cluster_is_named() {
     }
     run(cluster.node_command().args(["--shards", "5"])).failed("was made with 4 shards, not 5");
 
-    let stranger =
-        Server::start(cluster.router_command().env("OUTCRY_CLUSTER_SECRET", "another secret, also of over 32 bytes"));
+    let another_secret = ["--cluster-secret", "another secret, also of over 32 bytes"];
+    run(cluster.node_command().args(another_secret)).failed("different cluster secrets");
+    let stranger = Server::start(cluster.router_command().args(another_secret));
     for server in [&stranger, &cluster.nodes[0]] {
         until("the cause to be logged", || server.process.stderr().contains("different cluster secrets"));
     }
