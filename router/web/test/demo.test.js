@@ -23,6 +23,8 @@ test("a newcomer lands in a live auction, bids, is outbid, raises and wins", asy
   await sees(region(page, "Leaderboard"), /Paddle \d/);
   await page.getByRole("img", { name: "The price to win went from" }).waitFor();
 
+  // With this long to go, some bot is sure to beat the lowest winning bid.
+  await sees(page.getByRole("timer"), /^0:(1[5-9]|[2-5]\d)$/);
   await bidButton(page).click();
   await sees(region(page, "Your bid"), "You are below the line");
   await bid(page, "3,000");

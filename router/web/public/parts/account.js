@@ -87,7 +87,13 @@ async function statement(userId, entryCount) {
 /** @param {LedgerEntry} entry */
 function entryRow({ number, type, amount, auctionId, serial, time }) {
   const [name, sign] = ENTRIES[type];
-  const context = h("p", { class: "hint" }, auctionId && auctionLink(auctionId), auctionId && " · ", moment(time));
+  const context = h(
+    "p",
+    { class: "hint" },
+    auctionId && auctionLink(auctionId),
+    auctionId && " · ",
+    h("time", {}, moment(time)),
+  );
   return h(
     "tr",
     {},

@@ -157,12 +157,9 @@ function bidForm(signal, known) {
   });
   send.addEventListener("pointerdown", () => hold(PRESS_MS));
   send.addEventListener("click", () => hold(0));
-  let wasWinning = false;
   onChange(signal, () => {
-    // "Your bid is in" would read as good news beside "You are below the line".
-    if (wasWinning && !(known.bid?.winning && known.bid.status === "active"))
-      element.querySelector(".message.good")?.replaceChildren();
-    wasWinning = known.bid?.status === "active" && known.bid.winning;
+    // "Your bid is in" is no longer true of a bid that has ended.
+    if (known.bid && known.bid.status !== "active") element.querySelector(".message.good")?.replaceChildren();
     draw();
   });
   return element;

@@ -25,7 +25,7 @@ export function startNotices() {
     } else if (bid?.winning) {
       withdraw(`bid-${auction.id}`);
     } else if (before.status === "active" && before.winning && auction.status === "active") {
-      const next = bid?.minAmount ? "Raise your bid to get back in." : "Your bid comes back when the round ends.";
+      const next = bid?.minAmount ? "Raise your bid to get back in." : "If your bid loses, you get it all back.";
       notify(auction, "bad", "You were outbid", next);
     }
   });
