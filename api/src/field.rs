@@ -129,7 +129,7 @@ pub struct UserId<'a>(pub Cow<'a, str>);
 impl<'a> UserId<'a> {
     #[inline]
     pub fn new(text: Cow<'a, str>) -> Result<Self, Fault> {
-        let is_printable_ascii = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+        let is_printable_ascii = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
         if !is_printable_ascii && text.chars().any(char::is_control) {
             return Err("must not hold control characters".into());
         }

@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::error::Category;
 
-use crate::{ApiError, Code};
+use crate::{ApiError, Code, plain};
 
 /// Errors quote the input, which may be long.
 const LONGEST_MESSAGE_CHARS: usize = 500;
@@ -32,6 +32,17 @@ pub fn read<'a, T: Deserialize<'a>>(text: &'a str, subject: &str) -> Result<T, A
 /// Appends `value` as JSON.
 pub fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(out, value).expect("API types have string keys, and a Vec takes any write");
+}
+
+/// Appends `text` as a JSON string. Most ids need no escape, and are simply copied.
+#[inline]
+pub fn write_string(out: &mut Vec<u8>, text: &str) {
+    if plain::first_special(text.as_bytes()).is_some() {
+        return write(out, text);
+    }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
 }
 
 /// Reads the text again to learn where it failed. Tracking the path allocates, so valid input is spared that.

@@ -9,6 +9,7 @@ pub mod frame;
 pub mod json;
 pub mod message;
 mod number;
+pub mod plain;
 pub mod request;
 #[cfg(test)]
 mod tests;

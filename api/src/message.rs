@@ -9,7 +9,9 @@ use serde_json::value::RawValue;
 use crate::{
     event::SocketError,
     field::{Amount, Id, RequestId, Rounds, UserId, parse_string},
-    json::{self, Object},
+    json,
+    plain::{Scanner, once},
+    request::{BidFields, NewBid},
 };
 
 #[derive(Debug)]
@@ -43,15 +45,11 @@ impl<'a> Message<'a> {
     /// Reads a message. An error repeats whichever of its ids could be read, so that the client knows what failed.
     #[inline]
     pub fn read(text: &'a str) -> Result<Self, Box<SocketError<'a>>> {
-        // Nearly every message is a bid. Expecting one saves a second pass when `data` comes before `type`.
-        match serde_json::from_str(text) {
-            Ok(Object(Envelope { kind: Kind::Bid, data: Object(bid) })) => Ok(Self::Bid(bid)),
-            _ => Self::read_by_type(text),
-        }
+        SocketBid::scan(text).map_or_else(|| Self::read_by_type(text), |bid| Ok(Self::Bid(bid)))
     }
 
-    fn read_by_type(text: &'a str) -> Result<Self, Box<SocketError<'a>>> {
-        let Envelope::<&RawValue> { kind, data } = json::read(text, "message").map_err(SocketError::from)?;
+    pub(crate) fn read_by_type(text: &'a str) -> Result<Self, Box<SocketError<'a>>> {
+        let Envelope { kind, data } = json::read(text, "message").map_err(SocketError::from)?;
         let data = data.get();
         let message = match kind {
             Kind::Bid => json::read(data, "data").map(Self::Bid),
@@ -75,7 +73,25 @@ impl<'a> Message<'a> {
     }
 }
 
-impl SocketBid<'_> {
+impl<'a> SocketBid<'a> {
+    /// Reads a message that is a valid bid in plain JSON.
+    #[inline]
+    pub(crate) fn scan(text: &'a str) -> Option<Self> {
+        let (mut kind, mut data, mut auction_id, mut fields) = (None, None, None, BidFields::default());
+        Scanner::document(text, |scanner, key| {
+            if key == b"type" {
+                return once(&mut kind, scanner.string()?);
+            }
+            (key == b"data").then_some(())?;
+            once(&mut data, ())?;
+            scanner.object(|scanner, key| {
+                if key == b"auctionId" { once(&mut auction_id, scanner.string()?) } else { fields.scan(scanner, key) }
+            })
+        })?;
+        let NewBid { amount, user_id, request_id, round_number } = fields.into_bid().filter(|_| kind == Some("bid"))?;
+        Some(Self { auction_id: Id(auction_id?.parse().ok()?), amount, user_id, request_id, round_number })
+    }
+
     /// An error that names this bid.
     pub fn refused(&self, error: crate::ApiError) -> SocketError<'_> {
         SocketError {
@@ -89,10 +105,11 @@ impl SocketBid<'_> {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Envelope<Data> {
+struct Envelope<'a> {
     #[serde(rename = "type")]
     kind: Kind,
-    data: Data,
+    #[serde(borrow)]
+    data: &'a RawValue,
 }
 
 enum Kind {

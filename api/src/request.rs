@@ -11,6 +11,7 @@ use crate::{
     field::*,
     json::{self, Object},
     limits,
+    plain::{Scanner, once},
 };
 
 /// A bid, or a raise to a new total.
@@ -133,6 +134,72 @@ pub fn request_id<'a>(in_body: &'a Option<RequestId<'_>>, key: Option<&'a str>) 
         (Some(id), Some(key)) if id.0 != key => Err(ApiError::invalid("requestId", "differs from Idempotency-Key")),
         (Some(id), _) => Ok(Some(&id.0)),
         (None, key) => Ok(key),
+    }
+}
+
+impl<'a> NewBid<'a> {
+    /// Reads a request's body.
+    pub fn read(body: &'a [u8]) -> Result<Self, ApiError> {
+        let plain = || {
+            let mut fields = BidFields::default();
+            Scanner::document(str::from_utf8(body).ok()?, |scanner, key| fields.scan(scanner, key))?;
+            fields.into_bid()
+        };
+        plain().map_or_else(|| json::read_body(body), Ok)
+    }
+
+    /// Reads a batch's body. A bad item fails alone.
+    pub fn read_batch(body: &'a [u8]) -> Result<Vec<Result<Self, ApiError>>, ApiError> {
+        let mut bids = Vec::new();
+        let plain = str::from_utf8(body).ok().and_then(|text| {
+            Scanner::document(text, |scanner, key| {
+                (key == b"items" && bids.is_empty()).then_some(())?;
+                scanner.array(|scanner| {
+                    let mut fields = BidFields::default();
+                    scanner.object(|scanner, key| fields.scan(scanner, key))?;
+                    bids.push(Ok(fields.into_bid()?));
+                    (bids.len() <= limits::BATCH_ITEMS).then_some(())
+                })
+            })
+        });
+        Ok(if plain.is_some() { bids } else { Batch::read(body)?.items().collect() })
+    }
+}
+
+/// A bid's members, as [`Scanner`] finds them.
+#[derive(Default)]
+pub(crate) struct BidFields<'a> {
+    amount: Option<u64>,
+    user_id: Option<&'a str>,
+    request_id: Option<&'a str>,
+    round_number: Option<&'a str>,
+}
+
+impl<'a> BidFields<'a> {
+    #[inline(always)]
+    pub fn scan(&mut self, scanner: &mut Scanner<'a>, key: &[u8]) -> Option<()> {
+        if key == b"amount" {
+            once(&mut self.amount, scanner.integer()?)
+        } else if key == b"userId" {
+            once(&mut self.user_id, scanner.string_or_integer()?)
+        } else if key == b"requestId" {
+            once(&mut self.request_id, scanner.string_or_integer()?)
+        } else if key == b"roundNumber" {
+            once(&mut self.round_number, scanner.string_or_integer()?)
+        } else {
+            None
+        }
+    }
+
+    /// Each field's own type checks it.
+    #[inline(always)]
+    pub fn into_bid(self) -> Option<NewBid<'a>> {
+        Some(NewBid {
+            amount: Amount(model::Amount::new(self.amount?)?),
+            user_id: self.user_id.map(|id| UserId::new(id.into())).transpose().ok()?,
+            request_id: self.request_id.map(|id| RequestId::new(id.into())).transpose().ok()?,
+            round_number: self.round_number.map(str::parse).transpose().ok()?,
+        })
     }
 }
 

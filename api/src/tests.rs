@@ -205,3 +205,31 @@ fn damaged_messages_never_panic() {
     });
     assert!(refused.count() > 10_000);
 }
+
+/// Whatever the scanner takes, `serde_json` reads the same way.
+#[test]
+fn the_plain_scanner_agrees_with_serde() {
+    let fields = r#""userId":"zoë 7","amount":1500,"requestId":42,"roundNumber": 2"#;
+    let message = format!(r#"{{"data": {{"auctionId":"0123456789abcdef01234567",{fields}}}, "type":"bid"}}"#);
+    let batch = format!(r#"{{"items":[{{{fields}}}, {{"amount":9007199254740991}}]}}"#);
+    let pieces = ["", " ", "\t", "\u{1}", "\u{7f}", "\"", "\\", ",", ":", "{", "}", "]", "0", "9", ".", "e", "-", "é"];
+    let pieces = [&pieces[..], &[r#""amount":1,"#, r#""type":"bid","#, r#""items":[],"#, "00000000000000000"]].concat();
+    let (mut random, mut scanned) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..20_000 {
+        let mut mutate = |text: &str| {
+            let start = text.floor_char_boundary(random.usize(..=text.len()));
+            let end = text.ceil_char_boundary((start + random.usize(..3)).min(text.len()));
+            [&text[..start], pieces[random.usize(..pieces.len())], &text[end..]].concat()
+        };
+        let (message, batch, single) = (mutate(&message), mutate(&batch), mutate(&format!("{{{fields}}}")));
+        if let Some(bid) = crate::message::SocketBid::scan(&message) {
+            scanned += 1;
+            assert_eq!(format!("Ok(Bid({bid:?}))"), format!("{:?}", Message::read_by_type(&message)), "{message}");
+        }
+        let by_serde = Batch::read(batch.as_bytes()).map(|batch| batch.items::<NewBid>().collect::<Vec<_>>());
+        assert_eq!(format!("{:?}", NewBid::read_batch(batch.as_bytes())), format!("{by_serde:?}"), "{batch}");
+        let by_serde = crate::json::read_body::<NewBid>(single.as_bytes());
+        assert_eq!(format!("{:?}", NewBid::read(single.as_bytes())), format!("{by_serde:?}"), "{single}");
+    }
+    assert!(scanned > 500, "only {scanned} messages were plain");
+}

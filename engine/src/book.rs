@@ -16,12 +16,16 @@ pub struct Key {
 
 const SMALLEST_RANGE_LIMIT: usize = 128;
 const LARGEST_RANGE_LIMIT: usize = 2048;
+/// Filing this many takes well under a millisecond, which a close or a read may have to wait for.
+const MOST_UNFILED: usize = 8192;
 
 #[derive(Default)]
 pub struct Book {
     /// `floors[i]` is the least key that belongs in `ranges[i + 1]`.
     floors: Vec<u128>,
     ranges: Vec<Range>,
+    /// New keys wait here until the order is needed. Filing many at once keeps the ranges in the cache.
+    unfiled: Vec<Key>,
     len: usize,
 }
 
@@ -39,25 +43,16 @@ impl Book {
 
     #[inline]
     pub fn insert(&mut self, key: Key) {
-        if self.ranges.is_empty() {
-            self.ranges.push(Range::default());
-        }
-        let mut at = self.range_of(key);
-        if self.ranges[at].keys.len() == self.ranges[at].keys.capacity() {
-            self.make_room(at);
-            at = self.range_of(key);
-        }
-        let range = &mut self.ranges[at];
-        if range.sorted {
-            range.keys.insert(range.keys.partition_point(|other| *other < key), key);
-        } else {
-            range.keys.push(key);
-        }
+        self.unfiled.push(key);
         self.len += 1;
+        if self.unfiled.len() >= MOST_UNFILED.min(self.ranges.len() * 4) {
+            self.file();
+        }
     }
 
     /// The key must be in the book.
     pub fn remove(&mut self, key: Key) {
+        self.file();
         let at = self.range_of(key);
         let range = &mut self.ranges[at];
         if range.sorted {
@@ -73,7 +68,8 @@ impl Book {
     }
 
     /// One more than the number of keys that rank before this one.
-    pub fn rank(&self, key: Key) -> usize {
+    pub fn rank(&mut self, key: Key) -> usize {
+        self.file();
         let Some((range, better)) = self.ranges[self.range_of(key)..].split_first() else { return 1 };
         let before: usize = better.iter().map(|range| range.keys.len()).sum();
         1 + before + range.keys.iter().filter(|other| **other > key).count()
@@ -81,6 +77,7 @@ impl Book {
 
     /// The keys in rank order, after skipping `offset` of them.
     pub fn best(&mut self, mut offset: usize) -> impl Iterator<Item = Key> {
+        self.file();
         let mut end = self.ranges.len();
         while end > 0 && self.ranges[end - 1].keys.len() <= offset {
             end -= 1;
@@ -95,11 +92,13 @@ impl Book {
     }
 
     pub fn worst(&mut self) -> Option<Key> {
+        self.file();
         self.ranges.iter_mut().find_map(|range| range.sort().first().copied())
     }
 
     /// Removes the best `count` keys, and returns them in rank order.
     pub fn take_best(&mut self, count: usize) -> Vec<Key> {
+        self.file();
         let mut taken = Vec::with_capacity(count);
         while let Some(range) = self.ranges.last_mut().filter(|_| taken.len() < count) {
             let kept = range.keys.len().saturating_sub(count - taken.len());
@@ -111,6 +110,27 @@ impl Book {
         }
         self.len -= taken.len();
         taken
+    }
+
+    fn file(&mut self) {
+        for index in 0..self.unfiled.len() {
+            let key = self.unfiled[index];
+            if self.ranges.is_empty() {
+                self.ranges.push(Range::default());
+            }
+            let mut at = self.range_of(key);
+            if self.ranges[at].keys.len() == self.ranges[at].keys.capacity() {
+                self.make_room(at);
+                at = self.range_of(key);
+            }
+            let range = &mut self.ranges[at];
+            if range.sorted {
+                range.keys.insert(range.keys.partition_point(|other| *other < key), key);
+            } else {
+                range.keys.push(key);
+            }
+        }
+        self.unfiled.clear();
     }
 
     #[inline]
@@ -219,7 +239,9 @@ mod tests {
                 }
                 twin.insert(place(&twin, key), key);
                 book.insert(key);
-                assert_eq!((book.rank(key), book.len()), (place(&twin, key) + 1, twin.len()), "seed {seed}");
+                if random.u32(..4) == 0 {
+                    assert_eq!((book.rank(key), book.len()), (place(&twin, key) + 1, twin.len()), "seed {seed}");
+                }
             }
             assert_eq!(book.take_best(twin.len()), twin);
         }

@@ -3,7 +3,7 @@
 use outcry_model::{AuctionEvent, Millis, ShardId, Totals};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decided, Fact, Garbled, auction::Catalog, post::Peer, table::Digests, wallet::Wallets};
+use crate::{Decided, Fact, Garbled, WARM_ITEMS, auction::Catalog, post::Peer, table::Digests, wallet::Wallets};
 
 #[derive(Serialize, Deserialize)]
 pub struct Engine {
@@ -110,12 +110,10 @@ impl Engine {
 
     /// Applies a stored batch.
     pub fn replay(&mut self, facts: &[u8]) -> Result<(), Garbled> {
-        /// As many as fit the cache once they are warmed.
-        const FACTS_AT_ONCE: usize = 512;
         let mut facts = Fact::decode_all(facts).peekable();
         let mut some = Vec::new();
         while facts.peek().is_some() {
-            for fact in facts.by_ref().take(FACTS_AT_ONCE) {
+            for fact in facts.by_ref().take(WARM_ITEMS) {
                 some.push(fact?);
             }
             self.wallets.warm_facts(&some);

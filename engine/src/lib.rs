@@ -21,4 +21,4 @@ pub use fact::Fact;
 pub use message::Ruling;
 pub use post::{Arrival, Outbox, Parcel};
 pub use snapshot::{Restoring, SNAPSHOT_FORMAT, Snapshot};
-pub use wallet::{Bidder, Bidding, Decided, Question};
+pub use wallet::{Bidder, Bidding, Decided, Question, WARM_ITEMS};

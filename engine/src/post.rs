@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use outcry_model::ShardId;
 use serde::{Deserialize, Serialize};
 
-use crate::{Engine, Fact, Garbled, codec, message::Message};
+use crate::{Engine, Fact, Garbled, WARM_ITEMS, codec, message::Message};
 
 /// A parcel is applied in one go, so its facts must fit half a journal batch.
 const PARCEL_MESSAGES: u32 = 512;
@@ -19,6 +19,9 @@ pub struct Outbox {
     /// Whether the last parcel may grow. A parcel never spans two batches, so each is durable or not as a whole.
     #[serde(skip)]
     open: bool,
+    /// The next parcel is likely to be as big.
+    #[serde(skip)]
+    last_parcel_bytes: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -67,10 +70,12 @@ impl Outbox {
     #[inline]
     pub(crate) fn push(&mut self, message: &Message<'_>) {
         if !self.open {
-            self.parcels.push_back(Parcel { first: self.count, count: 0, messages: Vec::with_capacity(256) });
+            let messages = Vec::with_capacity(self.last_parcel_bytes.max(128) * 9 / 8);
+            self.parcels.push_back(Parcel { first: self.count, count: 0, messages });
         }
         let parcel = self.parcels.back_mut().expect("an open parcel");
         codec::encode(message, &mut parcel.messages);
+        self.last_parcel_bytes = parcel.messages.len();
         parcel.count += 1;
         self.count += 1;
         self.open = parcel.count < PARCEL_MESSAGES;
@@ -127,19 +132,10 @@ impl Engine {
         if messages.len() != parcel.count as usize {
             return Err(Garbled::SHAPE);
         }
-        let messages = &messages[(received - parcel.first) as usize..];
-        self.wallets.warm_messages(peer, messages);
-        self.catalog.warm_messages(messages);
-        for message in messages {
-            match *message {
-                Message::Bid { claim, stake, user } => self.take_bid(peer, claim, stake, user),
-                Message::Accepted(acceptance) => self.take_acceptance(peer, acceptance),
-                Message::Refused(ruling) => self.take_refusal(peer, ruling),
-                Message::Settle { auction, stake, amount, round, version, gift } => {
-                    self.take_settlement(auction, stake, amount, (round, version, gift));
-                }
-                Message::Ended { auction } => self.take_ending(auction),
-            }
+        for some in messages[(received - parcel.first) as usize..].chunks(WARM_ITEMS) {
+            self.wallets.warm_messages(peer, some);
+            self.catalog.warm_messages(some);
+            some.iter().for_each(|message| self.take_message(peer, message));
         }
         self.record(Fact::Received { peer, count: parcel.end() });
         Ok(Arrival::Applied)
@@ -153,5 +149,18 @@ impl Engine {
         outbox.open &= !outbox.parcels.is_empty();
         self.receive(self.shard, &parcel).expect("the shard's own encoding");
         true
+    }
+
+    #[inline(always)]
+    fn take_message(&mut self, peer: ShardId, message: &Message<'_>) {
+        match *message {
+            Message::Bid { claim, stake, user } => self.take_bid(peer, claim, stake, user),
+            Message::Accepted(acceptance) => self.take_acceptance(peer, acceptance),
+            Message::Refused(ruling) => self.take_refusal(peer, ruling),
+            Message::Settle { auction, stake, amount, round, version, gift } => {
+                self.take_settlement(auction, stake, amount, (round, version, gift));
+            }
+            Message::Ended { auction } => self.take_ending(auction),
+        }
     }
 }

@@ -17,10 +17,12 @@ impl Slot {
     pub const COUNT: u16 = 16_384;
 
     /// The slot of a user id, a request id or a sequence key: its CRC-32 (as in zlib), modulo the slot count.
+    #[inline]
     pub fn of(key: impl AsRef<[u8]>) -> Self {
         Self((crc32fast::hash(key.as_ref()) % u32::from(Self::COUNT)) as u16)
     }
 
+    #[inline]
     pub fn shard(self, shards: u16) -> ShardId {
         self.0 % shards
     }
@@ -73,15 +75,18 @@ impl Id {
         self.0[..6].iter().fold(0, |time, &byte| time << 8 | u64::from(byte))
     }
 
+    #[inline]
     pub fn index(self) -> u32 {
         u32::from_be_bytes([self.0[6], self.0[7], self.0[8], self.0[9]])
     }
 
+    #[inline]
     pub fn slot(self) -> Slot {
         Slot(u16::from_be_bytes([self.0[10], self.0[11]]) % Slot::COUNT)
     }
 
     /// The id in lower-case hex digits.
+    #[inline]
     pub fn hex(self) -> [u8; 24] {
         let mut digits = [0; 24];
         const_hex::encode_to_slice(self.0, &mut digits).expect("two digits for each byte");
@@ -92,6 +97,7 @@ impl Id {
 impl FromStr for Id {
     type Err = BadId;
 
+    #[inline]
     fn from_str(text: &str) -> Result<Self, BadId> {
         // The length rules out the `0x` prefix, which the decoder would skip.
         if text.len() != 24 {

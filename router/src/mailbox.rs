@@ -3,6 +3,7 @@
 use std::{
     future::poll_fn,
     mem,
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
     task::{Context, Poll},
 };
 
@@ -14,6 +15,8 @@ use parking_lot::Mutex;
 pub struct Mailbox<T> {
     items: Mutex<Vec<T>>,
     owner: AtomicWaker,
+    /// Whether the owner is about to run for another reason.
+    runs_soon: AtomicBool,
 }
 
 impl<T> Mailbox<T> {
@@ -29,6 +32,18 @@ impl<T> Mailbox<T> {
 
     pub fn wake(&self) {
         self.owner.wake();
+    }
+
+    /// For items that can wait a moment, and so share the owner's next write.
+    pub fn wake_unless_soon(&self) {
+        if !self.runs_soon.load(SeqCst) {
+            self.wake();
+        }
+    }
+
+    /// The owner says this before it takes the items.
+    pub fn set_runs_soon(&self, soon: bool) {
+        self.runs_soon.store(soon, SeqCst);
     }
 
     /// All that is there, which may be nothing.
@@ -54,6 +69,6 @@ impl<T> Mailbox<T> {
 
 impl<T> Default for Mailbox<T> {
     fn default() -> Self {
-        Self { items: Mutex::default(), owner: AtomicWaker::new() }
+        Self { items: Mutex::default(), owner: AtomicWaker::new(), runs_soon: AtomicBool::new(false) }
     }
 }

@@ -63,7 +63,7 @@ impl Accepted<'_> {
         out.extend_from_slice(br#"{"auctionId":""#);
         out.extend_from_slice(&bid.auction.hex());
         out.extend_from_slice(br#"","userId":"#);
-        json::write(out, bid.user);
+        json::write_string(out, bid.user);
         out.extend_from_slice(br#","amount":"#);
         out.extend_from_slice(digits.format(bid.amount.get()).as_bytes());
         out.extend_from_slice(br#","seq":"#);
@@ -75,7 +75,7 @@ impl Accepted<'_> {
         out.extend_from_slice(if accepted.duplicate { br#","duplicate":true"# } else { br#","duplicate":false"# });
         if let Some(request_id) = bid.request_id {
             out.extend_from_slice(br#","requestId":"#);
-            json::write(out, request_id);
+            json::write_string(out, request_id);
         }
         out.push(b'}');
     }

@@ -168,7 +168,7 @@ impl Auction {
         let bids = self.bids();
         let key = Key { amount, row: raised_row.unwrap_or(bids.rows.next_row()) };
         let in_top = bids.book.at_rank(top as usize).is_none_or(|last| key > last);
-        let moves = in_top && raised_row.is_none_or(|row| bids.book.rank(key) != bids.book.rank(bids.key(row)));
+        let moves = in_top && raised_row.is_none_or(|row| bids.book.rank(key) != bids.rank(row));
         moves.then_some(ends_at + window_ms)
     }
 }

@@ -130,6 +130,10 @@ impl Bids {
         Key { amount: self.rows[row].amount.get(), row }
     }
 
+    fn rank(&mut self, row: u32) -> usize {
+        self.book.rank(self.key(row))
+    }
+
     /// Empties the book, and owes each of its bids a refund. This takes no time however many there are.
     fn close_book(&mut self) {
         self.owed += std::mem::take(&mut self.book).len() as u64;

@@ -75,13 +75,13 @@ impl Engine {
             return Ok(Bid { version, ..bid });
         }
         // If the auction ended between the two reads, the wallet's view stands, under its old version.
-        let Some((bids, held)) = auction.bids.as_ref().and_then(|bids| Some((bids, bids.rows.get(row)?))) else {
+        let Some((held, bids)) = auction.bids.as_mut().and_then(|bids| Some((*bids.rows.get(row)?, bids))) else {
             return Ok(bid);
         };
         let bid = Bid { amount: held.amount.get(), version, round, ..bid };
         Ok(match held.serial.small() {
             0 if bids.is_in_book(row) => {
-                let rank = bids.book.rank(bids.key(row)) as u64;
+                let rank = bids.rank(row) as u64;
                 let min_amount = Some(bid.amount + auction.settings.min_raise)
                     .filter(|&least| auction.settings.mode == Mode::CarryOver && least <= auction.max_amount());
                 Bid { rank: Some(rank), min_amount, winning: rank <= auction.round.gifts.into(), ..bid }

@@ -55,11 +55,13 @@ impl Index {
         Self::warm_each(hashes.iter().map(|&hash| (self, hash)));
     }
 
-    /// Reads the first slot of each search. No read waits for another, so their cache misses overlap.
+    /// Reads the slots of each search, which may run into a second cache line. No read waits for another, so their
+    /// misses overlap.
     pub fn warm_each<'a>(searches: impl Iterator<Item = (&'a Self, u32)>) {
         let first_slots = searches.filter_map(|(index, hash)| {
             let slots = &index.segments.get(index.segment_of(hash))?.slots;
-            slots.get(hash as usize & slots.len().wrapping_sub(1))
+            let slot = |step| slots.get((hash as usize + step) & slots.len().wrapping_sub(1));
+            Some(slot(0)? ^ slot(5)?)
         });
         std::hint::black_box(first_slots.fold(0, |sum, slot| sum ^ slot));
     }

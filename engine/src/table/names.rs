@@ -31,6 +31,13 @@ impl Names {
         &bytes[1..=usize::from(bytes[0])]
     }
 
+    /// Reads where a usual name begins and ends, which may be two cache lines, without waiting for its length.
+    #[inline]
+    pub fn first_bytes(&self, name: Name) -> u64 {
+        let bytes = self.bytes.page_from(name.get() as usize);
+        (bytes[0] ^ bytes[16.min(bytes.len() - 1)]).into()
+    }
+
     #[inline]
     pub fn text(&self, name: Name) -> &str {
         std::str::from_utf8(self.bytes(name)).expect("names are stored whole")

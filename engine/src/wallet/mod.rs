@@ -13,6 +13,7 @@ use outcry_model::{AuctionId, Millis, Totals};
 use serde::{Deserialize, Serialize};
 
 pub use bidding::{Bidder, Bidding, Decided, Question};
+pub use warm::WARM_ITEMS;
 
 use crate::table::{Digests, Table};
 

@@ -2,7 +2,7 @@
 
 use outcry_model::{Amount, Direction, EntryKind, Paid, Payment, Refusal, Wallet};
 
-use super::Wallets;
+use super::{WARM_ITEMS, Wallets};
 use crate::{Engine, Fact, codec::digest, fact::Entry};
 
 impl Engine {
@@ -12,8 +12,12 @@ impl Engine {
 
     /// Each payment succeeds or fails alone.
     pub fn pay(&mut self, payments: &[Payment]) -> Vec<Result<Paid, Refusal>> {
-        self.wallets.warm_payments(payments);
-        payments.iter().map(|payment| self.pay_one(payment)).collect()
+        let mut results = Vec::with_capacity(payments.len());
+        for some in payments.chunks(WARM_ITEMS) {
+            self.wallets.warm_payments(some);
+            results.extend(some.iter().map(|payment| self.pay_one(payment)));
+        }
+        results
     }
 
     fn pay_one(&mut self, Payment { user, direction, amount, request_id }: &Payment) -> Result<Paid, Refusal> {

@@ -15,8 +15,10 @@ use super::{
 };
 use crate::{Engine, Fact, message::Message, table::Index};
 
+/// How many items to warm at a time: the pages that they touch must still be in the TLB when they are used.
+pub const WARM_ITEMS: usize = 64;
 /// A smaller batch has too little to overlap.
-const WORTH_WARMING: usize = 8;
+const WORTH_WARMING: usize = 4;
 
 impl Engine {
     pub fn warm_bids(&self, bids: &[BidRequest<'_>]) {
@@ -102,7 +104,7 @@ impl Wallets {
 
     fn warm_wallets(&self, wallets: &[Option<u32>]) {
         let names: Vec<_> = wallets.iter().flatten().map(|&wallet| self.accounts.rows[wallet].name).collect();
-        touch(names.iter().map(|&name| self.accounts.names.bytes.page_from(name.get() as usize)[0].into()));
+        touch(names.iter().map(|&name| self.accounts.names.first_bytes(name)));
     }
 
     fn wallets_of(&self, stakes: &[(AuctionId, u32)]) -> Vec<Option<u32>> {

@@ -53,6 +53,10 @@ impl Watch {
     #[inline]
     pub fn touch(&mut self, wallet: u32, auction: Option<AuctionId>) {
         if self.wallets.contains(&wallet) {
+            // The notice of a bid carries the wallet too.
+            if auction.is_some() {
+                self.touched.remove(&(wallet, None));
+            }
             self.touched.insert((wallet, auction));
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use outcry_api::{ApiError, Code, answer::Auction, frame};
+use outcry_api::{ApiError, Code, answer::Auction, frame, plain::Scanner};
 use serde::Deserialize;
 
 use super::Tally;
@@ -102,7 +102,7 @@ impl Wire {
         let Some((is_success, head_bytes, length)) = whole_response(inbox.unread())? else { return Ok(()) };
         let body = str::from_utf8(&inbox.unread()[head_bytes..length])?;
         if is_success && self.plan.via == Via::Batch {
-            let Results { results } = parse(body)?;
+            let Results { results } = Results::scan(body).map_or_else(|| parse(body), Ok)?;
             ensure!(results.len() == asked.len(), "{} bids got {} answers", asked.len(), results.len());
             asked.drain(..).zip(&results).try_for_each(|(number, answer)| answer.settle(number, tally))?;
         } else {
@@ -114,7 +114,49 @@ impl Wire {
     }
 }
 
-impl Answer<'_> {
+impl<'a> Message<'a> {
+    fn scan(text: &'a str) -> Option<Self> {
+        let mut message = Self { kind: "", data: Answer::default() };
+        Scanner::document(text, |scanner, key| {
+            if key == b"data" { message.data.scan(scanner) } else { scanner.string().filter(|_| key == b"type").map(|kind| message.kind = kind) }
+        })?;
+        Some(message)
+    }
+}
+
+impl<'a> Results<'a> {
+    fn scan(text: &'a str) -> Option<Self> {
+        let mut results = Vec::new();
+        Scanner::document(text, |scanner, key| {
+            (key == b"results").then_some(())?;
+            scanner.array(|scanner| results.push_mut(Answer::default()).scan(scanner))
+        })?;
+        Some(Self { results })
+    }
+}
+
+impl<'a> Answer<'a> {
+    /// Reads an acceptance in plain JSON, and gives up on a refusal.
+    #[inline(always)]
+    fn scan(&mut self, scanner: &mut Scanner<'a>) -> Option<()> {
+        scanner.object(|scanner, key| {
+            if key == b"requestId" {
+                self.request_id = Some(scanner.string()?);
+            } else if key == b"userId" {
+                self.user_id = Some(scanner.string()?);
+            } else if key == b"amount" {
+                self.amount = scanner.integer()?;
+            } else if key == b"seq" {
+                self.seq = scanner.integer()?.try_into().ok()?;
+            } else if key == b"paddle" {
+                self.paddle = scanner.integer()?.try_into().ok()?;
+            } else {
+                scanner.skip_scalar().filter(|()| key != b"code")?;
+            }
+            Some(())
+        })
+    }
+
     fn settle(&self, number: u32, tally: &mut Tally) -> Result<()> {
         match self.code.or(self.error.as_ref().map(|error| error.code)) {
             Some(code) => tally.refuse(number, code),
@@ -140,7 +182,7 @@ fn write_fields(plan: &Plan, tally: &Tally, number: u32, out: &mut Vec<u8>) {
 fn read_message(text: &[u8], tally: &mut Tally) -> Result<()> {
     // As text, so that the parser need not check each string again.
     let text = str::from_utf8(text)?;
-    let Message { kind, data } = parse(text)?;
+    let Message { kind, data } = Message::scan(text).map_or_else(|| parse(text), Ok)?;
     if !matches!(kind, "bid_accepted" | "error") {
         return Ok(());
     }

@@ -17,8 +17,8 @@ use crate::context::{Context, measured};
 const STEP_ROWS: usize = 200_000;
 /// How long new batches are left to gather into one step, unless a reader is waiting.
 const GATHER: Duration = Duration::from_millis(200);
-/// A node that commits more than this, about 20,000 bids a second, is in a rush, and history gives way.
-const RUSH_BYTES_PER_SECOND: f64 = 2_000_000.0;
+/// A node that commits more than this, about 10,000 bids a second, is in a rush, and history gives way.
+const RUSH_BYTES_PER_SECOND: f64 = 1_000_000.0;
 /// A rush that outlasts this is the normal load. History then follows it, resting between steps.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);
 const RETRY: Duration = Duration::from_secs(1);

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use outcry_engine::{Bidder, Bidding, Decided};
+use outcry_engine::{Bidder, Bidding, Decided, WARM_ITEMS};
 use outcry_link::{Bids, Connection, Peer, Verdict};
 use outcry_model::{Accepted, BidRequest, Refusal, ShardId, limits};
 use slab::Slab;
@@ -21,8 +21,6 @@ use super::{
 const MOST_OPEN_BIDS: usize = 1 << 20;
 /// Lists of questions that may await one shard's opinion. A dead shard must not fill the whole allowance.
 const MOST_INQUIRIES: usize = 4096;
-/// Bids warmed at a time: what they touch must still be in the cache when it is used.
-const WARM_BIDS: usize = 256;
 
 #[derive(Default)]
 pub struct OpenBids {
@@ -96,7 +94,7 @@ impl Shard {
             self.bids.requests.insert(Request { connection, number, bids: bids.clone(), unanswered: items.len() });
         let mut tickets = (place as u64) << 32..;
         let mut credit = (ShardId::MAX, false);
-        for some in items.chunks(WARM_BIDS) {
+        for some in items.chunks(WARM_ITEMS) {
             self.engine.warm_bids(some);
             for (&bid, ticket) in some.iter().zip(&mut tickets) {
                 let peer = self.shard_of(bid);

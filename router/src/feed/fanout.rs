@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, atomic::Ordering},
 };
 
-use outcry_link::{Answer, Query};
+use outcry_link::{Answer, Query, Topic};
 use outcry_model::{Stake, limits};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -53,7 +53,8 @@ pub async fn run(feed: Arc<Feed>) {
         tokio::task::yield_now().await;
         while let Some(channel) = feed.fanout.next_channel() {
             for subscriber in channel.subscribers() {
-                subscriber.wake();
+                // A bidder who awaits a verdict gets their wallet with it.
+                if matches!(channel.topic, Topic::User(_)) { subscriber.wake_unless_soon() } else { subscriber.wake() }
                 woken += 1;
                 if woken.is_multiple_of(SLICE_SOCKETS) {
                     tokio::task::yield_now().await;

@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use outcry_api::{
     ApiError, Code,
     answer::{self, Accepted, Outcome},
-    request::{self, Batch, NewBid},
+    request::{self, NewBid},
 };
 use outcry_link::{Answer, Query};
 use outcry_model::{AuctionId, Bid, BidRequest, BidStatus, Slot, Stake, Wallet};
@@ -25,7 +25,7 @@ pub async fn place(call: Call<'_>) -> Answered {
     let verdicts = Arc::default();
     let mut batcher = Batcher::new(&call.parts.upstream, &verdicts, 1);
     let pushed = call.auction().and_then(|auction| {
-        let bid: NewBid = call.json()?;
+        let bid = NewBid::read(call.body)?;
         push(call, &mut batcher, auction, &bid, request::request_id(&bid.request_id, call.key()?)?, 0)
     });
     pushed.inspect_err(|error| call.parts.meters.count_refused_bid(error.code))?;
@@ -39,12 +39,12 @@ pub async fn place(call: Call<'_>) -> Answered {
 }
 
 pub async fn place_batch(call: Call<'_>) -> Answered {
-    let (auction, key, batch) = (call.auction()?, call.key()?, Batch::read(call.body)?);
-    let (items, verdicts) = (batch.items::<NewBid>(), Arc::default());
+    let (auction, key, items) = (call.auction()?, call.key()?, NewBid::read_batch(call.body)?);
+    let verdicts = Arc::default();
     let mut results: Vec<Option<Result<_, ApiError>>> = Vec::with_capacity(items.len());
     let mut batcher = Batcher::new(&call.parts.upstream, &verdicts, items.len());
     let mut id_buffer = String::new();
-    for (index, item) in items.enumerate() {
+    for (index, item) in items.into_iter().enumerate() {
         let pushed = item.and_then(|bid| {
             push(
                 call,

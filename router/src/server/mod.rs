@@ -44,7 +44,7 @@ struct Seat {
 pub async fn serve(parts: &Arc<Parts>, listener: TcpListener, stop: CancellationToken) {
     let seats = Arc::new(Semaphore::new(parts.config.max_connections.min(Semaphore::MAX_PERMITS)));
     let refusals = Arc::new(Semaphore::new(REFUSALS));
-    let connections = TaskTracker::new();
+    let (connections, drain) = (TaskTracker::new(), CancellationToken::new());
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         let stream = match accepted {
             Ok((stream, _)) => stream,
@@ -57,7 +57,7 @@ pub async fn serve(parts: &Arc<Parts>, listener: TcpListener, stop: Cancellation
         if let Ok(permit) = seats.clone().try_acquire_owned() {
             let seat = Seat { _permit: permit, _counted: Counted::new(&parts.meters.connections) };
             // A token of its own, since every poll of a token takes its lock.
-            connections.spawn(converse(parts.clone(), stream, seat, stop.child_token(), connections.clone()));
+            connections.spawn(converse(parts.clone(), stream, seat, drain.child_token(), connections.clone()));
         } else {
             parts.meters.connections_refused.increment(1);
             if let Ok(permit) = refusals.clone().try_acquire_owned() {
@@ -65,7 +65,8 @@ pub async fn serve(parts: &Arc<Parts>, listener: TcpListener, stop: Cancellation
             }
         }
     }
-    parts.is_draining.store(true, Ordering::Relaxed);
+    parts.is_draining.store(true, Ordering::SeqCst);
+    drain.cancel();
     drop(listener);
     connections.close();
     if timeout(DRAIN_TIMEOUT, connections.wait()).await.is_err() {

@@ -6,7 +6,7 @@ mod reader;
 mod socket;
 mod subscriptions;
 
-use std::{borrow::Cow, future::poll_fn, pin::pin, sync::Arc};
+use std::{borrow::Cow, future::poll_fn, mem, pin::pin, sync::{Arc, atomic::Ordering}};
 
 use fastwebsockets::upgrade;
 use hyper::{Request, body::Incoming};
@@ -54,9 +54,11 @@ pub async fn run(
     let is_closed_by_us = match admission.0 {
         Ok(client) => {
             let mut socket = Socket::new(parts, &mut stream, client, early_input);
-            let mut stopped = pin!(stop.cancelled());
+            let (mut stopped, mut is_watching) = (pin!(stop.cancelled()), false);
             poll_fn(|context| {
-                if !socket.is_closing() && stopped.as_mut().poll(context).is_ready() {
+                // Polling the token takes its lock, so it is polled only to be woken by it, and when the stop has come.
+                let may_stop = !mem::replace(&mut is_watching, true) || parts.is_draining.load(Ordering::SeqCst);
+                if may_stop && !socket.is_closing() && stopped.as_mut().poll(context).is_ready() {
                     socket.close(Close(CloseCode::Away, "The server is stopping".into()));
                 }
                 socket.turn(context)

@@ -126,6 +126,7 @@ impl<'a> Socket<'a> {
         }
 
         self.client.write_verdicts(context, &mut self.out);
+        self.client.subscriptions.set_awaits_verdict(self.client.bids_in_flight > 0);
         let takes_feed = is_keeping_up && !self.is_closing();
         let followed = self.client.subscriptions.follow(self.parts, context, now, takes_feed.then_some(&mut self.out));
         if followed.is_err() && !self.is_closing() {

@@ -106,6 +106,10 @@ impl Subscriptions {
         self.list.retain(|known| known.subject != subject);
     }
 
+    pub fn set_awaits_verdict(&self, awaits: bool) {
+        self.notes.set_runs_soon(awaits);
+    }
+
     /// Takes in what has arrived, and if there is somewhere to write, writes all that is due.
     pub fn follow(
         &mut self,
