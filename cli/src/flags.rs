@@ -183,7 +183,10 @@ pub fn address(text: &str) -> Result<SocketAddr, String> {
 /// Seconds, or a length with units such as `90s` or `12h`.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let parsed = text.trim().parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    parsed.ok().filter(|length| !length.is_zero()).ok_or_else(|| "must be seconds, or a length such as 90s or 12h".into())
+    parsed
+        .ok()
+        .filter(|length| !length.is_zero())
+        .ok_or_else(|| "must be seconds, or a length such as 90s or 12h".into())
 }
 
 fn trimmed(text: &str) -> Result<String, std::convert::Infallible> {

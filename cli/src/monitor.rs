@@ -13,7 +13,8 @@ use tokio::{net::TcpListener, sync::Semaphore};
 
 use crate::{flags::Monitoring, logs, process};
 
-const SECONDS: [f64; 16] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10.];
+const SECONDS: [f64; 16] =
+    [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10.];
 const BYTES: [f64; 8] = [128., 512., 2048., 8192., 32_768., 131_072., 524_288., 1_048_576.];
 /// The exporter keeps every histogram sample until its upkeep.
 const UPKEEP_EVERY: Duration = Duration::from_secs(2);
@@ -33,7 +34,8 @@ impl Monitor {
             let listener = process::listen(address, "--metrics-listen")?;
             tracing::info!(address = %listener.local_addr()?, "serving metrics");
             let builder = PrometheusBuilder::new().set_buckets(&SECONDS)?;
-            let exporter = builder.set_buckets_for_metric(Matcher::Suffix("_bytes".into()), &BYTES)?.install_recorder()?;
+            let exporter =
+                builder.set_buckets_for_metric(Matcher::Suffix("_bytes".into()), &BYTES)?.install_recorder()?;
             tokio::spawn(upkeep(exporter.clone()));
             tokio::spawn(monitor.clone().serve(listener, exporter));
         }
@@ -56,7 +58,8 @@ impl Monitor {
                 std::future::ready(Ok::<_, Infallible>(monitor.answer(request.uri().path(), &exporter)))
             });
             tokio::spawn(async move {
-                let _ = http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), answer).await;
+                let _ =
+                    http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), answer).await;
                 drop(permit);
             });
         }
@@ -68,11 +71,14 @@ impl Monitor {
                 record_process();
                 (StatusCode::OK, exporter.render())
             }
-            "/readyz" if !self.0.get().is_some_and(|is_ready| is_ready()) => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n".into()),
+            "/readyz" if !self.0.get().is_some_and(|is_ready| is_ready()) => {
+                (StatusCode::SERVICE_UNAVAILABLE, "not ready\n".into())
+            }
             "/healthz" | "/readyz" => (StatusCode::OK, "ok\n".into()),
             _ => (StatusCode::NOT_FOUND, "not found\n".into()),
         };
-        let response = Response::builder().status(status).header(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
+        let response =
+            Response::builder().status(status).header(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
         response.body(body).expect("a valid header")
     }
 }

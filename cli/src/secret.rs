@@ -9,7 +9,10 @@ const FILE: &str = "jwt-secret";
 pub fn read(data_dir: &Path) -> anyhow::Result<String> {
     let path = data_dir.join(FILE);
     let text = fs::read_to_string(&path).with_context(|| {
-        format!("cannot read {}: `outcry serve` makes it at its first start, unless it is given --jwt-secret", path.display())
+        format!(
+            "cannot read {}: `outcry serve` makes it at its first start, unless it is given --jwt-secret",
+            path.display()
+        )
     })?;
     Ok(text.trim().into())
 }

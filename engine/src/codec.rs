@@ -13,7 +13,7 @@ impl Garbled {
 
 #[inline]
 pub(crate) fn encode(value: &impl Serialize, into: &mut Vec<u8>) {
-    postcard::serialize_with_flavor(value, Append(into)).expect("a vector has room");
+    *into = postcard::serialize_with_flavor(value, Append(std::mem::take(into))).expect("a vector has room");
 }
 
 /// Stops after the first error.
@@ -34,10 +34,11 @@ pub(crate) fn digest(scope: u64, id: &[u8]) -> [u8; 16] {
     digest
 }
 
-struct Append<'a>(&'a mut Vec<u8>);
+/// It owns the vector meanwhile, so that its length can stay in a register.
+struct Append(Vec<u8>);
 
-impl postcard::ser_flavors::Flavor for Append<'_> {
-    type Output = ();
+impl postcard::ser_flavors::Flavor for Append {
+    type Output = Vec<u8>;
 
     #[inline(always)]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
@@ -58,7 +59,8 @@ impl postcard::ser_flavors::Flavor for Append<'_> {
         Ok(())
     }
 
-    fn finalize(self) -> postcard::Result<()> {
-        Ok(())
+    #[inline(always)]
+    fn finalize(self) -> postcard::Result<Vec<u8>> {
+        Ok(self.0)
     }
 }

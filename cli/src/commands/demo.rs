@@ -34,8 +34,12 @@ pub async fn run(Flags { listen }: Flags) -> anyhow::Result<()> {
         let url = format!("http://{address}");
         println!("{url}");
         println!("{url}/#token={}", token::mint(secret.as_bytes(), "operator", Role::Admin, OPERATOR_TTL));
-        eprintln!("Open the first address to bid with play money, or the second for the operator's console. Ctrl-C stops.");
-        stop.run_until_cancelled(outcry_loadgen::bots::run(&url, secret.as_bytes(), stop.clone())).await.unwrap_or(Ok(()))
+        eprintln!(
+            "Open the first address to bid with play money, or the second for the operator's console. Ctrl-C stops."
+        );
+        stop.run_until_cancelled(outcry_loadgen::bots::run(&url, secret.as_bytes(), stop.clone()))
+            .await
+            .unwrap_or(Ok(()))
     };
     server.serve(listener, stop.clone(), run_bots).await
 }

@@ -174,12 +174,16 @@ impl Auction {
 }
 
 impl Catalog {
-    /// Reads the rows that these messages raise, so that their cache misses overlap.
+    /// Reads the rows that these bids raise, or the ends of the tables that they add to, so that the misses overlap.
     pub fn warm_messages(&self, messages: &[Message<'_>]) {
-        let raised = messages.iter().filter_map(|message| {
-            let Message::Bid { claim: Claim { auction, held_row: Some(row), .. }, .. } = message else { return None };
-            self.auctions.get(auction.index() as usize)?.bids.as_ref()?.rows.get(*row)
+        let bytes = messages.iter().filter_map(|message| {
+            let Message::Bid { claim, .. } = message else { return None };
+            let bids = self.auctions.get(claim.auction.index() as usize)?.bids.as_ref()?;
+            Some(match claim.held_row {
+                Some(row) => bids.rows.get(row)?.state,
+                None => bids.rows.last_byte() ^ bids.names.bytes.last_byte(),
+            })
         });
-        std::hint::black_box(raised.fold(0, |sum, bid| sum ^ bid.state));
+        std::hint::black_box(bytes.fold(0, |sum, byte| sum ^ byte));
     }
 }

@@ -11,7 +11,7 @@ use crate::{Engine, Fact, message::Message};
 const SLICE_ROWS: usize = 1024;
 /// Settlement pauses while a shard has this many messages unacknowledged. That bounds the outbox, and the time that
 /// another auction's verdict spends queued behind refunds.
-const BACKLOG_LIMIT: u64 = 8192;
+const BACKLOG_LIMIT: u64 = 24_576;
 
 impl Engine {
     /// Gives the next auction that can make progress one slice; false if none can.

@@ -1,6 +1,6 @@
 //! A hash index from keys to row numbers. The rows hold the keys.
 //!
-//! A general hash map would rehash whole as it grows, and hides where a key's slot is. This one grows a 256th at a
+//! A general hash map would rehash whole as it grows, and hides where a key's slot is. This one grows a 64th at a
 //! time, and lets a batch fetch all its slots from memory at once.
 
 use std::hash::{BuildHasher, Hash};
@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, Hash};
 /// A slot holds a 32-bit hash over a row number plus one; zero is empty.
 type Slots = Vec<u64>;
 
-const SEGMENTS: usize = 256;
+const SEGMENTS: usize = 64;
 /// An index is one segment until it holds this many rows, so that a small one stays small.
 const SPREAD_AT_ROWS: usize = 12_000;
 
@@ -90,7 +90,7 @@ impl Index {
 
     #[inline]
     fn segment_of(&self, hash: u32) -> usize {
-        (hash >> 24) as usize & self.segments.len().wrapping_sub(1)
+        (hash >> (32 - SEGMENTS.ilog2())) as usize & self.segments.len().wrapping_sub(1)
     }
 
     #[inline]

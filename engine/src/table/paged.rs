@@ -36,8 +36,8 @@ pub trait Table: Send {
 pub type SharedPage = Box<dyn AsRef<[u8]> + Send + Sync>;
 
 impl<T: Row> Paged<T> {
-    /// Pages are some hundreds of kilobytes: quick to copy, and few.
-    pub const PAGE_ROWS: usize = if size_of::<T>() == 1 { 1 << 18 } else { 1 << 14 };
+    /// Pages are a few megabytes. The allocator would round smaller ones up, and could not hand them back whole.
+    pub const PAGE_ROWS: usize = if size_of::<T>() == 1 { 1 << 22 } else { 1 << 17 };
 
     pub fn len(&self) -> usize {
         self.len
@@ -72,6 +72,12 @@ impl<T: Row> Paged<T> {
     #[inline]
     pub fn page_from(&self, start: usize) -> &[T] {
         &self.pages[start / Self::PAGE_ROWS].rows()[start % Self::PAGE_ROWS..]
+    }
+
+    /// For warming the place where the next row goes.
+    #[inline]
+    pub fn last_byte(&self) -> u8 {
+        self.pages.last().and_then(|page| page.rows().as_bytes().last().copied()).unwrap_or_default()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
@@ -180,16 +186,16 @@ mod tests {
     #[test]
     fn shared_pages_keep_what_they_held() {
         let mut table = Paged::<Packed<4>>::default();
-        (0..40_000_u32).for_each(|value| _ = table.push(Packed::new(value)));
+        (0..300_000_u32).for_each(|value| _ = table.push(Packed::new(value)));
         let mut pages = Vec::new();
         table.share(&mut pages);
-        table[20_000] = Packed::new(7_u32);
+        table[200_000] = Packed::new(7_u32);
         table.push(Packed::new(8_u32));
 
-        let mut restored = Paged::<Packed<4>> { len: 40_000, pages: Vec::new() };
+        let mut restored = Paged::<Packed<4>> { len: 300_000, pages: Vec::new() };
         pages.iter().for_each(|page| restored.restore_page((**page).as_ref()).unwrap());
         assert!(!restored.lacks_pages());
         assert!(restored.iter().all(|(row, value)| value.small() == row));
-        assert_eq!((table[20_000].get(), table[40_000].get()), (7, 8));
+        assert_eq!((table[200_000].get(), table[300_000].get()), (7, 8));
     }
 }

@@ -155,6 +155,11 @@ impl StakeRow {
         if self.ended_round.get() == 0 { self.amount.get() } else { 0 }
     }
 
+    /// A row may lie in two cache lines; this reads both.
+    pub fn first_and_last_bytes(&self) -> u64 {
+        (self.request[0] ^ self.in_flight).into()
+    }
+
     pub fn paddle(&self) -> u64 {
         self.paddle.get()
     }

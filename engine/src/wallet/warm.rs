@@ -7,12 +7,7 @@ use std::hint::black_box;
 
 use outcry_model::{AuctionId, BidRequest, Payment, ShardId};
 
-use super::{
-    Wallets,
-    bidding::{Flight, request_digest},
-    payments::payment_digest,
-    stakes::Stakes,
-};
+use super::{Wallets, bidding::request_digest, payments::payment_digest, stakes::Stakes};
 use crate::{Engine, Fact, message::Message, table::Index};
 
 /// How many items to warm at a time: the pages that they touch must still be in the TLB when they are used.
@@ -32,10 +27,11 @@ impl Engine {
                 searches.push((stakes, stakes.index.hash(wallet), bid.request_id));
             }
         }
+        touch(searches.iter().map(|(stakes, ..)| stakes.rows.last_byte().into()));
         Index::warm_each(searches.iter().map(|&(stakes, hash, _)| (&stakes.index, hash)));
         let known: Vec<_> =
             searches.iter().filter_map(|&(stakes, hash, id)| Some((stakes, stakes.index.guess(hash)?, id))).collect();
-        touch(known.iter().map(|&(stakes, stake, _)| stakes.rows[stake].held()));
+        touch(known.iter().map(|&(stakes, stake, _)| stakes.rows[stake].first_and_last_bytes()));
         warm_receipts(known.iter().filter_map(|&(stakes, stake, id)| Some((stakes, stake, request_digest(id?)))));
     }
 }
@@ -56,18 +52,21 @@ impl Wallets {
             return;
         }
         let mut flights = self.flights[usize::from(peer)].iter();
-        let (mut raises, mut released) = (Vec::<&Flight>::new(), Vec::new());
+        let (mut accepted, mut released) = (Vec::with_capacity(messages.len()), Vec::new());
         for message in messages {
             match *message {
                 Message::Accepted(acceptance) => {
-                    raises.extend(flights.next().filter(|_| acceptance.seq != acceptance.paddle))
+                    let is_raise = acceptance.seq != acceptance.paddle;
+                    accepted.extend(flights.next().map(|flight| (&self.stakes[&flight.auction], flight, is_raise)));
                 }
                 Message::Refused(_) => released.extend(flights.next().map(|flight| (flight.auction, flight.stake))),
                 Message::Settle { auction, stake, .. } => released.push((auction, stake)),
                 Message::Bid { .. } | Message::Ended { .. } => {}
             }
         }
-        warm_receipts(raises.iter().map(|flight| (&self.stakes[&flight.auction], flight.stake, flight.request)));
+        touch(accepted.iter().map(|&(stakes, flight, _)| stakes.rows[flight.stake].first_and_last_bytes()));
+        let raises = accepted.iter().filter(|(_, _, is_raise)| *is_raise);
+        warm_receipts(raises.map(|&(stakes, flight, _)| (stakes, flight.stake, flight.request)));
         self.warm_wallets(&self.wallets_of(&released));
     }
 

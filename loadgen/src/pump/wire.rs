@@ -118,7 +118,11 @@ impl<'a> Message<'a> {
     fn scan(text: &'a str) -> Option<Self> {
         let mut message = Self { kind: "", data: Answer::default() };
         Scanner::document(text, |scanner, key| {
-            if key == b"data" { message.data.scan(scanner) } else { scanner.string().filter(|_| key == b"type").map(|kind| message.kind = kind) }
+            if key == b"data" {
+                message.data.scan(scanner)
+            } else {
+                scanner.string().filter(|_| key == b"type").map(|kind| message.kind = kind)
+            }
         })?;
         Some(message)
     }

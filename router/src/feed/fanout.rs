@@ -54,7 +54,11 @@ pub async fn run(feed: Arc<Feed>) {
         while let Some(channel) = feed.fanout.next_channel() {
             for subscriber in channel.subscribers() {
                 // A bidder who awaits a verdict gets their wallet with it.
-                if matches!(channel.topic, Topic::User(_)) { subscriber.wake_unless_soon() } else { subscriber.wake() }
+                if matches!(channel.topic, Topic::User(_)) {
+                    subscriber.wake_unless_soon()
+                } else {
+                    subscriber.wake()
+                }
                 woken += 1;
                 if woken.is_multiple_of(SLICE_SOCKETS) {
                     tokio::task::yield_now().await;

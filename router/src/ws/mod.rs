@@ -6,7 +6,13 @@ mod reader;
 mod socket;
 mod subscriptions;
 
-use std::{borrow::Cow, future::poll_fn, mem, pin::pin, sync::{Arc, atomic::Ordering}};
+use std::{
+    borrow::Cow,
+    future::poll_fn,
+    mem,
+    pin::pin,
+    sync::{Arc, atomic::Ordering},
+};
 
 use fastwebsockets::upgrade;
 use hyper::{Request, body::Incoming};
