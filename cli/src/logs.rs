@@ -25,8 +25,7 @@ pub fn start(level: LevelFilter) {
     // Libraries' own debug output can hold URLs and headers, and with them tokens.
     let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("outcry", level);
     let layer = tracing_subscriber::fmt::layer().with_writer(stderr).log_internal_errors(false);
-    let layer =
-        if stderr().is_terminal() { layer.with_target(false).boxed() } else { layer.event_format(Json).boxed() };
+    let layer = if stderr().is_terminal() { layer.with_target(false).boxed() } else { layer.event_format(Json).boxed() };
     tracing_subscriber::registry().with(filter).with(layer).init();
 }
 

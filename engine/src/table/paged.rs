@@ -7,6 +7,10 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::Garbled;
 
+/// With the allocator's header, 4 MiB. It wastes nothing on such a page, hands it back to the system whole, and can
+/// reuse any table's page for any other's.
+const PAGE_BYTES: usize = (4 << 20) - (64 << 10);
+
 pub trait Row: Copy + FromBytes + IntoBytes + Immutable + Send + Sync + 'static {}
 impl<T: Copy + FromBytes + IntoBytes + Immutable + Send + Sync + 'static> Row for T {}
 
@@ -36,8 +40,7 @@ pub trait Table: Send {
 pub type SharedPage = Box<dyn AsRef<[u8]> + Send + Sync>;
 
 impl<T: Row> Paged<T> {
-    /// Pages are a few megabytes. The allocator would round smaller ones up, and could not hand them back whole.
-    pub const PAGE_ROWS: usize = if size_of::<T>() == 1 { 1 << 22 } else { 1 << 17 };
+    pub const PAGE_ROWS: usize = PAGE_BYTES / size_of::<T>();
 
     pub fn len(&self) -> usize {
         self.len
@@ -186,16 +189,16 @@ mod tests {
     #[test]
     fn shared_pages_keep_what_they_held() {
         let mut table = Paged::<Packed<4>>::default();
-        (0..300_000_u32).for_each(|value| _ = table.push(Packed::new(value)));
+        (0..2_500_000_u32).for_each(|value| _ = table.push(Packed::new(value)));
         let mut pages = Vec::new();
         table.share(&mut pages);
-        table[200_000] = Packed::new(7_u32);
+        table[1_500_000] = Packed::new(7_u32);
         table.push(Packed::new(8_u32));
 
-        let mut restored = Paged::<Packed<4>> { len: 300_000, pages: Vec::new() };
+        let mut restored = Paged::<Packed<4>> { len: 2_500_000, pages: Vec::new() };
         pages.iter().for_each(|page| restored.restore_page((**page).as_ref()).unwrap());
         assert!(!restored.lacks_pages());
         assert!(restored.iter().all(|(row, value)| value.small() == row));
-        assert_eq!((table[200_000].get(), table[300_000].get()), (7, 8));
+        assert_eq!((table[1_500_000].get(), table[2_500_000].get()), (7, 8));
     }
 }
