@@ -55,7 +55,9 @@ fn a_subscriber_gets_the_present_state_and_then_ticks(site: &Site) {
     );
     socket.expect_ever("bid_update", json!({"activeBids": 31, "acceptedBids": 32}));
     let ticks = socket.all("bid_update");
-    assert!(ticks.is_sorted_by(|earlier, later| earlier["version"].number() < later["version"].number()));
+    // The first tick may repeat the present state, if that was read between a change and its tick.
+    assert!(ticks.is_sorted_by_key(|tick| tick["version"].number()));
+    assert!(ticks[1..].is_sorted_by(|earlier, later| earlier["version"] != later["version"]));
     assert!(socket.all("bid_placed").len() <= 10 * (ticks.len() - 1));
 }
 
@@ -171,7 +173,6 @@ fn the_list_of_auctions_is_followed(site: &Site) {
 
 fn a_silent_feed_has_a_heartbeat(site: &Site) {
     let (mut socket, start) = (site.watch(&site.admin, &site.long_auction(json!({}))), now_ms());
-    let event = socket.next().unwrap();
-    assert_eq!(event["type"], "heartbeat");
-    assert!((start..=now_ms()).contains(&event["data"]["serverTime"].number()));
+    let heartbeat = socket.expect("heartbeat", json!({}));
+    assert!((start..=now_ms()).contains(&heartbeat["serverTime"].number()));
 }

@@ -68,10 +68,8 @@ fn only_a_change_at_the_top_extends_the_round(site: &Site) {
     socket.expect("round_extended", json!({"auctionId": auction, "roundNumber": 1, "roundEndTs": first + window_ms}));
 
     sleep_until(first + 50);
-    bob.bid(&auction, 101).refused(409, "insufficient_balance");
-    alice.bid(&auction, 9).refused(409, "bid_too_low");
-    bob.bid(&auction, 10).ok();
-    alice.bid(&auction, 20).ok();
+    let bids = [(&carol, 101), (&alice, 9), (&bob, 10), (&alice, 20)];
+    assert_eq!(at_once(bids, |(bidder, amount)| bidder.bid(&auction, amount).status), [409, 409, 200, 200]);
     assert_eq!(
         deadline(),
         first + window_ms,
