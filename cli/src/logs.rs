@@ -24,6 +24,8 @@ use tracing_subscriber::{
 pub fn start(level: LevelFilter) {
     // Libraries' own debug output can hold URLs and headers, and with them tokens.
     let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("outcry", level);
+    // It warns of every attempt to reach every server, all through an outage that the callers report once.
+    let filter = filter.with_target("redis", LevelFilter::OFF);
     let layer = tracing_subscriber::fmt::layer().with_writer(stderr).log_internal_errors(false);
     let layer = if stderr().is_terminal() { layer.with_target(false).boxed() } else { layer.event_format(Json).boxed() };
     tracing_subscriber::registry().with(filter).with(layer).init();
@@ -47,10 +49,10 @@ where
 {
     fn format_event(&self, _: &FmtContext<'_, S, N>, mut writer: Writer<'_>, event: &Event<'_>) -> fmt::Result {
         let mut line = Line(Map::new());
+        line.set("name", event.metadata().target());
         event.record(&mut line);
         line.set("level", event.metadata().level().as_str().to_lowercase());
         line.set("time", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64);
-        line.set("name", event.metadata().target());
         writeln!(writer, "{}", Value::Object(line.0))
     }
 }
@@ -59,7 +61,14 @@ struct Line(Map<String, Value>);
 
 impl Line {
     fn set(&mut self, name: &str, value: impl Into<Value>) {
-        self.0.insert(if name == "message" { "msg" } else { name }.into(), value.into());
+        // Libraries that use the `log` crate say in fields where in their source they are.
+        let name = match name {
+            "message" => "msg",
+            "log.target" => "name",
+            _ if name.starts_with("log.") => return,
+            _ => name,
+        };
+        self.0.insert(name.into(), value.into());
     }
 }
 
