@@ -63,17 +63,24 @@ fn each_router_is_killed() {
     });
 }
 
-/// One test, since the servers are slow to start. With `OUTCRY_CQL_NODES=3` it also kills a CQL server.
+/// One test, since the servers are slow to start.
 #[test]
 #[ignore = "needs what scripts/services needs"]
-fn redis_and_the_cql_server_fail() {
-    type Fault = fn(&mut Services, &mut Cluster, &Load);
+fn redis_loses_a_master_then_its_data_then_every_server() {
     let mut services = Services::start();
-    let mut faults: Vec<Fault> = vec![kill_a_redis_master, flush_redis, kill_all_of_redis, freeze_cql];
-    faults.extend((services.cql_servers().len() > 1).then_some(kill_a_cql_server as Fault));
-    for fault in faults {
-        let cluster = Cluster::start_on(services.variables.clone(), 2, 1);
-        survives(cluster, Failures::Retried, |cluster, load| fault(&mut services, cluster, load));
+    for fault in [kill_a_redis_master, flush_redis, kill_all_of_redis] {
+        survives_on(&mut services, fault);
+    }
+}
+
+#[test]
+#[ignore = "needs what scripts/services needs"]
+fn the_cql_servers_are_frozen_and_thawed() {
+    let mut services = Services::start();
+    survives_on(&mut services, freeze_cql);
+    // With `OUTCRY_CQL_NODES=3`, which is too much for CI.
+    if services.cql_servers().len() > 1 {
+        survives_on(&mut services, kill_a_cql_server);
     }
 }
 
@@ -107,6 +114,11 @@ fn survives(mut cluster: Cluster, failures: Failures, fault: impl FnOnce(&mut Cl
     cluster.audit().ok();
 }
 
+fn survives_on(services: &mut Services, fault: fn(&mut Services, &mut Cluster, &Load)) {
+    let cluster = Cluster::start_on(services.variables.clone(), 2, 1);
+    survives(cluster, Failures::Retried, |cluster, load| fault(services, cluster, load));
+}
+
 /// The master that holds the leases.
 fn kill_a_redis_master(services: &mut Services, cluster: &mut Cluster, load: &Load) {
     let key = format!("{}:placement", cluster.keyspace);
@@ -133,6 +145,7 @@ fn kill_all_of_redis(services: &mut Services, cluster: &mut Cluster, load: &Load
     REDIS_SERVERS.for_each(|index| services.signal(&format!("redis-{index}"), Signal::KILL));
     // Longer than a lease.
     load.rounds.await_closes(5);
+    assert!(cluster.routers[0].process.logs().len() < 50, "the outage floods the log");
     services.up();
     replace_a_node(cluster, load);
 }

@@ -63,8 +63,12 @@ impl Rounds {
     /// Ends the auction, checks that each gift was won once and consumed once, and says what was spent.
     pub fn check(&mut self) -> u64 {
         let (admin, auction) = (self.shared.doors.next(), &self.auction);
-        admin.post(&format!("/auctions/{auction}/cancel"), json!({})).ok();
-        let sold = 1000 - admin.await_auction(auction, json!({"status": "cancelled"}))["giftsLeft"].number();
+        let mut state = admin.post(&format!("/auctions/{auction}/cancel"), json!({})).ok();
+        // Rounds settle one at a time, so on a slow machine many may be waiting.
+        while state["status"] != "cancelled" {
+            state = eventually("a round to settle", || Some(admin.auction(auction)).filter(|newer| *newer != state));
+        }
+        let sold = 1000 - state["giftsLeft"].number();
         self.shared.has_ended.store(true, Relaxed);
         let (subscriber, consumer) = self.followers.take().unwrap();
         subscriber.join().unwrap();
