@@ -27,7 +27,8 @@ pub fn start(level: LevelFilter) {
     // It warns of every attempt to reach every server, all through an outage that the callers report once.
     let filter = filter.with_target("redis", LevelFilter::OFF);
     let layer = tracing_subscriber::fmt::layer().with_writer(stderr).log_internal_errors(false);
-    let layer = if stderr().is_terminal() { layer.with_target(false).boxed() } else { layer.event_format(Json).boxed() };
+    let layer =
+        if stderr().is_terminal() { layer.with_target(false).boxed() } else { layer.event_format(Json).boxed() };
     tracing_subscriber::registry().with(filter).with(layer).init();
 }
 

@@ -8,8 +8,10 @@ use tokio::runtime::{Builder, Handle};
 #[derive(Clone)]
 pub struct Runtimes {
     cores: Vec<Handle>,
-    /// For recovery, snapshots and history, whose long steps must hold up neither a shard nor a socket.
+    /// For recovery, snapshots and reads of history, whose long steps must hold up neither a shard nor a socket.
     pub(crate) background: Handle,
+    /// For writing history, which gets the CPU that the rest leaves.
+    pub(crate) trailing: Handle,
 }
 
 impl Runtimes {
@@ -21,8 +23,12 @@ impl Runtimes {
         let usable = std::thread::available_parallelism()?.get();
         let pin = usable == allowed.len();
         let count = usable.min(shards.into());
-        let background =
-            Builder::new_multi_thread().worker_threads(count).thread_name("background").enable_all().build()?;
+        let pool = |name: &str, on_start: fn()| {
+            let mut builder = Builder::new_multi_thread();
+            let runtime =
+                builder.worker_threads(count).thread_name(name).on_thread_start(on_start).enable_all().build()?;
+            io::Result::Ok(Box::leak(Box::new(runtime)).handle().clone())
+        };
         let start = |number: usize| {
             let runtime = Builder::new_current_thread().enable_time().build()?;
             let (handle, core) = (runtime.handle().clone(), allowed.get(number).copied().filter(|_| pin));
@@ -33,12 +39,12 @@ impl Runtimes {
             Ok(handle)
         };
         let cores = (0..count).map(start).collect::<io::Result<_>>()?;
-        Ok(Self { cores, background: Box::leak(Box::new(background)).handle().clone() })
+        Ok(Self { cores, background: pool("background", || {})?, trailing: pool("history", outcry_store::give_way)? })
     }
 
     /// Everything on the caller's runtime.
     pub fn current() -> Self {
-        Self { cores: vec![Handle::current()], background: Handle::current() }
+        Self { cores: vec![Handle::current()], background: Handle::current(), trailing: Handle::current() }
     }
 
     /// The core that runs the fewest of the `placed` shards.

@@ -4,6 +4,7 @@ pub mod batch;
 mod coordinator;
 mod embedded;
 mod local;
+mod priority;
 mod redis;
 mod scylla;
 mod shards;
@@ -14,6 +15,7 @@ mod tls;
 pub use coordinator::*;
 pub use embedded::EmbeddedStore;
 pub use local::LocalCoordinator;
+pub use priority::give_way;
 pub use shards::ShardChoice;
 pub use store::*;
 

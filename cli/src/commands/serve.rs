@@ -47,7 +47,11 @@ pub async fn run(Flags { data_dir, shards, snapshots, clients, monitoring }: Fla
     let server = Server::start(store, snapshots.snapshot_facts, clients.config(Some(secret))).await?;
     let router = server.router.clone();
     monitor.ready_when(move || router.is_ready());
-    server.serve(listener, stop, async |address| Ok(println!("http://{address}"))).await
+    let announce = async |address| {
+        println!("http://{address}");
+        Ok(())
+    };
+    server.serve(listener, stop, announce).await
 }
 
 pub fn open_store(data_dir: &Path, shards: Option<u16>) -> anyhow::Result<EmbeddedStore> {

@@ -1,10 +1,12 @@
 //! Follows one shard's journal, and writes its ledger entries and awards as rows.
 
 use std::{
+    collections::VecDeque,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
+use bytes::Bytes;
 use outcry_engine::{Fact, Garbled};
 use outcry_model::{Award, Millis, ShardId};
 use outcry_store::{HistoryMark, HistoryStep, StoreError};
@@ -13,8 +15,8 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Progress;
 use crate::context::{Context, measured};
 
-/// A step ends after about this many rows. Stores write big steps much faster, and this many take some 40 MB.
-const STEP_ROWS: usize = 200_000;
+/// A step ends after about this many rows. Stores write big steps much faster, and this many take some 12 MB.
+const STEP_ROWS: usize = 45_000;
 /// How long new batches are left to gather into one step, unless a reader is waiting.
 const GATHER: Duration = Duration::from_millis(200);
 /// A node that commits more than this, about 10,000 bids a second, is in a rush, and history gives way.
@@ -25,7 +27,7 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Arc<Context>, shard: ShardId, progress: Arc<Progress>) {
     let lag = metrics::gauge!("outcry_history_lag_seconds", "shard" => shard.to_string());
-    let mut projector = Projector { context, shard, progress, lag, behind_since: None };
+    let mut projector = Projector { context, shard, progress, lag, behind_since: None, unread: VecDeque::new() };
     loop {
         // After a failure the store may have lost its latest rows, so only its own mark counts.
         let Err(error) = projector.follow().await;
@@ -41,11 +43,14 @@ struct Projector {
     lag: metrics::Gauge,
     /// The time of the oldest fact that history lacks, or close to it.
     behind_since: Option<Millis>,
+    /// The batches after the last step that have been fetched already.
+    unread: VecDeque<Bytes>,
 }
 
 impl Projector {
     async fn follow(&mut self) -> Result<std::convert::Infallible, StoreError> {
         self.report_lag();
+        self.unread.clear();
         let mut mark = measured("history_mark", self.context.store.history_mark(self.shard)).await?;
         let mut durable = self.progress.durable.subscribe();
         loop {
@@ -100,14 +105,15 @@ impl Projector {
         let (store, shard) = (&*self.context.store, self.shard);
         let (mut step, mut time) = (HistoryStep { mark, ..HistoryStep::default() }, 0);
         while step.mark.tip.position < end && step.entries.len() + step.winners.len() < STEP_ROWS {
-            let batches = measured("read", step.mark.tip.read(store, shard)).await?;
-            if batches.is_empty() {
-                return Err(StoreError::damaged_batch(shard, step.mark.tip.position, "it is missing"));
+            let position = step.mark.tip.position;
+            if self.unread.is_empty() {
+                self.unread = measured("read", store.read(shard, position)).await?.into();
             }
-            for (position, facts) in batches {
-                time = add_rows(&mut step, position, &facts)
-                    .map_err(|error| StoreError::damaged_batch(shard, position, error))?;
-            }
+            let batch =
+                self.unread.pop_front().ok_or_else(|| StoreError::damaged_batch(shard, position, "it is missing"))?;
+            let facts = step.mark.tip.open(shard, batch)?;
+            time = add_rows(&mut step, position, &facts)
+                .map_err(|error| StoreError::damaged_batch(shard, position, error))?;
         }
         let mark = step.mark;
         measured("write_history", store.write_history(shard, step)).await?;

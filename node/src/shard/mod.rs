@@ -57,7 +57,7 @@ pub async fn run(context: Arc<Context>, id: ShardId, leave: CancellationToken) -
 
     let mut shard = Shard::new(context.clone(), id, epoch, engine, tip);
     let _projector = AbortOnDropHandle::new(
-        context.spawn(background, history::project(context.clone(), id, shard.progress.clone())),
+        context.spawn(&context.runtimes.trailing, history::project(context.clone(), id, shard.progress.clone())),
     );
     let ended = shard.serve(leave).await;
     context.mail.shut(id);

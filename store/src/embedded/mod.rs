@@ -102,7 +102,11 @@ impl Store for EmbeddedStore {
     }
 
     async fn write_history(&self, shard: ShardId, step: HistoryStep) -> Result<(), StoreError> {
-        self.history_writer.run(move |history| history.write(shard, &step)).await
+        let write = move |history: &History| {
+            crate::give_way();
+            history.write(shard, &step)
+        };
+        self.history_writer.run(write).await
     }
 
     async fn history_mark(&self, shard: ShardId) -> Result<HistoryMark, StoreError> {
