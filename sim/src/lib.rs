@@ -33,8 +33,9 @@ use crate::{
     world::World,
 };
 
-/// How long after the storm everything must have ended. The longest auctions take about a quarter of this.
-const PATIENCE: Duration = Duration::from_secs(90);
+/// How long after the storm everything must have ended, and been read. The longest auctions take some 25 s, and the
+/// closing reads, one for each user and auction, take over a minute in a big run on a slow network.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 /// A run in which every check passed.
 pub struct Run {

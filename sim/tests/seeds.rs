@@ -38,6 +38,11 @@ fn the_next_seeds_pass() {
 }
 
 #[test]
+fn a_big_run_on_a_slow_network_gets_time_for_its_closing_reads() {
+    assert!(run(77_796).counts.contains_key("path: old bids dropped from memory"));
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     let first: Vec<_> = (1000..1012).map(run).collect();
     for (seed, first) in (1000..).zip(&first) {
