@@ -27,7 +27,8 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Arc<Context>, shard: ShardId, progress: Arc<Progress>) {
     let lag = metrics::gauge!("outcry_history_lag_seconds", "shard" => shard.to_string());
-    let mut projector = Projector { context, shard, progress, lag, behind_since: None, unread: VecDeque::new() };
+    let mut projector =
+        Projector { context, shard, progress, lag, behind_since: None, rush_since: None, unread: VecDeque::new() };
     loop {
         // After a failure the store may have lost its latest rows, so only its own mark counts.
         let Err(error) = projector.follow().await;
@@ -43,6 +44,7 @@ struct Projector {
     lag: metrics::Gauge,
     /// The time of the oldest fact that history lacks, or close to it.
     behind_since: Option<Millis>,
+    rush_since: Option<Instant>,
     /// The batches after the last step that have been fetched already.
     unread: VecDeque<Bytes>,
 }
@@ -56,17 +58,18 @@ impl Projector {
         loop {
             *self.progress.projected.lock() = mark;
             self.progress.advanced.notify_waiters();
-            let mut load = self.load();
             if *durable.borrow() <= mark.tip.position {
                 self.behind_since = None;
                 self.report_lag();
+                let idle_since = Instant::now();
                 let _ = durable.wait_for(|&end| end > mark.tip.position).await;
+                self.rush_since = self.rush_since.filter(|_| idle_since.elapsed() < GATHER);
                 self.behind_since = Some(self.context.clock.now());
-                load = self.load();
+                let load = self.load();
                 let _ = timeout(GATHER, self.progress.hurry.notified()).await;
+                self.give_way(load).await;
             }
-            self.give_way(load).await;
-            load = self.load();
+            let load = self.load();
             let end = *durable.borrow();
             mark = self.step(mark, end).await?;
             self.give_way(load).await;
@@ -80,25 +83,24 @@ impl Projector {
     /// Waits while the node has been in a rush since `from`, which is a [`Self::load`].
     async fn give_way(&mut self, mut from: (Instant, u64)) {
         loop {
-            let (lag, now) = (self.report_lag(), self.load());
+            self.report_lag();
+            let now = self.load();
             let rush = (now.1 - from.1) as f64 > RUSH_BYTES_PER_SECOND * (now.0 - from.0).max(GATHER / 4).as_secs_f64();
             self.progress.giving_way.store(rush, Ordering::Relaxed);
-            if !rush {
-                return;
-            }
+            self.rush_since = rush.then(|| self.rush_since.unwrap_or(from.0));
+            let Some(since) = self.rush_since else { return };
             sleep(GATHER).await;
-            if lag > LONGEST_WAIT {
+            if since.elapsed() > LONGEST_WAIT {
                 return;
             }
             from = now;
         }
     }
 
-    fn report_lag(&self) -> Duration {
+    fn report_lag(&self) {
         let lag =
             Duration::from_millis(self.behind_since.map_or(0, |time| self.context.clock.now().saturating_sub(time)));
         self.lag.set(lag);
-        lag
     }
 
     async fn step(&mut self, mark: HistoryMark, end: u64) -> Result<HistoryMark, StoreError> {
