@@ -23,6 +23,8 @@ const GATHER: Duration = Duration::from_millis(200);
 const RUSH_BYTES_PER_SECOND: f64 = 1_000_000.0;
 /// A rush that outlasts this is the normal load. History then follows it, resting between steps.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);
+/// Long enough for the store to finish flushing what it was given.
+const NEAR_DEADLINE_MS: Millis = 3000;
 const RETRY: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Arc<Context>, shard: ShardId, progress: Arc<Progress>) {
@@ -67,12 +69,12 @@ impl Projector {
                 self.behind_since = Some(self.context.clock.now());
                 let load = self.load();
                 let _ = timeout(GATHER, self.progress.hurry.notified()).await;
-                self.give_way(load).await;
+                self.give_way(load, false).await;
             }
             let load = self.load();
             let end = *durable.borrow();
             mark = self.step(mark, end).await?;
-            self.give_way(load).await;
+            self.give_way(load, mark.tip.position < end).await;
         }
     }
 
@@ -80,12 +82,15 @@ impl Projector {
         (Instant::now(), self.context.committed_bytes.load(Ordering::Relaxed))
     }
 
-    /// Waits while the node has been in a rush since `from`, which is a [`Self::load`].
-    async fn give_way(&mut self, mut from: (Instant, u64)) {
+    /// Waits while the node has been in a rush since `from`, which is a [`Self::load`]. A backlog also waits out a
+    /// near deadline, since its heavy writes would delay the sync of the close.
+    async fn give_way(&mut self, mut from: (Instant, u64), has_backlog: bool) {
         loop {
             self.report_lag();
             let now = self.load();
             let rush = (now.1 - from.1) as f64 > RUSH_BYTES_PER_SECOND * (now.0 - from.0).max(GATHER / 4).as_secs_f64();
+            let rush =
+                rush || (has_backlog && self.context.timers.any_before(self.context.clock.now() + NEAR_DEADLINE_MS));
             self.progress.giving_way.store(rush, Ordering::Relaxed);
             self.rush_since = rush.then(|| self.rush_since.unwrap_or(from.0));
             let Some(since) = self.rush_since else { return };
