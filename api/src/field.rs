@@ -88,20 +88,15 @@ field!(
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Time(pub model::Millis);
 
-impl Time {
-    /// The end of the year 9999, where RFC 3339 ends.
-    const LATEST_MS: u64 = 253_402_300_799_999;
-}
-
 field!(
     Time,
     |json| {
         let text = scalar(json)?;
         let written_out = || text.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok();
-        let time = number::whole(&text).or_else(written_out).filter(|&time| time <= Self::LATEST_MS);
+        let time = number::whole(&text).or_else(written_out).filter(|&time| time <= limits::LATEST_TIME_MS);
         time.map(Self).ok_or("must be Unix milliseconds, or an RFC 3339 time with its offset".into())
     },
-    either(whole_schema(0, Self::LATEST_MS), string_schema().format(format("date-time")))
+    either(whole_schema(0, limits::LATEST_TIME_MS), string_schema().format(format("date-time")))
 );
 
 /// The id of an auction or a collection.

@@ -8,9 +8,6 @@ use std::{
 
 use outcry_model::{AuctionId, CollectionId, Extension, Millis, Mode, RoundPlan, Schedule, Settings};
 
-/// The end of the year 9999, past which RFC 3339 has no dates.
-const LATEST_DATE: Millis = 253_402_300_799_999;
-
 #[derive(Debug)]
 pub struct Story {
     id: AuctionId,
@@ -152,6 +149,9 @@ struct Time(Millis);
 
 impl fmt::Display for Time {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(self.0.min(LATEST_DATE))).fmt(out)
+        humantime::format_rfc3339_millis(
+            UNIX_EPOCH + Duration::from_millis(self.0.min(outcry_model::limits::LATEST_TIME_MS)),
+        )
+        .fmt(out)
     }
 }

@@ -12,6 +12,8 @@ pub const GIFTS: u32 = 10_000_000;
 pub const ROUNDS: u32 = 10_000;
 pub const SHORTEST_ROUND_MS: Millis = 1000;
 pub const LONGEST_ROUND_MS: Millis = 30 * 24 * 3600 * 1000;
+/// The end of the year 9999, where RFC 3339 ends.
+pub const LATEST_TIME_MS: Millis = 253_402_300_799_999;
 /// Every shard keeps an outbox for every other, so their number is kept modest.
 pub const SHARDS: u16 = 256;
 /// Bids or payments in one message to a shard. At the longest ids their facts still fit half a journal batch.

@@ -4,8 +4,6 @@ use outcry_model::{Collection, Failure, Millis, Mode, NewAuction, Refusal, Round
 
 /// A lower `startsAt` is before 1973, and so surely in seconds. Starting such an auction at once would be costly.
 const EARLIEST_START: Millis = 100_000_000_000;
-/// The end of the year 9999.
-const LATEST_START: Millis = 253_402_300_799_999;
 
 /// Everything that can be judged without the collection.
 pub(super) fn check(new: &NewAuction) -> Result<(), Failure> {
@@ -43,7 +41,7 @@ pub(super) fn check(new: &NewAuction) -> Result<(), Failure> {
     let (min_bid, max_bid) = (new.min_bid.unwrap_or(1), new.max_bid.unwrap_or(u64::MAX));
     require(min_bid <= max_bid, format_args!("minBid: is more than maxBid"))?;
     require(
-        new.starts_at.is_none_or(|time| (EARLIEST_START..=LATEST_START).contains(&time)),
+        new.starts_at.is_none_or(|time| (EARLIEST_START..=limits::LATEST_TIME_MS).contains(&time)),
         format_args!("startsAt: must be in Unix milliseconds (not seconds) or RFC 3339, and from 1974 to 9999"),
     )?;
     require(
