@@ -124,10 +124,7 @@ pub struct UserId<'a>(pub Cow<'a, str>);
 impl<'a> UserId<'a> {
     #[inline]
     pub fn new(text: Cow<'a, str>) -> Result<Self, Fault> {
-        let is_printable_ascii = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
-        if !is_printable_ascii && text.chars().any(char::is_control) {
-            return Err("must not hold control characters".into());
-        }
+        check_printable(&text)?;
         sized(text, limits::USER_ID_BYTES).map(Self)
     }
 }
@@ -149,7 +146,11 @@ field!(RequestId<'a>, |json| Self::new(string_or_integer(json)?), key_schema(lim
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Name(pub String);
 
-field!(Name, |json| label(json, limits::NAME_BYTES).map(Self), text_schema(limits::NAME_BYTES));
+field!(
+    Name,
+    |json| label(json, limits::NAME_BYTES).and_then(|name| check_printable(&name).map(|()| Self(name))),
+    text_schema(limits::NAME_BYTES)
+);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct EntityType(pub String);
@@ -236,6 +237,15 @@ fn string_or_integer(json: &str) -> Result<Cow<'_, str>, Fault> {
 fn label(json: &str, most_bytes: usize) -> Result<String, Fault> {
     let text = sized(string(json)?, most_bytes)?;
     if text.trim().is_empty() { Err("must not be blank".into()) } else { Ok(text.into_owned()) }
+}
+
+#[inline]
+fn check_printable(text: &str) -> Result<(), Fault> {
+    let is_printable_ascii = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if !is_printable_ascii && text.chars().any(char::is_control) {
+        return Err("must not hold control characters".into());
+    }
+    Ok(())
 }
 
 #[inline]

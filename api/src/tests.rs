@@ -107,6 +107,20 @@ fn the_short_form_makes_a_single_bid_auction() {
 }
 
 #[test]
+fn a_name_is_any_text_without_control_characters() {
+    let body = |name: &str| json!({"name": name, "totalGifts": 1}).to_string();
+    // A joiner and a mark of direction are invisible too, but emoji and Hebrew need them.
+    for name in ["Brass Owl", "👩\u{200d}🚀", "ינשוף\u{200f} 2"] {
+        assert_eq!(read::<NewCollection>(&body(name)).name.0, name);
+        assert_eq!(auction(&body(name)).unwrap().name.as_deref(), Some(name));
+    }
+    for name in ["two\nlines", "a\tb", "nul\0", "\u{1b}[2J", "del\u{7f}", "é\u{9b}"] {
+        assert_names(json::read_body::<NewCollection>(body(name).as_bytes()), "name: must not hold control");
+        assert_names(auction(&body(name)), "name: must not hold control");
+    }
+}
+
+#[test]
 fn an_image_is_on_the_web() {
     let body = |url| json!({"name": "<img src=x>", "totalGifts": 1, "imageUrl": url}).to_string();
     assert!(read::<NewCollection>(&body("HTTPS://example.com/a.png")).image_url.is_some());
