@@ -30,7 +30,8 @@ wire_types! {
         Cancel(AuctionId),
         /// `Leaderboard`.
         Leaderboard { auction: AuctionId, offset: u64, limit: u32 },
-        /// `Positions`, one for each stake, in order. At most `limits::BATCH_ITEMS`.
+        /// `Positions`, one for each stake, in order. At most `limits::BATCH_ITEMS`. If the auction has ended, an
+        /// active stake comes back without a rank or a version, and its wallet's shard has the result.
         Positions { auction: AuctionId, stakes: Vec<Stake> },
         /// `Dashboard`.
         Dashboard { auction: AuctionId, stake: Option<Stake> },

@@ -86,38 +86,51 @@ pub async fn place_batch(call: Call<'_>) -> Answered {
 
 pub async fn latest(call: Call<'_>) -> Answered {
     let (auction, user) = (call.auction()?, call.user()?);
-    let Some(stake) = stake(call, &user, auction).await?.0 else {
-        call.ask(auction.slot(), Query::Auction(auction)).await?;
-        return Err(Code::BidNotFound.into());
-    };
-    Ok(json(&answer::Bid::new(&user, position(call, stake).await?)))
+    loop {
+        let Some(stake) = stake(call, &user, auction).await?.0 else {
+            call.ask(auction.slot(), Query::Auction(auction)).await?;
+            return Err(Code::BidNotFound.into());
+        };
+        let bid = position(call, stake).await?;
+        if !is_overtaken(&bid) {
+            return Ok(json(&answer::Bid::new(&user, bid)));
+        }
+    }
 }
 
 pub async fn of_user(call: Call<'_>) -> Answered {
     let paging = LedgerPaging::read(call, "bids")?;
-    let Answer::Bids(page) = paging.ask(call, |user, after, limit| Query::Bids { user, after, limit }).await? else {
-        return Err(mismatch());
-    };
-    let present = |stake: Stake| async move {
-        if stake.bid.status == BidStatus::Active { position(call, stake).await } else { Ok(stake.bid) }
-    };
-    let bids = try_join_all(page.items.into_iter().map(present)).await?;
-    paging.page(bids.into_iter().map(|bid| answer::Bid::new(&paging.user, bid)), page.next, page.complete)
+    loop {
+        let asked = paging.ask(call, |user, after, limit| Query::Bids { user, after, limit });
+        let Answer::Bids(page) = asked.await? else { return Err(mismatch()) };
+        let present = |stake: Stake| async move {
+            if stake.bid.status == BidStatus::Active { position(call, stake).await } else { Ok(stake.bid) }
+        };
+        let bids = try_join_all(page.items.into_iter().map(present)).await?;
+        if !bids.iter().any(is_overtaken) {
+            let shown = bids.into_iter().map(|bid| answer::Bid::new(&paging.user, bid));
+            return paging.page(shown, page.next, page.complete);
+        }
+    }
 }
 
 pub async fn dashboard(call: Call<'_>) -> Answered {
     let auction = call.auction()?;
     let user = call.check_user(call.query("userId")?.unwrap_or_else(|| call.identity.user.clone()).into())?;
-    let (stake, wallet) = stake(call, &user, auction).await?;
-    let asked = call.ask(auction.slot(), Query::Dashboard { auction, stake });
-    let Answer::Dashboard { auction, top, bid, time } = asked.await? else { return Err(mismatch()) };
-    Ok(json(&answer::Dashboard {
-        auction: (*auction).into(),
-        top: top.into_iter().map(|place| answer::Place::new(place, call.sees_users())).collect(),
-        my_bid: bid.map(|bid| answer::Bid::new(&user, bid)),
-        wallet: answer::Wallet::new(user, wallet),
-        server_time: time,
-    }))
+    loop {
+        let (stake, wallet) = stake(call, &user, auction).await?;
+        let asked = call.ask(auction.slot(), Query::Dashboard { auction, stake });
+        let Answer::Dashboard { auction, top, bid, time } = asked.await? else { return Err(mismatch()) };
+        if !bid.as_ref().is_some_and(is_overtaken) {
+            return Ok(json(&answer::Dashboard {
+                auction: (*auction).into(),
+                top: top.into_iter().map(|place| answer::Place::new(place, call.sees_users())).collect(),
+                my_bid: bid.map(|bid| answer::Bid::new(&user, bid)),
+                wallet: answer::Wallet::new(user, wallet),
+                server_time: time,
+            }));
+        }
+    }
 }
 
 #[inline]
@@ -147,4 +160,10 @@ async fn position(call: Call<'_>, stake: Stake) -> Result<Bid, ApiError> {
         Answer::Positions(bids) => bids.first().copied().ok_or_else(mismatch),
         _ => Err(mismatch()),
     }
+}
+
+/// Whether the auction ended after the wallet's shard was asked, and so has no book in which to look the bid up. An
+/// auction ends only once every wallet shows its result, so reading again gives that.
+fn is_overtaken(bid: &Bid) -> bool {
+    bid.status == BidStatus::Active && bid.rank.is_none()
 }

@@ -10,6 +10,8 @@ mod paging;
 mod reply;
 mod routes;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod users;
 
 use std::sync::{Arc, OnceLock};

@@ -1,0 +1,156 @@
+//! Reads that ask two shards in turn, against a node whose auction ends between the two questions.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use outcry_api::{Role, token};
+use outcry_link::{
+    Answer, Connection, Directory, Frame, Page, Query, Receiver, ToRouter, ToShard, Unreachable, local::LocalTransport,
+};
+use outcry_model::{Auction, Bid, BidStatus, Id, Mode, Schedule, Settings, Stake, Status, Wallet};
+use serde_json::{Value, json};
+
+use super::{bids, call::Call, routes::Guarded};
+use crate::{AuthConfig, Config, Router};
+
+const SECRET: &[u8] = &[7; 32];
+const AUCTION: &str = "000000000000000000000000";
+const ACTIVE: Bid = Bid {
+    auction: Id([0; 12]),
+    paddle: 1,
+    amount: 100,
+    status: BidStatus::Active,
+    round: 1,
+    created_at: 0,
+    version: 0,
+    rank: None,
+    min_amount: None,
+    serial: None,
+    winning: false,
+};
+const WON: Bid = Bid { status: BidStatus::Won, version: 5, serial: Some(1), winning: true, ..ACTIVE };
+
+#[tokio::test]
+async fn a_bid_read_as_its_auction_ends_shows_its_result() {
+    let bid = read(|call| Box::pin(bids::latest(call)), [AUCTION, "amy"]).await;
+    let list = read(|call| Box::pin(bids::of_user(call)), ["amy", ""]).await;
+    let dashboard = read(|call| Box::pin(bids::dashboard(call)), [AUCTION, ""]).await;
+    for shown in [&bid, &list["data"][0], &dashboard["myBid"]] {
+        assert_eq!(json!([shown["status"], shown["serial"], shown["version"]]), json!(["won", 1, 5]));
+    }
+    assert_eq!(dashboard["wallet"], json!({"userId": "amy", "available": 0, "locked": 0, "spent": 100, "version": 3}));
+}
+
+/// What a handler answers Amy, on a router and a node of its own.
+async fn read(handler: Guarded, parameters: [&str; 2]) -> Value {
+    let (node, transport) = (Arc::new(Node::default()), Arc::new(LocalTransport::default()));
+    transport.listen(node.clone());
+    let minute = Duration::from_secs(60);
+    let config = Config {
+        auth: AuthConfig { secret: Some(SECRET.to_vec()), ..AuthConfig::default() },
+        allow_origins: Vec::new(),
+        bidder_rate: 1,
+        max_connections: 1,
+        idle_timeout: minute,
+        request_timeout: minute,
+        demo: None,
+    };
+    let router = Router::start(config, transport, node).await.unwrap();
+    while !router.is_ready() {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    let identity = router.parts.auth.identify(&token::mint(SECRET, "amy", Role::Bidder, minute)).await.unwrap();
+    let (head, ()) = hyper::Request::new(()).into_parts();
+    let call = Call { parts: &router.parts, identity: &identity, head: &head, parameters, body: &[] };
+    let answer = handler(call).await.unwrap();
+    serde_json::from_slice(&answer).unwrap()
+}
+
+/// One shard, and its directory. The auction ends as soon as the first question has been answered.
+#[derive(Default)]
+struct Node {
+    has_ended: AtomicBool,
+}
+
+impl Node {
+    fn answer(&self, query: Query) -> Answer {
+        let (bid, wallet) = if self.has_ended.swap(true, Relaxed) {
+            (WON, Wallet { available: 0, locked: 0, spent: 100, version: 3 })
+        } else {
+            (ACTIVE, Wallet { available: 0, locked: 100, spent: 0, version: 2 })
+        };
+        let stake = Stake { bid, row: 0 };
+        match query {
+            Query::Stake { .. } => Answer::Stake { stake: Some(stake), wallet },
+            Query::Bids { .. } => Answer::Bids(Page { items: vec![stake], next: None, complete: true }),
+            // Without its book, an auction can only hand back what it was given.
+            Query::Positions { stakes, .. } => Answer::Positions(stakes.iter().map(|stake| stake.bid).collect()),
+            Query::Dashboard { stake, .. } => {
+                Answer::Dashboard { auction: finished(), top: Vec::new(), bid: stake.map(|stake| stake.bid), time: 0 }
+            }
+            other => panic!("{other:?}"),
+        }
+    }
+}
+
+impl Receiver for Node {
+    fn frame(&self, from: &Connection, frame: Frame) {
+        let message = match frame {
+            Frame::ToShard { message: ToShard::Attach, .. } => ToRouter::Attached { epoch: 1 },
+            Frame::ToShard { message: ToShard::Call { request, query, .. }, .. } => {
+                ToRouter::Answer { request, result: Ok(self.answer(query)) }
+            }
+            other => panic!("{other:?}"),
+        };
+        from.send(Frame::ToRouter { shard: 0, message });
+    }
+
+    fn closed(&self, _: u64) {}
+}
+
+#[async_trait::async_trait]
+impl Directory for Node {
+    async fn owners(&self) -> Result<Vec<Option<String>>, Unreachable> {
+        Ok(vec![Some("local".to_owned())])
+    }
+}
+
+fn finished() -> Box<Auction> {
+    let settings = Settings {
+        name: "Owl".to_owned(),
+        mode: Mode::CarryOver,
+        total_gifts: 1,
+        last_round: 1,
+        schedule: Schedule::Listed(Vec::new()),
+        starts_at: 0,
+        min_bid: 1,
+        max_bid: None,
+        min_raise: 1,
+        extension: None,
+        refund_outbid: false,
+        max_wins_per_user: 1,
+    };
+    Box::new(Auction {
+        id: WON.auction,
+        number: 1,
+        collection: Id::default(),
+        settings,
+        status: Status::Finished,
+        settling: false,
+        version: WON.version,
+        round: 1,
+        total_rounds: 1,
+        round_start: None,
+        round_end: None,
+        gifts_this_round: 1,
+        gifts_left: 0,
+        active_bids: 0,
+        accepted_bids: 1,
+        price_to_win: None,
+    })
+}
