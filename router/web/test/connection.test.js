@@ -91,6 +91,24 @@ test("a socket that goes silent is replaced", async (t) => {
   await sees(region(page, "Leaderboard"), "333");
 });
 
+test("a subscription that is refused for now is sent again", async (t) => {
+  const auction = await stage.server.auction();
+  const page = await stage.tab(t);
+  const refusals = ["unavailable", "rate_limited"];
+  await page.routeWebSocket(/\/ws\//, (socket) => {
+    const server = socket.connectToServer();
+    socket.onMessage((message) => {
+      const code = refusals.shift();
+      if (code) socket.send(JSON.stringify({ type: "error", data: { code, auctionId: auction.id } }));
+      else server.send(message);
+    });
+  });
+  await page.goto(await stage.server.invite("refused", 1000, auction));
+  await sees(page, "Open place");
+  await stage.server.rivalBid(auction, "followed", 444);
+  await sees(region(page, "Leaderboard"), "444");
+});
+
 for (const errorMs of [10_000, -10_000]) {
   test(`the countdown follows the server on a device whose clock is off by ${errorMs} ms`, async (t) => {
     const auction = await stage.server.auction();

@@ -12,6 +12,8 @@ import { changed, isRunning, onChange, putAuction, putBid, putBook, putRound, pu
 export const ALL_AUCTIONS = "*";
 /** Auctions that are followed off screen. Each costs a request in every poll. */
 const MOST_FOLLOWED = 20;
+/** A refused subscription is sent again after one to two times this, so that not every page tries at once. */
+const RESUBSCRIBE_MS = 1000;
 
 /**
  * What is on screen: an auction's id, or the list.
@@ -98,10 +100,13 @@ function hear(type, data) {
       return putRound(auctionId, { roundNumber, roundEndTs });
     case "auction_update":
       putAuction(data.auction);
-      // This also answers a subscription, which does not tell what became of the user's bid meanwhile.
+      // This also answers a subscription, which does not tell what became of the user's wallet meanwhile.
       return refresh(auctionId).catch(ignore);
     case "round_settled":
       return refresh(auctionId).catch(ignore);
+    case "error":
+      // Subscriptions are all that the page sends here.
+      if (data.code === "unavailable" || data.code === "rate_limited") subscribeAgain(auctionId ?? ALL_AUCTIONS);
   }
 }
 
@@ -116,6 +121,15 @@ function subscribe() {
   for (const auctionId of subscribed) if (!wanted.has(auctionId)) send("unsubscribe", { auctionId });
   for (const auctionId of wanted) if (!subscribed.has(auctionId)) send("subscribe", { auctionId, ticker: false });
   subscribed = wanted;
+}
+
+/** @param {string} topic */
+function subscribeAgain(topic) {
+  const retry = () => {
+    subscribed.delete(topic);
+    subscribe();
+  };
+  setTimeout(retry, RESUBSCRIBE_MS * (1 + Math.random()));
 }
 
 async function poll() {
