@@ -71,7 +71,7 @@ export async function refresh(topic) {
   putWallet(wallet);
 }
 
-export async function refreshWallet() {
+async function refreshWallet() {
   putWallet(await get(`${userPath(session.userId)}/wallet`));
 }
 

@@ -39,7 +39,6 @@ export function field(label, parse, { hint = "", ...attributes } = {}) {
   };
   const blame = (/** @type {string} */ fault) => {
     say(fault);
-    input.closest("details")?.setAttribute("open", "");
     input.focus();
   };
   const read = () => {

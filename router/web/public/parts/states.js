@@ -22,16 +22,12 @@ export function empty(message, action) {
   return h("div", { class: "empty" }, h("p", {}, message), action);
 }
 
-export function loading() {
-  return h("p", { class: "loading", role: "status" }, "Loading…");
-}
-
 /**
  * Shows what `load` builds, or why it failed. What is shown stays while it is loaded again.
  * @param {() => Promise<Child>} load
  */
 export function loaded(load) {
-  const element = h("div", {}, loading());
+  const element = h("div", {}, h("p", { class: "loading", role: "status" }, "Loading…"));
   let latest = 0;
   async function reload() {
     const attempt = ++latest;
