@@ -17,6 +17,8 @@ const DEFAULT_MAX_CONNECTIONS: usize = 100_000;
 /// Longer than the minute for which most proxies keep an idle connection, so that the proxy closes it first.
 const DEFAULT_IDLE_TIMEOUT: &str = "75s";
 const DEFAULT_REQUEST_TIMEOUT: &str = "10s";
+/// A huge time-out is how people say "never", but adding one to the clock would overflow it.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 #[derive(Args)]
 pub struct Snapshots {
@@ -126,8 +128,8 @@ impl Clients {
             allow_origins: self.allow_origin,
             bidder_rate: self.bidder_rate,
             max_connections: self.max_connections.min(process::connection_allowance()),
-            idle_timeout: self.idle_timeout,
-            request_timeout: self.request_timeout,
+            idle_timeout: self.idle_timeout.min(LONGEST_TIMEOUT),
+            request_timeout: self.request_timeout.min(LONGEST_TIMEOUT),
             demo: None,
         }
     }

@@ -35,6 +35,13 @@ fn silent_and_half_sent_connections_are_dropped() {
 }
 
 #[test]
+fn the_longest_time_outs_mean_never() {
+    let never = u64::MAX.to_string();
+    let serve = Serve::start(&["--idle-timeout", &never, "--request-timeout", &never]);
+    serve.admin().socket().subscribe(&open_auction(&serve.admin()));
+}
+
+#[test]
 fn connections_over_the_cap_are_told_to_come_back() {
     let serve = Serve::start(&["--max-connections", "3"]);
     let mut sockets: Vec<_> = (0..3).map(|_| serve.admin().socket()).collect();
