@@ -2,9 +2,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, ensure};
-use outcry_api::{Role, token};
-use outcry_model::limits;
+use anyhow::{Context, anyhow};
+use outcry_api::{Role, field::UserId, token};
 
 use crate::{flags, secret};
 
@@ -28,8 +27,7 @@ pub struct Flags {
 }
 
 pub fn run(Flags { sub, role, ttl, data_dir, jwt_secret }: Flags) -> anyhow::Result<()> {
-    let is_user_id = (1..=limits::USER_ID_BYTES).contains(&sub.len()) && !sub.contains(char::is_control);
-    ensure!(is_user_id, "--sub must be 1 to {} bytes, without control characters", limits::USER_ID_BYTES);
+    let UserId(sub) = UserId::new(sub.into()).map_err(|fault| anyhow!("--sub {fault}"))?;
     let secret = match jwt_secret {
         Some(secret) => secret,
         None => secret::read(&data_dir.context("give --data-dir or --jwt-secret")?)?,
