@@ -10,12 +10,14 @@ const NOW: Millis = 1_800_000_000_000;
 const DEADLINES_PASSED: usize = 4;
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    let _ = read_body::<NewBid>(body);
+    assert_eq!(format!("{:?}", NewBid::read(body)), format!("{:?}", read_body::<NewBid>(body)));
+    let by_serde = Batch::read(body).map(|batch| batch.items::<NewBid>().collect::<Vec<_>>());
+    assert_eq!(format!("{:?}", NewBid::read_batch(body)), format!("{by_serde:?}"));
     let _ = read_body::<NewPayment>(body);
     let _ = read_body::<SequenceKey>(body).map(outcry_model::SequenceKey::from);
     let _ = read_body::<NewCollection>(body).and_then(|collection| collection.into_model(None));
     if let Ok(batch) = Batch::read(body) {
-        assert_eq!(batch.items::<NewBid>().count(), batch.items::<NewDeposit>().count());
+        batch.items::<NewDeposit>().for_each(drop);
     }
     if let Ok(terms) = read_body::<NewAuction>(body).and_then(|auction| auction.into_model(None)) {
         run(&terms);
