@@ -1,6 +1,7 @@
 //! History: written from the journal by a trailing projector, and read up to its first gap.
 
 mod bids;
+mod pace;
 mod projector;
 mod reader;
 
@@ -22,6 +23,6 @@ pub struct Progress {
     advanced: Notify,
     /// A reader is waiting, so the projector should not gather more first.
     hurry: Notify,
-    /// Whether the projector is giving way to a rush, so that waiting for it is pointless.
+    /// Whether the projector is giving way, so that waiting for it is pointless.
     giving_way: AtomicBool,
 }

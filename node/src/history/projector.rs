@@ -12,25 +12,22 @@ use outcry_model::{Award, Millis, ShardId};
 use outcry_store::{HistoryMark, HistoryStep, StoreError};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Progress;
+use super::{
+    Progress,
+    pace::{Load, Next, PAUSE, Pace},
+};
 use crate::context::{Context, measured};
 
 /// A step ends after about this many rows. Stores write big steps much faster, and this many take some 12 MB.
 const STEP_ROWS: usize = 45_000;
 /// How long new batches are left to gather into one step, unless a reader is waiting.
 const GATHER: Duration = Duration::from_millis(200);
-/// A node that commits more than this, about 10,000 bids a second, is in a rush, and history gives way.
-const RUSH_BYTES_PER_SECOND: f64 = 1_000_000.0;
-/// A rush that outlasts this is the normal load. History then follows it, resting between steps.
-const LONGEST_WAIT: Duration = Duration::from_secs(45);
-/// Long enough for the store to finish flushing what it was given.
-const NEAR_DEADLINE_MS: Millis = 3000;
 const RETRY: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Arc<Context>, shard: ShardId, progress: Arc<Progress>) {
     let lag = metrics::gauge!("outcry_history_lag_seconds", "shard" => shard.to_string());
     let mut projector =
-        Projector { context, shard, progress, lag, behind_since: None, rush_since: None, unread: VecDeque::new() };
+        Projector { context, shard, progress, lag, behind_since: None, pace: Pace::default(), unread: VecDeque::new() };
     loop {
         // After a failure the store may have lost its latest rows, so only its own mark counts.
         let Err(error) = projector.follow().await;
@@ -46,7 +43,7 @@ struct Projector {
     lag: metrics::Gauge,
     /// The time of the oldest fact that history lacks, or close to it.
     behind_since: Option<Millis>,
-    rush_since: Option<Instant>,
+    pace: Pace,
     /// The batches after the last step that have been fetched already.
     unread: VecDeque<Bytes>,
 }
@@ -65,7 +62,7 @@ impl Projector {
                 self.report_lag();
                 let idle_since = Instant::now();
                 let _ = durable.wait_for(|&end| end > mark.tip.position).await;
-                self.rush_since = self.rush_since.filter(|_| idle_since.elapsed() < GATHER);
+                self.pace.idled(idle_since.elapsed());
                 self.behind_since = Some(self.context.clock.now());
                 let load = self.load();
                 let _ = timeout(GATHER, self.progress.hurry.notified()).await;
@@ -78,27 +75,24 @@ impl Projector {
         }
     }
 
-    fn load(&self) -> (Instant, u64) {
-        (Instant::now(), self.context.committed_bytes.load(Ordering::Relaxed))
+    fn load(&self) -> Load {
+        Load { time: Instant::now(), committed_bytes: self.context.committed_bytes.load(Ordering::Relaxed) }
     }
 
-    /// Waits while the node has been in a rush since `from`, which is a [`Self::load`]. A backlog also waits out a
-    /// near deadline, since its heavy writes would delay the sync of the close.
-    async fn give_way(&mut self, mut from: (Instant, u64), has_backlog: bool) {
+    /// Returns when the next step may be taken.
+    async fn give_way(&mut self, mut before: Load, has_backlog: bool) {
         loop {
             self.report_lag();
-            let now = self.load();
-            let rush = (now.1 - from.1) as f64 > RUSH_BYTES_PER_SECOND * (now.0 - from.0).max(GATHER / 4).as_secs_f64();
-            let rush =
-                rush || (has_backlog && self.context.timers.any_before(self.context.clock.now() + NEAR_DEADLINE_MS));
-            self.progress.giving_way.store(rush, Ordering::Relaxed);
-            self.rush_since = rush.then(|| self.rush_since.unwrap_or(from.0));
-            let Some(since) = self.rush_since else { return };
-            sleep(GATHER).await;
-            if since.elapsed() > LONGEST_WAIT {
-                return;
+            let (now, context) = (self.load(), &self.context);
+            let next =
+                self.pace.decide(before, now, has_backlog, |ms| context.timers.any_before(context.clock.now() + ms));
+            self.progress.giving_way.store(next != Next::Step, Ordering::Relaxed);
+            match next {
+                Next::Step => return,
+                Next::Wait => sleep(PAUSE).await,
+                Next::Rest => return sleep(PAUSE).await,
             }
-            from = now;
+            before = now;
         }
     }
 
