@@ -13,11 +13,12 @@ mod shard;
 mod story;
 mod wallets;
 
-use std::collections::VecDeque;
-
 use bytes::Bytes;
 use outcry_model::{AuctionId, ShardId};
-use outcry_store::{Store, StoreError, batch::Tip};
+use outcry_store::{
+    Store, StoreError,
+    batch::{Reader, Tip},
+};
 pub use report::Report;
 
 use crate::{
@@ -29,14 +30,14 @@ use crate::{
 /// that the store could not be read, or does not hold that auction.
 pub async fn run(store: &dyn Store, story: Option<AuctionId>) -> Result<Report, StoreError> {
     let mut desk = Desk::new(store.shards(), story);
-    let mut journals: Vec<Journal> = (0..store.shards()).map(|_| Journal::default()).collect();
+    let mut journals: Vec<Journal> = (0..store.shards()).map(Journal::new).collect();
     let mut progress = true;
     while std::mem::take(&mut progress) {
         for shard in 0..store.shards() {
             desk.shard = shard;
             let journal = &mut journals[usize::from(shard)];
             progress |= journal.advance(store, &mut desk).await?;
-            if let Some(peer) = journal.waits_for {
+            if let Some(Waiting { peer, .. }) = journal.waiting {
                 progress |= !std::mem::replace(&mut journals[usize::from(peer)].awaited, true);
             }
         }
@@ -44,7 +45,7 @@ pub async fn run(store: &dyn Store, story: Option<AuctionId>) -> Result<Report, 
     // A journal that waits for a broken one is not to blame, and most others soon wait too.
     let any_broken = journals.iter().any(|journal| journal.broken);
     for (shard, journal) in (0..).zip(&journals) {
-        if let (Some(peer), Some(&(position, _)), false) = (journal.waits_for, journal.unchecked.front(), any_broken) {
+        if !any_broken && let Some(Waiting { peer, position, .. }) = journal.waiting {
             (desk.shard, desk.position) = (shard, position);
             desk.stop(Broken(format!("it is ahead of shard {peer}, whose journal lacks what this batch depends on")));
         }
@@ -59,40 +60,53 @@ pub async fn run(store: &dyn Store, story: Option<AuctionId>) -> Result<Report, 
     }
 }
 
-#[derive(Default)]
 struct Journal {
     state: Shard,
-    tip: Tip,
-    unchecked: VecDeque<(u64, Bytes)>,
+    reader: Reader,
+    waiting: Option<Waiting>,
     /// Once its end has been seen, a journal that still grows is followed only as far as another depends on it.
     end_seen: bool,
-    waits_for: Option<ShardId>,
     awaited: bool,
     broken: bool,
 }
 
+/// A batch that depends on more of `peer`'s journal than has been checked.
+struct Waiting {
+    peer: ShardId,
+    position: u64,
+    facts: Bytes,
+}
+
 impl Journal {
+    fn new(shard: ShardId) -> Self {
+        let reader = Reader::new(shard, Tip::default());
+        Self { state: Shard::default(), reader, waiting: None, end_seen: false, awaited: false, broken: false }
+    }
+
     /// Reads and checks some batches; false if nothing changed.
     async fn advance(&mut self, store: &dyn Store, desk: &mut Desk) -> Result<bool, StoreError> {
-        if self.unchecked.is_empty() && self.is_wanted() {
-            match self.tip.read(store, desk.shard).await {
-                Ok(batches) => self.unchecked.extend(batches),
-                Err(StoreError::Damaged(fault)) => {
-                    desk.report.stop(fault);
-                    self.broken = true;
-                }
-                Err(error) => return Err(error),
+        match self.check_some(store, desk).await {
+            Err(StoreError::Damaged(fault)) => {
+                desk.report.stop(fault);
+                self.broken = true;
+                Ok(true)
             }
-            self.end_seen |= self.unchecked.is_empty();
+            other => other,
         }
-        let before = self.unchecked.len();
-        while let Some((position, facts)) = self.unchecked.front()
-            && self.is_wanted()
+    }
+
+    async fn check_some(&mut self, store: &dyn Store, desk: &mut Desk) -> Result<bool, StoreError> {
+        if self.waiting.is_none() && self.is_wanted() && !self.reader.fetch(store).await? {
+            self.end_seen = true;
+        }
+        let mut progress = false;
+        while self.is_wanted()
+            && let Some((position, facts)) = self.take_batch()?
         {
-            (desk.position, self.waits_for) = (*position, None);
-            match self.state.check_batch(desk, facts) {
+            desk.position = position;
+            match self.state.check_batch(desk, &facts) {
                 Ok(Step::WaitsFor(peer)) => {
-                    self.waits_for = Some(peer);
+                    self.waiting = Some(Waiting { peer, position, facts });
                     break;
                 }
                 Ok(Step::Done) => self.awaited = false,
@@ -101,9 +115,16 @@ impl Journal {
                     self.broken = true;
                 }
             }
-            self.unchecked.pop_front();
+            progress = true;
         }
-        Ok(self.unchecked.len() < before)
+        Ok(progress)
+    }
+
+    fn take_batch(&mut self) -> Result<Option<(u64, Bytes)>, StoreError> {
+        match self.waiting.take() {
+            Some(Waiting { position, facts, .. }) => Ok(Some((position, facts))),
+            None => self.reader.take(),
+        }
     }
 
     fn is_wanted(&self) -> bool {

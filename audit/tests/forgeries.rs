@@ -164,6 +164,24 @@ async fn a_journal_that_lost_its_end_is_found_but_a_kill_is_no_fault() {
 }
 
 #[tokio::test]
+async fn the_batches_before_a_break_in_the_chain_are_checked() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = EmbeddedStore::open(directory.path(), ShardChoice::Exactly(1)).unwrap();
+    let (mut tip, mut facts) = (Tip::default(), Vec::new());
+    Fact::Time(START).encode(&mut facts);
+    let batches = [tip.seal(0, &facts), tip.seal(0, &facts), Tip { position: 2, checksum: 0 }.seal(0, &facts)];
+    for (position, batch) in (0..).zip(batches) {
+        store.append(0, position, batch).await.unwrap();
+    }
+    let report = outcry_audit::run(&store, None).await.unwrap();
+    assert_eq!((report.holds(), report.batches), (false, 2), "{report}");
+    assert!(
+        report.to_string().contains("batch 2 of the journal of shard 0 is damaged: it does not follow"),
+        "{report}"
+    );
+}
+
+#[tokio::test]
 async fn sound_journals_hold_and_tell_their_story() {
     let (shards, auction) = play();
     let report = audit(&decode(&shards), Some(auction)).await.unwrap();

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use outcry_engine::{Engine, Fact};
 use outcry_model::ShardId;
-use outcry_store::{AppendError, StoreError, batch::Tip};
+use outcry_store::{
+    AppendError, StoreError,
+    batch::{Reader, Tip},
+};
 
 use crate::{
     context::{Context, READ_LEASE, measured},
@@ -12,7 +15,7 @@ use crate::{
 };
 
 pub async fn recover(context: Arc<Context>, shard: ShardId, epoch: u64) -> Result<(Engine, Tip), StoreError> {
-    let (mut engine, mut tip) = match snapshot::load(&context, shard).await {
+    let (mut engine, start) = match snapshot::load(&context, shard).await {
         Ok(Some((engine, tip))) => {
             check_reaches(&context, shard, tip, "its snapshot").await?;
             (engine, tip)
@@ -26,16 +29,18 @@ pub async fn recover(context: Arc<Context>, shard: ShardId, epoch: u64) -> Resul
     };
     let history = measured("history_mark", context.store.history_mark(shard)).await?;
     check_reaches(&context, shard, history.tip, "its history").await?;
-    loop {
-        let batches = measured("read", tip.read(&*context.store, shard)).await?;
-        for (position, facts) in &batches {
-            engine.replay(facts).map_err(|error| StoreError::damaged_batch(shard, *position, error))?;
+    let mut journal = Reader::new(shard, start);
+    let tip = loop {
+        let at_end = !measured("read", journal.fetch(&*context.store)).await?;
+        while let Some((position, facts)) = journal.take()? {
+            engine.replay(&facts).map_err(|error| StoreError::damaged_batch(shard, position, error))?;
         }
-        if batches.is_empty() && (context.config.exclusive || fence(&context, shard, epoch, &engine, &mut tip).await?) {
-            break;
+        let mut tip = journal.tip();
+        if at_end && (context.config.exclusive || fence(&context, shard, epoch, &engine, &mut tip).await?) {
+            break tip;
         }
         tokio::task::yield_now().await;
-    }
+    };
     if !context.config.exclusive {
         // The last owner may still be answering reads, so nothing may change until its lease is surely over.
         tokio::time::sleep(READ_LEASE + READ_LEASE / 10).await;

@@ -9,6 +9,8 @@
 //! | 16 | checksum of the batch before; zero for the first |
 //! | rest | facts |
 
+use std::collections::VecDeque;
+
 use bytes::{Buf, BufMut, Bytes};
 use outcry_model::ShardId;
 use xxhash_rust::xxh3::xxh3_128;
@@ -69,10 +71,37 @@ impl Tip {
         *self = Self { position: self.position + 1, checksum };
         Ok(batch)
     }
+}
 
-    /// The position and the checked facts of some next batches; none at the journal's end.
-    pub async fn read(&mut self, store: &dyn Store, shard: ShardId) -> Result<Vec<(u64, Bytes)>, StoreError> {
-        let batches = store.read(shard, self.position).await?;
-        batches.into_iter().map(|batch| Ok((self.position, self.open(shard, batch)?))).collect()
+/// Follows one journal. It fetches as many batches as the store gives at once, and checks each as it is taken.
+pub struct Reader {
+    shard: ShardId,
+    tip: Tip,
+    fetched: VecDeque<Bytes>,
+}
+
+impl Reader {
+    pub fn new(shard: ShardId, from: Tip) -> Self {
+        Self { shard, tip: from, fetched: VecDeque::new() }
+    }
+
+    /// Past the last batch taken.
+    pub fn tip(&self) -> Tip {
+        self.tip
+    }
+
+    /// Reads from the store, unless some batches are yet to be taken. False at the journal's end.
+    pub async fn fetch(&mut self, store: &dyn Store) -> Result<bool, StoreError> {
+        if self.fetched.is_empty() {
+            self.fetched = store.read(self.shard, self.tip.position).await?.into();
+        }
+        Ok(!self.fetched.is_empty())
+    }
+
+    /// The position and the checked facts of the next batch; `None` if it has not been fetched.
+    pub fn take(&mut self) -> Result<Option<(u64, Bytes)>, StoreError> {
+        let Some(batch) = self.fetched.pop_front() else { return Ok(None) };
+        let position = self.tip.position;
+        Ok(Some((position, self.tip.open(self.shard, batch)?)))
     }
 }

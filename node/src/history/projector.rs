@@ -1,15 +1,13 @@
 //! Follows one shard's journal, and writes its ledger entries and awards as rows.
 
 use std::{
-    collections::VecDeque,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
-use bytes::Bytes;
 use outcry_engine::{Fact, Garbled};
 use outcry_model::{Award, Millis, ShardId};
-use outcry_store::{HistoryMark, HistoryStep, StoreError};
+use outcry_store::{HistoryMark, HistoryStep, StoreError, batch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
@@ -26,8 +24,7 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Arc<Context>, shard: ShardId, progress: Arc<Progress>) {
     let lag = metrics::gauge!("outcry_history_lag_seconds", "shard" => shard.to_string());
-    let mut projector =
-        Projector { context, shard, progress, lag, behind_since: None, pace: Pace::default(), unread: VecDeque::new() };
+    let mut projector = Projector { context, shard, progress, lag, behind_since: None, pace: Pace::default() };
     loop {
         // After a failure the store may have lost its latest rows, so only its own mark counts.
         let Err(error) = projector.follow().await;
@@ -44,15 +41,13 @@ struct Projector {
     /// The time of the oldest fact that history lacks, or close to it.
     behind_since: Option<Millis>,
     pace: Pace,
-    /// The batches after the last step that have been fetched already.
-    unread: VecDeque<Bytes>,
 }
 
 impl Projector {
     async fn follow(&mut self) -> Result<std::convert::Infallible, StoreError> {
         self.report_lag();
-        self.unread.clear();
         let mut mark = measured("history_mark", self.context.store.history_mark(self.shard)).await?;
+        let mut journal = batch::Reader::new(self.shard, mark.tip);
         let mut durable = self.progress.durable.subscribe();
         loop {
             *self.progress.projected.lock() = mark;
@@ -70,7 +65,7 @@ impl Projector {
             }
             let load = self.load();
             let end = *durable.borrow();
-            mark = self.step(mark, end).await?;
+            mark = self.step(&mut journal, mark, end).await?;
             self.give_way(load, mark.tip.position < end).await;
         }
     }
@@ -102,17 +97,22 @@ impl Projector {
         self.lag.set(lag);
     }
 
-    async fn step(&mut self, mark: HistoryMark, end: u64) -> Result<HistoryMark, StoreError> {
+    async fn step(
+        &mut self,
+        journal: &mut batch::Reader,
+        mark: HistoryMark,
+        end: u64,
+    ) -> Result<HistoryMark, StoreError> {
         let (store, shard) = (&*self.context.store, self.shard);
         let (mut step, mut time) = (HistoryStep { mark, ..HistoryStep::default() }, 0);
         while step.mark.tip.position < end && step.entries.len() + step.winners.len() < STEP_ROWS {
-            let position = step.mark.tip.position;
-            if self.unread.is_empty() {
-                self.unread = measured("read", store.read(shard, position)).await?.into();
-            }
-            let batch =
-                self.unread.pop_front().ok_or_else(|| StoreError::damaged_batch(shard, position, "it is missing"))?;
-            let facts = step.mark.tip.open(shard, batch)?;
+            let Some((position, facts)) = journal.take()? else {
+                if !measured("read", journal.fetch(store)).await? {
+                    return Err(StoreError::damaged_batch(shard, step.mark.tip.position, "it is missing"));
+                }
+                continue;
+            };
+            step.mark.tip = journal.tip();
             time = add_rows(&mut step, position, &facts)
                 .map_err(|error| StoreError::damaged_batch(shard, position, error))?;
         }
