@@ -23,8 +23,7 @@ const GATHER: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Arc<Context>, shard: ShardId, progress: Arc<Progress>) {
-    let lag = metrics::gauge!("outcry_history_lag_seconds", "shard" => shard.to_string());
-    let mut projector = Projector { context, shard, progress, lag, behind_since: None, pace: Pace::default() };
+    let mut projector = Projector::new(context, shard, progress);
     loop {
         // After a failure the store may have lost its latest rows, so only its own mark counts.
         let Err(error) = projector.follow().await;
@@ -44,6 +43,13 @@ struct Projector {
 }
 
 impl Projector {
+    fn new(context: Arc<Context>, shard: ShardId, progress: Arc<Progress>) -> Self {
+        let lag = metrics::gauge!("outcry_history_lag_seconds", "shard" => shard.to_string());
+        // Until the store says otherwise, history is behind: the lag must grow even if no step ever succeeds.
+        let behind_since = Some(context.clock.now());
+        Self { context, shard, progress, lag, behind_since, pace: Pace::default() }
+    }
+
     async fn follow(&mut self) -> Result<std::convert::Infallible, StoreError> {
         self.report_lag();
         let mut mark = measured("history_mark", self.context.store.history_mark(self.shard)).await?;
@@ -149,5 +155,42 @@ impl Drop for Projector {
     /// The shard has left, and its lag is the next owner's to report.
     fn drop(&mut self) {
         self.lag.set(0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicU64;
+
+    use outcry_link::local::LocalTransport;
+    use outcry_store::{EmbeddedStore, LocalCoordinator, ShardChoice};
+
+    use super::*;
+    use crate::{Clock, Config, Parts, Runtimes};
+
+    #[tokio::test]
+    async fn the_lag_grows_while_the_first_step_keeps_failing() {
+        let directory = tempfile::tempdir().unwrap();
+        let now = Arc::new(AtomicU64::new(1_000_000));
+        let told = now.clone();
+        let parts = Parts {
+            store: Arc::new(EmbeddedStore::open(directory.path(), ShardChoice::Exactly(1)).unwrap()),
+            coordinator: Arc::new(LocalCoordinator::default()),
+            transport: Arc::new(LocalTransport::default()),
+            clock: Clock(Arc::new(move || told.load(Ordering::Relaxed))),
+            runtimes: Runtimes::current(),
+        };
+        // The store lacks this batch, so every step fails.
+        let progress = Arc::new(Progress::default());
+        progress.durable.send_replace(1);
+        let mut projector = Projector::new(Context::new(Config::new("node".into(), true, 0), parts), 0, progress);
+        let lag = Arc::new(AtomicU64::new(0));
+        projector.lag = metrics::Gauge::from_arc(lag.clone());
+
+        for seconds in [0.0, 400.0, 800.0] {
+            assert!(matches!(projector.follow().await, Err(StoreError::Damaged(_))));
+            assert_eq!(f64::from_bits(lag.load(Ordering::Relaxed)), seconds);
+            now.fetch_add(400_000, Ordering::Relaxed);
+        }
     }
 }
