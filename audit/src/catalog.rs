@@ -1,8 +1,8 @@
 //! One shard's collections and auctions: that supply is not sold twice, and serials have no gaps.
 
 use foldhash::HashSet;
-use outcry_engine::{Fact, Ruling, fact::Receipt};
-use outcry_model::{AuctionId, Collection, CollectionId, Id, Settings, ShardId};
+use outcry_engine::{Fact, fact::Receipt};
+use outcry_model::{AuctionId, Collection, CollectionId, Id, Ruling, Settings, ShardId};
 
 use crate::{
     auction::{Auction, Close},

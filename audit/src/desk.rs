@@ -3,8 +3,7 @@
 use std::{collections::VecDeque, fmt};
 
 use foldhash::HashSet;
-use outcry_engine::fact::Acceptance;
-use outcry_model::{AuctionId, Gift, Millis, ShardId, Slot};
+use outcry_model::{Acceptance, AuctionId, Gift, Millis, ShardId, Slot};
 
 use crate::Report;
 

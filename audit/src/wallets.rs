@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
-use outcry_engine::fact::{Acceptance, Entry};
-use outcry_model::{Amount, AuctionId, Direction, Ending, EntryKind, Millis, ShardId, Slot};
+use outcry_engine::fact::Entry;
+use outcry_model::{Acceptance, Amount, AuctionId, Direction, Ending, EntryKind, Millis, ShardId, Slot};
 
 use crate::desk::{Broken, Desk, Digest, Message, Offer, Settlement, digest, require};
 

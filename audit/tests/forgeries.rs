@@ -5,7 +5,7 @@
 mod shards;
 
 use outcry_audit::Report;
-use outcry_engine::{Fact, Ruling};
+use outcry_engine::Fact;
 use outcry_model::*;
 use outcry_store::{EmbeddedStore, ShardChoice, Store, StoreError, batch::Tip};
 

@@ -41,6 +41,10 @@ impl Book {
         self.len
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
     #[inline]
     pub fn insert(&mut self, key: Key) {
         self.unfiled.push(key);

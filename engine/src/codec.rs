@@ -1,4 +1,4 @@
-//! The encoding of facts and messages: postcard values, end to end.
+//! The encoding of facts and of a snapshot's head: postcard values, end to end.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ impl Garbled {
 
 #[inline]
 pub(crate) fn encode(value: &impl Serialize, into: &mut Vec<u8>) {
-    *into = postcard::serialize_with_flavor(value, Append(std::mem::take(into))).expect("a vector has room");
+    postcard::serialize_with_flavor(value, Append(into)).expect("a vector has room");
 }
 
 /// Stops after the first error.
@@ -34,11 +34,11 @@ pub(crate) fn digest(scope: u64, id: &[u8]) -> [u8; 16] {
     digest
 }
 
-/// It owns the vector meanwhile, so that its length can stay in a register.
-struct Append(Vec<u8>);
+/// postcard's own flavours take the vector by value, and moving it in and out costs more than encoding a fact.
+struct Append<'a>(&'a mut Vec<u8>);
 
-impl postcard::ser_flavors::Flavor for Append {
-    type Output = Vec<u8>;
+impl postcard::ser_flavors::Flavor for Append<'_> {
+    type Output = ();
 
     #[inline(always)]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
@@ -60,7 +60,7 @@ impl postcard::ser_flavors::Flavor for Append {
     }
 
     #[inline(always)]
-    fn finalize(self) -> postcard::Result<Vec<u8>> {
-        Ok(self.0)
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
     }
 }

@@ -172,8 +172,8 @@ impl Engine {
             Fact::Withdrawn { entry, request_id } => wallets.withdrawn(entry, request_id),
             Fact::BidSent { entry, auction, stake, total, round, request_id } => {
                 let peer = auction.slot().shard(self.peers.len() as u16);
-                let message = wallets.bid_sent(peer, entry, (auction, stake), (total, round, request_id), now);
-                self.peers[usize::from(peer)].outbox.push(&message);
+                let claim = wallets.bid_sent(peer, entry, (auction, stake), (total, round, request_id), now);
+                self.peers[usize::from(peer)].outbox.push_bid(claim, stake, entry.user);
             }
             Fact::BidAccepted { peer, acceptance } => wallets.bid_accepted(peer, acceptance),
             Fact::BidReleased { entry, auction, .. } => {

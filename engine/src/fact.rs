@@ -2,11 +2,12 @@
 //! the end under a new journal format.
 
 use outcry_model::{
-    AuctionId, Collection, CollectionId, Ending, EntryKind, Gift, LedgerEntry, Millis, Settings, ShardId,
+    Acceptance, AuctionId, Collection, CollectionId, Ending, EntryKind, Gift, LedgerEntry, Millis, Ruling, Settings,
+    ShardId,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Garbled, Ruling, codec};
+use crate::{Garbled, codec};
 
 /// Something that happened on one shard. Some facts also imply a numbered message to another shard.
 ///
@@ -173,14 +174,6 @@ pub struct Entry<'a> {
     /// The number of the wallet's latest entry, once this one is made.
     pub number: u64,
     pub amount: u64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Acceptance {
-    pub row: u32,
-    pub seq: u64,
-    pub paddle: u64,
-    pub round: u32,
 }
 
 /// Digests of the id and the contents of a request that created something.

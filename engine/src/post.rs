@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
-use outcry_model::ShardId;
+use outcry_model::{Claim, Message, Parcel, ShardId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Engine, Fact, Garbled, WARM_ITEMS, codec, message::Message};
+use crate::{Engine, Fact, Garbled, WARM_ITEMS};
 
 /// A parcel is applied in one go, so its facts must fit half a journal batch.
-const PARCEL_MESSAGES: u32 = 512;
+const PARCEL_MESSAGES: usize = 512;
 
 /// The messages to one shard that it has not acknowledged. They are numbered from 0.
 #[derive(Default, Serialize, Deserialize)]
@@ -19,16 +19,9 @@ pub struct Outbox {
     /// Whether the last parcel may grow. A parcel never spans two batches, so each is durable or not as a whole.
     #[serde(skip)]
     open: bool,
-    /// The next parcel is likely to be as big.
+    /// The messages and the bytes of user ids in the last parcel. The next is likely to be as big.
     #[serde(skip)]
-    last_parcel_bytes: usize,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Parcel {
-    pub first: u64,
-    pub count: u32,
-    pub messages: Vec<u8>,
+    last_size: (usize, usize),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -67,18 +60,21 @@ impl Outbox {
         self.parcels.range(self.parcels.partition_point(|parcel| parcel.end() <= number)..)
     }
 
-    #[inline]
-    pub(crate) fn push(&mut self, message: &Message<'_>) {
-        if !self.open {
-            let messages = Vec::with_capacity(self.last_parcel_bytes.max(128) * 9 / 8);
-            self.parcels.push_back(Parcel { first: self.count, count: 0, messages });
-        }
-        let parcel = self.parcels.back_mut().expect("an open parcel");
-        codec::encode(message, &mut parcel.messages);
-        self.last_parcel_bytes = parcel.messages.len();
-        parcel.count += 1;
+    #[inline(always)]
+    pub(crate) fn push(&mut self, message: Message) {
+        let parcel = self.open_parcel();
+        parcel.messages.push(message);
+        self.last_size = (parcel.messages.len(), parcel.users.len());
         self.count += 1;
-        self.open = parcel.count < PARCEL_MESSAGES;
+        self.open = self.last_size.0 < PARCEL_MESSAGES;
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_bid(&mut self, claim: Claim, stake: u32, user: &str) {
+        let users = &mut self.open_parcel().users;
+        let user_start = users.len().try_into().expect("a parcel's ids fit 64 KiB");
+        users.push_str(user);
+        self.push(Message::Bid { claim, stake, user_start, user_bytes: user.len().try_into().expect("a short id") });
     }
 
     pub(crate) fn close_parcel(&mut self) {
@@ -93,12 +89,20 @@ impl Outbox {
         }
         self.open &= !self.parcels.is_empty();
     }
-}
 
-impl Parcel {
-    /// The number after its last message's.
-    pub fn end(&self) -> u64 {
-        self.first.saturating_add(self.count.into())
+    #[inline(always)]
+    fn open_parcel(&mut self) -> &mut Parcel {
+        if !self.open {
+            self.start_parcel();
+        }
+        self.parcels.back_mut().expect("an open parcel")
+    }
+
+    #[cold]
+    fn start_parcel(&mut self) {
+        let (messages, users) = (Vec::with_capacity(self.last_size.0), String::with_capacity(self.last_size.1));
+        self.parcels.push_back(Parcel { first: self.count, messages, users });
+        self.open = true;
     }
 }
 
@@ -125,17 +129,17 @@ impl Engine {
         } else if parcel.end() <= received {
             return Ok(Arrival::Repeat);
         }
-        let mut messages = Vec::with_capacity(parcel.count.min(PARCEL_MESSAGES) as usize);
-        for message in codec::decode_all(&parcel.messages) {
-            messages.push(message?);
-        }
-        if messages.len() != parcel.count as usize {
+        let lacks_user = |message: &Message| match *message {
+            Message::Bid { user_start, user_bytes, .. } => parcel.user(user_start, user_bytes).is_none(),
+            _ => false,
+        };
+        if parcel.messages.iter().any(lacks_user) {
             return Err(Garbled::SHAPE);
         }
-        for some in messages[(received - parcel.first) as usize..].chunks(WARM_ITEMS) {
+        for some in parcel.messages[(received - parcel.first) as usize..].chunks(WARM_ITEMS) {
             self.wallets.warm_messages(peer, some);
             self.catalog.warm_messages(some);
-            some.iter().for_each(|message| self.take_message(peer, message));
+            some.iter().for_each(|message| self.take_message(peer, parcel, message));
         }
         self.record(Fact::Received { peer, count: parcel.end() });
         Ok(Arrival::Applied)
@@ -147,14 +151,16 @@ impl Engine {
         let outbox = &mut self.peers[usize::from(self.shard)].outbox;
         let Some(parcel) = outbox.parcels.pop_front() else { return false };
         outbox.open &= !outbox.parcels.is_empty();
-        self.receive(self.shard, &parcel).expect("the shard's own encoding");
+        self.receive(self.shard, &parcel).expect("the shard's own parcel");
         true
     }
 
     #[inline(always)]
-    fn take_message(&mut self, peer: ShardId, message: &Message<'_>) {
+    fn take_message(&mut self, peer: ShardId, parcel: &Parcel, message: &Message) {
         match *message {
-            Message::Bid { claim, stake, user } => self.take_bid(peer, claim, stake, user),
+            Message::Bid { claim, stake, user_start, user_bytes } => {
+                self.take_bid(peer, claim, stake, parcel.user(user_start, user_bytes).expect("a checked parcel"));
+            }
             Message::Accepted(acceptance) => self.take_acceptance(peer, acceptance),
             Message::Refused(ruling) => self.take_refusal(peer, ruling),
             Message::Settle { auction, stake, amount, round, version, gift } => {

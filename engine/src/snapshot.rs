@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Changes with any field or row that a snapshot holds. One of another format is passed over, for the journal.
-pub const SNAPSHOT_FORMAT: u32 = 1;
+pub const SNAPSHOT_FORMAT: u32 = 2;
 
 pub struct Snapshot(std::vec::IntoIter<SharedPage>);
 

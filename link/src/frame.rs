@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use outcry_model::{Auction, AuctionEvent, AuctionId, Failure, Refusal, ShardId, Tick, UserNotice, wire_types};
+use outcry_model::{
+    Auction, AuctionEvent, AuctionId, Claim, Failure, Parcel, Refusal, ShardId, Tick, UserNotice, wire_types,
+};
 
 use crate::{Answer, Bids, Query, Verdict};
 
@@ -53,15 +55,13 @@ wire_types! {
         User(String),
     }
 
-    /// The contents are the engine's own encoding.
     pub enum Peer {
-        /// `count` numbered messages, the first of which has number `first`. They depend on no more than `applied` of
-        /// the receiver's own.
-        Parcel { first: u64, count: u32, applied: u64, messages: Vec<u8> },
+        /// The messages depend on no more than `applied` of the receiver's own.
+        Parcel { parcel: Parcel, applied: u64 },
         /// The sender has durably applied this many of the receiver's messages. With `resend`, it lacks the next.
         Ack { applied: u64, resend: bool },
         /// Asks how the auction would refuse bids that cannot be funded. The answer repeats the `id`.
-        Questions { id: (u64, u64), questions: Vec<u8> },
+        Questions { id: (u64, u64), questions: Vec<Claim> },
         Opinions { id: (u64, u64), refusals: Vec<Refusal> },
     }
 }

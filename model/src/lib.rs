@@ -1,9 +1,10 @@
-//! The words that every part of Outcry shares: ids, amounts, requests, views and refusals.
+//! The words that every part of Outcry shares: ids, amounts, requests, views, refusals and messages.
 
 mod amount;
 mod history;
 mod id;
 pub mod limits;
+mod message;
 mod refusal;
 mod request;
 mod view;
@@ -11,6 +12,7 @@ mod view;
 pub use amount::Amount;
 pub use history::*;
 pub use id::*;
+pub use message::*;
 pub use refusal::*;
 pub use request::*;
 pub use view::*;

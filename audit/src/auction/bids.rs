@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use outcry_engine::{Fact, Ruling, fact::Acceptance};
-use outcry_model::{Amount, Mode, ShardId};
+use outcry_engine::Fact;
+use outcry_model::{Acceptance, Amount, Mode, Ruling, ShardId};
 
 use super::{Auction, Bid, Bidder, State};
 use crate::{

@@ -1,29 +1,18 @@
 //! A bid's middle step: the auction ranks it or refuses it.
 
-use outcry_model::{Amount, Extension, Mode, Placed, Refusal, ShardId, Status};
+use outcry_model::{Acceptance, Amount, Claim, Extension, Message, Mode, Placed, Refusal, Ruling, ShardId, Status};
 
 use super::{ACTIVE, Auction, BidRow, Catalog};
-use crate::{
-    Engine, Fact, Garbled, Ruling,
-    book::Key,
-    codec,
-    fact::Acceptance,
-    message::{Claim, Message},
-    table::Packed,
-};
+use crate::{Engine, Fact, book::Key, table::Packed};
 
 /// How many of its latest bids a tick carries.
 const TICKER_BIDS: usize = 10;
 
 impl Engine {
-    /// For each encoded [`crate::Question`], the refusal of a bid that its wallet cannot fund.
-    pub fn opinions(&mut self, questions: &[u8]) -> Result<Vec<Refusal>, Garbled> {
-        let opinion = |claim: Result<Claim, Garbled>| {
-            let claim = claim?;
-            let ruling = self.auction_of(claim).and_then(|index| self.catalog.at(index).judge(claim));
-            Ok(ruling.err().and_then(Ruling::refusal).unwrap_or(Refusal::InsufficientBalance))
-        };
-        codec::decode_all(questions).map(opinion).collect()
+    /// The refusal of a bid that its wallet cannot fund.
+    pub fn opinion(&mut self, claim: Claim) -> Refusal {
+        let ruling = self.auction_of(claim).and_then(|index| self.catalog.at(index).judge(claim));
+        ruling.err().and_then(Ruling::refusal).unwrap_or(Refusal::InsufficientBalance)
     }
 
     #[inline]
@@ -94,7 +83,7 @@ impl Engine {
     }
 
     pub(crate) fn bid_refused(&mut self, home: ShardId, ruling: Ruling) {
-        self.peers[usize::from(home)].outbox.push(&Message::Refused(ruling));
+        self.peers[usize::from(home)].outbox.push(Message::Refused(ruling));
     }
 
     #[inline(always)]
@@ -108,7 +97,7 @@ impl Engine {
             bids.placed.pop_front();
         }
         bids.placed.push_back(Placed { paddle, amount: key.amount, time: self.now });
-        self.peers[usize::from(home)].outbox.push(&Message::Accepted(acceptance));
+        self.peers[usize::from(home)].outbox.push(Message::Accepted(acceptance));
     }
 }
 
@@ -175,7 +164,7 @@ impl Auction {
 
 impl Catalog {
     /// Reads the rows that these bids raise, or the ends of the tables that they add to, so that the misses overlap.
-    pub fn warm_messages(&self, messages: &[Message<'_>]) {
+    pub fn warm_messages(&self, messages: &[Message]) {
         let bytes = messages.iter().filter_map(|message| {
             let Message::Bid { claim, .. } = message else { return None };
             let bids = self.auctions.get(claim.auction.index() as usize)?.bids.as_ref()?;

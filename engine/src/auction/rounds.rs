@@ -1,11 +1,11 @@
 //! An auction's course: rounds start, extend and close, and the auction is cancelled or ends.
 
 use outcry_model::{
-    AuctionEvent, AuctionId, Event, Millis, Mode, Refusal, Round, RoundResult, Schedule, Status, Winner,
+    AuctionEvent, AuctionId, Event, Message, Millis, Mode, Refusal, Round, RoundResult, Schedule, Status, Winner,
 };
 
 use super::{Auction, OWED_CAPTURE, Settling};
-use crate::{Engine, Fact, message::Message, table::Packed};
+use crate::{Engine, Fact, table::Packed};
 
 /// A deadline that is met later than this was missed in an outage, and the next round starts afresh.
 const OUTAGE_MS: Millis = 1000;
@@ -154,7 +154,7 @@ impl Engine {
         assert_eq!(auction.bids.take().map(|bids| bids.owed), Some(0), "an auction ends owing nothing");
         auction.status = if auction.cancelled { Status::Cancelled } else { Status::Finished };
         let (message, status) = (Message::Ended { auction: auction.id }, auction.status);
-        self.peers.iter_mut().for_each(|peer| peer.outbox.push(&message));
+        self.peers.iter_mut().for_each(|peer| peer.outbox.push(message));
         self.catalog.live.remove(&index);
         self.announce_status(index);
         self.announce(index, Event::Finished(status));

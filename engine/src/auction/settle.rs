@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use outcry_model::{Event, Gift, Status};
+use outcry_model::{Event, Gift, Message, Status};
 
 use super::{ACTIVE, Auction, CAPTURED, OWED_CAPTURE, REFUNDED, Settling};
-use crate::{Engine, Fact, message::Message};
+use crate::{Engine, Fact};
 
 /// The rows that one slice looks at: well under a millisecond, so that other auctions hardly wait.
 const SLICE_ROWS: usize = 1024;
@@ -161,7 +161,7 @@ impl Engine {
         let (home, stake, amount) = (usize::from(bid.home), bid.stake.small(), bid.amount.get());
         bids.settlement_marks.resize(self.peers.len(), 0);
         let outbox = &mut self.peers[home].outbox;
-        outbox.push(&Message::Settle { auction: id, stake, amount, round, version, gift });
+        outbox.push(Message::Settle { auction: id, stake, amount, round, version, gift });
         bids.settlement_marks[home] = outbox.count();
     }
 }

@@ -1,17 +1,16 @@
 //! A bid's first and last steps: lock the money, and apply the auction's verdict and settlement.
 
-use outcry_model::{Accepted, AuctionId, BidRequest, Ending, EntryKind, Gift, Millis, Refusal, ShardId, Stake};
+use outcry_model::{
+    Acceptance, Accepted, AuctionId, BidRequest, Claim, Ending, EntryKind, Gift, Millis, Refusal, Ruling, ShardId,
+    Stake,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
     Wallets,
     stakes::{NO_REQUEST, StakeRow, Stakes},
 };
-use crate::{
-    Engine, Fact, Ruling, codec,
-    fact::{Acceptance, Entry},
-    message::{Claim, Message},
-};
+use crate::{Engine, Fact, codec, fact::Entry};
 
 /// How long after an auction ends its bids' request ids are remembered.
 const REMEMBER_MS: Millis = 3_600_000;
@@ -24,8 +23,8 @@ pub enum Bidding {
     Sent,
     /// The bidder has a bid in flight there. Offer this one again once that is decided.
     Behind(Bidder),
-    /// The wallet cannot fund it. The auction's shard says which refusal comes first: see [`Engine::opinions`].
-    Unfunded(Question),
+    /// The wallet cannot fund it. The auction's shard says which refusal comes first: see [`Engine::opinion`].
+    Unfunded(Claim),
 }
 
 /// One user in one auction.
@@ -41,9 +40,6 @@ pub struct Decided {
     pub outcome: Option<Result<Accepted, Refusal>>,
 }
 
-#[derive(Debug)]
-pub struct Question(Claim);
-
 /// A bid that awaits its verdict.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Flight {
@@ -56,13 +52,6 @@ pub(super) struct Flight {
     sent_at: Millis,
     #[serde(skip)]
     ticket: Option<u64>,
-}
-
-impl Question {
-    /// Adds itself to a list for [`Engine::opinions`].
-    pub fn encode(&self, questions: &mut Vec<u8>) {
-        codec::encode(&self.0, questions);
-    }
 }
 
 impl Engine {
@@ -91,7 +80,7 @@ impl Engine {
         }
         let difference = total.saturating_sub(row.held());
         let Some(wallet) = wallet.filter(|_| difference <= self.wallets.accounts.view(wallet).available) else {
-            return Bidding::Unfunded(Question(row.claim(auction, total, round)));
+            return Bidding::Unfunded(row.claim(auction, total, round));
         };
         let entry = self.wallets.accounts.entry(wallet, user, difference);
         self.record(Fact::BidSent { entry, auction, stake, total, round, request_id });
@@ -185,20 +174,20 @@ impl Engine {
 
 impl Wallets {
     #[inline(always)]
-    pub fn bid_sent<'a>(
+    pub fn bid_sent(
         &mut self,
         peer: ShardId,
-        entry: Entry<'a>,
+        entry: Entry<'_>,
         (auction, stake): (AuctionId, u32),
         (total, round, request_id): (u64, Option<u32>, Option<&str>),
         sent_at: Millis,
-    ) -> Message<'a> {
+    ) -> Claim {
         self.post(EntryKind::Lock, entry);
         let claim = self.stakes.entry(auction).or_default().launch(stake, entry.wallet).claim(auction, total, round);
         let (wallet, locked, request) = (entry.wallet, entry.amount, request_id.map_or(NO_REQUEST, request_digest));
         let flight = Flight { auction, stake, wallet, total, locked, request, sent_at, ticket: None };
         self.flights[usize::from(peer)].push_back(flight);
-        Message::Bid { claim, stake, user: entry.user }
+        claim
     }
 
     #[inline]

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, VecDeque};
 use outcry_model::{AuctionId, Millis, Totals};
 use serde::{Deserialize, Serialize};
 
-pub use bidding::{Bidder, Bidding, Decided, Question};
+pub use bidding::{Bidder, Bidding, Decided};
 pub use warm::WARM_ITEMS;
 
 use crate::table::{Digests, Table};

@@ -1,13 +1,9 @@
 //! What this shard's users have at stake in one auction, and the request ids of their accepted bids.
 
-use outcry_model::{Accepted, AuctionId, Bid, BidStatus, Ending, Millis, Stake};
+use outcry_model::{Acceptance, Accepted, AuctionId, Bid, BidStatus, Claim, Ending, Millis, Stake};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    fact::Acceptance,
-    message::Claim,
-    table::{Index, Packed, Paged, Table, row},
-};
+use crate::table::{Index, Packed, Paged, Table, row};
 
 /// The digest of no request id.
 pub(super) const NO_REQUEST: [u8; 16] = [0; 16];

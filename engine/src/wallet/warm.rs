@@ -5,10 +5,10 @@
 
 use std::hint::black_box;
 
-use outcry_model::{AuctionId, BidRequest, Payment, ShardId};
+use outcry_model::{AuctionId, BidRequest, Message, Payment, ShardId};
 
 use super::{Wallets, bidding::request_digest, payments::payment_digest, stakes::Stakes};
-use crate::{Engine, Fact, message::Message, table::Index};
+use crate::{Engine, Fact, table::Index};
 
 /// How many items to warm at a time: the pages that they touch must still be in the TLB when they are used.
 pub const WARM_ITEMS: usize = 64;
@@ -47,7 +47,7 @@ impl Wallets {
         self.payments.warm(wallets.zip(payments).map(|(wallet, payment)| payment_digest(wallet, &payment.request_id)));
     }
 
-    pub fn warm_messages(&self, peer: ShardId, messages: &[Message<'_>]) {
+    pub fn warm_messages(&self, peer: ShardId, messages: &[Message]) {
         if messages.len() < WORTH_WARMING {
             return;
         }

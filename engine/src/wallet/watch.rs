@@ -1,7 +1,5 @@
 //! Notes which of the users that somebody watches have changed. None of this is journaled.
 
-use std::collections::BTreeSet;
-
 use foldhash::HashSet;
 use outcry_model::{AuctionId, UserNotice};
 
@@ -12,7 +10,8 @@ pub(super) struct Watch {
     wallets: HashSet<u32>,
     /// Watched users who have no wallet yet.
     newcomers: HashSet<String>,
-    touched: BTreeSet<(u32, Option<AuctionId>)>,
+    /// With repeats.
+    touched: Vec<(u32, Option<AuctionId>)>,
 }
 
 impl Engine {
@@ -33,7 +32,10 @@ impl Engine {
 
     /// The present state of each watched wallet and bid that changed since the last call.
     pub fn take_notices(&mut self) -> Vec<UserNotice> {
-        let touched = std::mem::take(&mut self.wallets.watch.touched);
+        let mut touched = std::mem::take(&mut self.wallets.watch.touched);
+        touched.sort_unstable_by(|first, second| second.cmp(first));
+        // The notice of a bid carries the wallet too.
+        touched.dedup_by(|next, kept| next == kept || *next == (kept.0, None));
         let notice = |(wallet, auction): (u32, Option<AuctionId>)| UserNotice {
             user: self.wallets.accounts.name(wallet).into(),
             wallet: self.wallets.accounts.view(Some(wallet)),
@@ -53,11 +55,7 @@ impl Watch {
     #[inline]
     pub fn touch(&mut self, wallet: u32, auction: Option<AuctionId>) {
         if self.wallets.contains(&wallet) {
-            // The notice of a bid carries the wallet too.
-            if auction.is_some() {
-                self.touched.remove(&(wallet, None));
-            }
-            self.touched.insert((wallet, auction));
+            self.touched.push((wallet, auction));
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The bytes of every kind of fact. Journals keep them for good: a failure here means a new journal format.
 
 use outcry_engine::{
-    Fact, Ruling,
-    fact::{Acceptance, Entry, Receipt},
+    Fact,
+    fact::{Entry, Receipt},
 };
 use outcry_model::*;
 

@@ -214,9 +214,7 @@ impl Shards {
             Bidding::Answered(outcome) => self.offers[ticket].1 = Some(outcome),
             Bidding::Behind(_) => self.waiting.push(ticket),
             Bidding::Unfunded(question) => {
-                let mut questions = Vec::new();
-                question.encode(&mut questions);
-                self.offers[ticket].1 = Some(Err(self.home(offer.auction.slot()).opinions(&questions).unwrap()[0]));
+                self.offers[ticket].1 = Some(Err(self.home(offer.auction.slot()).opinion(question)));
             }
         }
     }

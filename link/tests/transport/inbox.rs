@@ -8,7 +8,9 @@ use tokio::{sync::mpsc, time::timeout};
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn parcel(number: u64, bytes: usize) -> Frame {
-    let message = Peer::Parcel { first: number, count: 1, applied: 0, messages: vec![number as u8; bytes] };
+    let users = (number % 10).to_string().repeat(bytes);
+    let parcel = outcry_model::Parcel { first: number, messages: Vec::new(), users };
+    let message = Peer::Parcel { parcel, applied: 0 };
     Frame::Peer { from: 0, to: 1, message }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use outcry_engine::{Bidder, Bidding, Decided, WARM_ITEMS};
 use outcry_link::{Bids, Connection, Peer, Verdict};
-use outcry_model::{Accepted, BidRequest, Refusal, ShardId, limits};
+use outcry_model::{Accepted, BidRequest, Claim, Refusal, ShardId, limits};
 use slab::Slab;
 use tokio::time::Instant;
 
@@ -45,7 +45,7 @@ struct Request {
 
 #[derive(Default)]
 struct Inquiry {
-    questions: Vec<u8>,
+    questions: Vec<Claim>,
     tickets: Vec<Ticket>,
 }
 
@@ -166,7 +166,7 @@ impl Shard {
             Bidding::Answered(outcome) => self.bids.answer(ticket, outcome, &mut self.held),
             Bidding::Unfunded(question) => {
                 let inquiry = self.bids.unasked.entry(self.shard_of(bid)).or_default();
-                question.encode(&mut inquiry.questions);
+                inquiry.questions.push(question);
                 inquiry.tickets.push(ticket);
             }
         }

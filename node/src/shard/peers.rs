@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use outcry_engine::{Arrival, Engine, Parcel};
+use outcry_engine::{Arrival, Engine};
 use outcry_link::Peer;
-use outcry_model::ShardId;
+use outcry_model::{Parcel, ShardId};
 use tokio::time::Instant;
 
 use super::{Halt, Shard, outputs::Output};
@@ -59,15 +59,15 @@ impl Peers {
 impl Shard {
     pub(super) fn take_from_peer(&mut self, peer: ShardId, message: Peer) -> Result<(), Halt> {
         match message {
-            Peer::Parcel { first, count, applied, messages } => {
+            Peer::Parcel { parcel, applied } => {
                 self.check_not_behind(peer, applied)?;
-                self.take_parcel(peer, &Parcel { first, count, messages });
+                self.take_parcel(peer, &parcel);
             }
             Peer::Ack { applied, resend } => self.take_acknowledgement(peer, applied, resend)?,
-            Peer::Questions { id, questions } => match self.engine.opinions(&questions) {
-                Ok(refusals) => self.held.push(Output::Peer(peer, Peer::Opinions { id, refusals })),
-                Err(error) => tracing::error!(shard = self.id, peer, %error, "dropped another shard's questions"),
-            },
+            Peer::Questions { id, questions } => {
+                let refusals = questions.into_iter().map(|claim| self.engine.opinion(claim)).collect();
+                self.held.push(Output::Peer(peer, Peer::Opinions { id, refusals }));
+            }
             Peer::Opinions { id, refusals } => self.take_opinions(id, refusals),
         }
         Ok(())
@@ -78,6 +78,12 @@ impl Shard {
         let in_flight = self.engine.in_flight(peer);
         let is_silent = || self.peers.0[usize::from(peer)].waiting.is_some_and(|(since, _)| since.elapsed() > SILENCE);
         in_flight < SILENT_CREDIT || (in_flight < CREDIT && !is_silent())
+    }
+
+    pub(super) fn has_unsealed_messages(&self) -> bool {
+        (0..)
+            .zip(&self.peers.0)
+            .any(|(peer, channel)| peer != self.id && channel.sealed < self.engine.outbox(peer).count())
     }
 
     pub(super) fn hold_acknowledgements(&mut self) {
@@ -159,8 +165,7 @@ impl Shard {
         };
         for parcel in outbox.parcels_from(channel.sent).take_while(is_due) {
             channel.sent = parcel.end();
-            let Parcel { first, count, messages } = parcel.clone();
-            self.context.mail.send(self.id, peer, Peer::Parcel { first, count, applied, messages });
+            self.context.mail.send(self.id, peer, Peer::Parcel { parcel: parcel.clone(), applied });
         }
     }
 }

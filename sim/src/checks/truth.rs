@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use outcry_engine::{Fact, Ruling};
-use outcry_model::{Accepted, AuctionId, Award, BidStatus, CollectionId, Gift, LedgerEntry, Millis, ShardId};
+use outcry_engine::Fact;
+use outcry_model::{Accepted, AuctionId, Award, BidStatus, CollectionId, Gift, LedgerEntry, Millis, Ruling, ShardId};
 use outcry_store::batch::Tip;
 
 use super::check;

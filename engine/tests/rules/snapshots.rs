@@ -1,0 +1,26 @@
+//! The bytes of a snapshot. A failure here means a new `SNAPSHOT_FORMAT`, so that older snapshots are passed over.
+
+use outcry_engine::SNAPSHOT_FORMAT;
+use siphasher::sip::SipHasher13;
+
+use crate::shards::{Offer, START, Shards, carry_over};
+
+#[test]
+fn a_snapshot_keeps_its_bytes_within_a_format() {
+    let (mut shards, auction) = Shards::with_auction(2, &carry_over(2, 2), &["amy", "bob", "cyd"], 100);
+    for (user, amount, request_id) in [("amy", 10, "a"), ("amy", 30, "b"), ("bob", 20, "c")] {
+        shards.bid(Offer::new(auction, user, amount).with_id(request_id)).unwrap();
+    }
+    // A capture and two bids are left on their way.
+    shards.set_time(START + 1000);
+    while shards.home(auction.slot()).work() {}
+    shards.offer(Offer::new(auction, "amy", 40));
+    shards.offer(Offer::new(auction, "cyd", 50).with_id("d"));
+
+    let mut bytes = Vec::new();
+    for engine in &mut shards.engines {
+        engine.seal(|_| ());
+        engine.snapshot().for_each(|page| bytes.extend_from_slice((*page).as_ref()));
+    }
+    assert_eq!((SNAPSHOT_FORMAT, bytes.len(), SipHasher13::new().hash(&bytes)), (2, 911, 5_867_251_860_163_412_307));
+}
