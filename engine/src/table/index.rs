@@ -1,27 +1,31 @@
 //! A hash index from keys to row numbers. The rows hold the keys.
 //!
-//! A general hash map would rehash whole as it grows, and hides where a key's slot is. This one grows a 64th at a
-//! time, and lets a batch fetch all its slots from memory at once.
+//! A general hash map would rehash whole as it grows, and hides where a key's slot is. This one splits one small
+//! segment at a time (extendible hashing), which also leaves no old table behind, and lets a batch fetch all its slots
+//! from memory at once.
 
 use std::hash::{BuildHasher, Hash};
 
 /// A slot holds a 32-bit hash over a row number plus one; zero is empty.
 type Slots = Vec<u64>;
 
-const SEGMENTS: usize = 64;
-/// An index is one segment until it holds this many rows, so that a small one stays small.
-const SPREAD_AT_ROWS: usize = 12_000;
+/// A segment doubles up to this size, and from then on splits. With the allocator's header it takes 256 KiB.
+const SEGMENT_SLOTS: usize = 63 << 9;
 
 #[derive(Default)]
 pub struct Index {
+    /// The segment for each value of a hash's top bits. Its length is a power of two.
+    directory: Vec<u32>,
     segments: Vec<Segment>,
     hasher: foldhash::fast::RandomState,
 }
 
-#[derive(Default, Clone)]
+#[derive(Default)]
 struct Segment {
     slots: Slots,
-    used: usize,
+    used: u32,
+    /// How many top bits all its hashes share.
+    depth: u32,
 }
 
 impl Index {
@@ -33,15 +37,15 @@ impl Index {
 
     #[inline]
     pub fn find(&self, hash: u32, mut is_match: impl FnMut(u32) -> bool) -> Option<u32> {
-        let slots = &self.segments.get(self.segment_of(hash))?.slots;
-        let mut place = hash as usize;
+        let segment = &self.segments[self.segment_of(hash)?];
+        let mut place = segment.home(hash);
         loop {
-            let slot = *slots.get(place & slots.len().wrapping_sub(1))?;
+            let slot = segment.slots[place];
             let row = (slot as u32).checked_sub(1)?;
             if (slot >> 32) as u32 == hash && is_match(row) {
                 return Some(row);
             }
-            place += 1;
+            place = segment.after(place);
         }
     }
 
@@ -59,9 +63,9 @@ impl Index {
     /// misses overlap.
     pub fn warm_each<'a>(searches: impl Iterator<Item = (&'a Self, u32)>) {
         let first_slots = searches.filter_map(|(index, hash)| {
-            let slots = &index.segments.get(index.segment_of(hash))?.slots;
-            let slot = |step| slots.get((hash as usize + step) & slots.len().wrapping_sub(1));
-            Some(slot(0)? ^ slot(5)?)
+            let segment = &index.segments[index.segment_of(hash)?];
+            let place = segment.home(hash);
+            Some(segment.slots[place] ^ segment.slots[(place + 5).min(segment.slots.len() - 1)])
         });
         std::hint::black_box(first_slots.fold(0, |sum, slot| sum ^ slot));
     }
@@ -69,12 +73,14 @@ impl Index {
     /// The key must be new.
     #[inline]
     pub fn insert(&mut self, hash: u32, row: u32) {
-        match &self.segments[..] {
-            [] => self.segments.push(Segment::default()),
-            [only] if only.used >= SPREAD_AT_ROWS => self.spread(),
-            _ => {}
+        loop {
+            match self.segment_of(hash).map(|at| &mut self.segments[at]) {
+                Some(segment) if (segment.used as usize) < segment.slots.len() / 4 * 3 => {
+                    return segment.add(u64::from(hash) << 32 | u64::from(row + 1));
+                }
+                _ => self.make_room(hash),
+            }
         }
-        self.add(u64::from(hash) << 32 | u64::from(row + 1));
     }
 
     /// Indexes rows 0, 1, 2, … by these keys.
@@ -89,45 +95,66 @@ impl Index {
     }
 
     #[inline]
-    fn segment_of(&self, hash: u32) -> usize {
-        (hash >> (32 - SEGMENTS.ilog2())) as usize & self.segments.len().wrapping_sub(1)
+    fn segment_of(&self, hash: u32) -> Option<usize> {
+        Some(*self.directory.get(self.entry_of(hash))? as usize)
     }
 
     #[inline]
-    fn add(&mut self, slot: u64) {
-        let segment = self.segment_of((slot >> 32) as u32);
-        let segment = &mut self.segments[segment];
-        if segment.used * 4 >= segment.slots.len() * 3 {
-            segment.grow();
-        }
-        place(&mut segment.slots, slot);
-        segment.used += 1;
+    fn entry_of(&self, hash: u32) -> usize {
+        (hash as usize * self.directory.len()) >> 32
     }
 
     #[cold]
-    fn spread(&mut self) {
-        let old = std::mem::replace(&mut self.segments, vec![Segment::default(); SEGMENTS]);
-        old[0].slots.iter().filter(|&&slot| slot != 0).for_each(|&slot| self.add(slot));
+    fn make_room(&mut self, hash: u32) {
+        let Some(at) = self.segment_of(hash) else {
+            (self.directory, self.segments) = (vec![0], vec![Segment::new(8, 0)]);
+            return;
+        };
+        let old = std::mem::take(&mut self.segments[at]);
+        if old.slots.len() < SEGMENT_SLOTS {
+            self.segments[at] = Segment::new(SEGMENT_SLOTS.min(old.slots.len() * 2), 0);
+        } else {
+            if self.directory.len() == 1 << old.depth {
+                self.directory = self.directory.iter().flat_map(|&segment| [segment; 2]).collect();
+            }
+            let entries = self.directory.len() >> old.depth;
+            let first = self.entry_of(hash) / entries * entries;
+            self.directory[first + entries / 2..first + entries].fill(self.segments.len() as u32);
+            self.segments[at] = Segment::new(SEGMENT_SLOTS, old.depth + 1);
+            self.segments.push(Segment::new(SEGMENT_SLOTS, old.depth + 1));
+        }
+        for slot in old.slots.into_iter().filter(|&slot| slot != 0) {
+            let at = self.segment_of((slot >> 32) as u32).expect("a segment for every hash");
+            self.segments[at].add(slot);
+        }
     }
 }
 
 impl Segment {
-    #[cold]
-    fn grow(&mut self) {
-        let mut slots = vec![0; (self.slots.len() * 2).max(8)];
-        self.slots.iter().filter(|&&slot| slot != 0).for_each(|&slot| place(&mut slots, slot));
-        self.slots = slots;
+    fn new(slots: usize, depth: u32) -> Self {
+        Self { slots: vec![0; slots], used: 0, depth }
     }
-}
 
-#[inline]
-fn place(slots: &mut Slots, slot: u64) {
-    let mask = slots.len() - 1;
-    let mut place = (slot >> 32) as usize & mask;
-    while slots[place] != 0 {
-        place = (place + 1) & mask;
+    #[inline]
+    fn add(&mut self, slot: u64) {
+        let mut place = self.home((slot >> 32) as u32);
+        while self.slots[place] != 0 {
+            place = self.after(place);
+        }
+        self.slots[place] = slot;
+        self.used += 1;
     }
-    slots[place] = slot;
+
+    /// Where the search for a hash starts.
+    #[inline]
+    fn home(&self, hash: u32) -> usize {
+        ((hash << self.depth) as usize * self.slots.len()) >> 32
+    }
+
+    #[inline]
+    fn after(&self, place: usize) -> usize {
+        if place + 1 == self.slots.len() { 0 } else { place + 1 }
+    }
 }
 
 #[cfg(test)]
@@ -135,11 +162,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn finds_every_row_after_spreading_and_growing() {
+    fn finds_every_row_after_growing_and_splitting() {
         let mut index = Index::default();
         assert_eq!(index.guess(1), None);
-        index.rebuild((0..50_000_u32).map(|row| row * 2));
-        for key in 0..100_000_u32 {
+        index.rebuild((0..200_000_u32).map(|row| row * 2));
+        for key in 0..400_000_u32 {
             assert_eq!(index.find(index.hash(key), |row| row * 2 == key), (key % 2 == 0).then_some(key / 2));
         }
     }

@@ -54,7 +54,7 @@ impl<T: Row> Paged<T> {
     #[inline]
     pub fn push(&mut self, row: T) -> u32 {
         let number = self.next_row();
-        self.last_page().push(row);
+        self.last_page(1).push(row);
         self.len += 1;
         number
     }
@@ -62,7 +62,7 @@ impl<T: Row> Paged<T> {
     /// The rows must fit the last page, or start a new one.
     #[inline]
     pub fn extend(&mut self, rows: &[T]) {
-        self.last_page().extend_from_slice(rows);
+        self.last_page(rows.len()).extend_from_slice(rows);
         self.len += rows.len();
     }
 
@@ -87,13 +87,19 @@ impl<T: Row> Paged<T> {
         (0..).zip(self.pages.iter().flat_map(Page::rows))
     }
 
+    /// With room for `more` rows.
     #[inline]
-    fn last_page(&mut self) -> &mut Vec<T> {
+    fn last_page(&mut self, more: usize) -> &mut Vec<T> {
         if self.len == self.pages.len() * Self::PAGE_ROWS {
-            // The first page starts small, since most auctions are.
-            self.pages.push(Page::Own(Vec::with_capacity(if self.len == 0 { 0 } else { Self::PAGE_ROWS })));
+            self.pages.push(Page::Own(Vec::new()));
         }
-        self.pages.last_mut().expect("just ensured").rows_mut()
+        let (len, page) = (self.len, self.pages.last_mut().expect("just ensured").rows_mut());
+        if page.capacity() - page.len() < more {
+            // Most auctions are small, so the first page grows, but only while copying it takes no time.
+            let is_small = len + more < Self::PAGE_ROWS / 8;
+            page.reserve_exact(if is_small { (len / 2 + more).max(4) } else { Self::PAGE_ROWS - page.len() });
+        }
+        page
     }
 }
 
@@ -185,6 +191,16 @@ impl<T: Row> AsRef<[u8]> for PageBytes<T> {
 mod tests {
     use super::*;
     use crate::table::Packed;
+
+    #[test]
+    fn a_small_table_stays_small_and_no_page_outgrows_its_size() {
+        let mut table = Paged::<Packed<4>>::default();
+        let room = |table: &mut Paged<Packed<4>>| table.last_page(0).capacity();
+        (0..1000_u32).for_each(|value| _ = table.push(Packed::new(value)));
+        assert!(room(&mut table) <= 1501);
+        (0..1_000_000_u32).for_each(|value| _ = table.push(Packed::new(value)));
+        assert_eq!(room(&mut table), Paged::<Packed<4>>::PAGE_ROWS);
+    }
 
     #[test]
     fn shared_pages_keep_what_they_held() {
