@@ -17,6 +17,7 @@ fn passes(seeds: std::ops::Range<u64>) {
         "path: append is fenced",
         "path: append lands late",
         "path: bid accepted, and its answer lost",
+        "path: old bids dropped from memory",
         "path: raise crosses the end of its bid",
         "path: recovery reads a snapshot",
         "path: request to a deposed owner",
@@ -35,11 +36,6 @@ fn the_first_seeds_pass() {
 #[test]
 fn the_next_seeds_pass() {
     passes(125..250);
-}
-
-#[test]
-fn a_big_run_on_a_slow_network_gets_time_for_its_closing_reads() {
-    assert!(run(77_796).counts.contains_key("path: old bids dropped from memory"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Group commit: one append in flight, while the next batch gathers behind it.
 
-use std::{mem, sync::atomic::Ordering};
+use std::{mem, sync::atomic::Ordering, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use outcry_model::Millis;
@@ -21,10 +21,16 @@ use crate::{
 const NEAR_DEADLINE_MS: Millis = 10_000;
 const OVERDUE_FACTOR: u64 = 8;
 
+/// A few facts for which only an acknowledgement waits, such as applied verdicts, wait this long to share a commit.
+const LINGER: Duration = Duration::from_millis(2);
+const LINGERING_BYTES: usize = 16 << 10;
+
 pub struct Journal {
     /// Past the batch in flight, if there is one.
     tip: Tip,
     flight: Option<Flight>,
+    /// When the unsealed facts are committed even if nothing needs them to be.
+    linger_until: Option<Instant>,
     /// When the last call began that showed this node to be the owner.
     confirmed: Option<Instant>,
     /// Cancelled once the snapshot that is being written, if any, is done.
@@ -41,11 +47,15 @@ struct Flight {
 
 impl Journal {
     pub fn new(tip: Tip) -> Self {
-        Self { tip, flight: None, confirmed: None, snapshot: None }
+        Self { tip, flight: None, linger_until: None, confirmed: None, snapshot: None }
     }
 
     pub fn is_idle(&self) -> bool {
         self.flight.is_none()
+    }
+
+    pub fn next_commit(&self) -> Option<Instant> {
+        self.linger_until
     }
 
     /// The position after the last sealed batch.
@@ -68,12 +78,16 @@ impl Shard {
         if !self.journal.is_idle() {
             return;
         }
-        self.hold_acknowledgements();
         let moved: Vec<_> =
             self.engine.take_moved_deadlines().into_iter().map(|id| (id, self.engine.deadline(id))).collect();
         if !moved.is_empty() {
             self.held.push(Output::Deadlines(moved));
         }
+        if self.may_linger() && now < *self.journal.linger_until.get_or_insert(now + LINGER) {
+            return;
+        }
+        self.journal.linger_until = None;
+        self.hold_acknowledgements();
         let is_owner =
             self.context.config.exclusive || self.journal.confirmed.is_some_and(|time| now < time + READ_LEASE);
         if self.engine.unsealed_bytes() > 0 {
@@ -97,6 +111,13 @@ impl Shard {
         }
         outputs.release(&self.context, self.id);
         Ok(())
+    }
+
+    fn may_linger(&self) -> bool {
+        (1..LINGERING_BYTES).contains(&self.engine.unsealed_bytes())
+            && self.held.is_empty()
+            && !self.has_unsealed_messages()
+            && self.leaving_since.is_none()
     }
 
     fn append(&mut self, now: Instant) {

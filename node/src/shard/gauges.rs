@@ -42,7 +42,6 @@ impl Gauges {
     pub fn committed(&mut self, duration: Duration, bytes: usize) {
         self.commit_duration.record(duration);
         self.commit_size.record(bytes as f64);
-        self.next_report.get_or_insert_with(|| Instant::now() + REPORT_EVERY);
     }
 
     pub fn closed(&self, lateness: Duration) {
@@ -62,6 +61,9 @@ impl Drop for Gauges {
 
 impl Shard {
     pub(super) fn report(&mut self, now: Instant) {
+        if !self.journal.is_idle() {
+            self.gauges.next_report.get_or_insert(now + REPORT_EVERY);
+        }
         if self.gauges.next_report.is_none_or(|time| time > now) {
             return;
         }

@@ -207,7 +207,7 @@ impl Shard {
         let leaving = self.leaving_since.map(|_| now + DRAIN.start / 5);
         let others =
             [self.next_publication(), self.next_resend(), self.calls.next_retry(now), self.gauges.next_report()];
-        others.into_iter().chain([work, leaving]).flatten().min()
+        others.into_iter().chain([work, leaving, self.journal.next_commit()]).flatten().min()
     }
 
     /// Sends the message once everything applied so far is durable.

@@ -20,6 +20,10 @@ pub const WINDOW_ITEMS: usize = 32_768;
 const HELD_ITEMS: usize = 2 << 20;
 /// A batch of up to this many bids is cheaper to copy into another than to send alone.
 const SMALL_BATCH_BIDS: usize = 32;
+/// While a shard is busy with earlier bids, later ones gather until they weigh this much, or for this long after
+/// the last were sent. A commit costs the CPU of about a hundred bids, so a busy machine gains from having fewer.
+pub const GATHERED_ITEMS: usize = 512;
+pub const GATHER: Duration = Duration::from_millis(8);
 /// Joined batches share the deadline of the first, so they must be of about the same age.
 const JOIN_WITHIN: Duration = Duration::from_millis(100);
 
@@ -39,6 +43,7 @@ const BIDS: usize = 1;
 struct Lane {
     held: VecDeque<Request>,
     held_items: usize,
+    last_sent: Option<Instant>,
     sent_items: usize,
 }
 
@@ -85,17 +90,24 @@ impl Queue {
         }
     }
 
-    /// The next message to send, if there is one and its lane's window has room.
-    pub fn next_message(&mut self, epoch: u64) -> Option<ToShard> {
-        let lane = self.lanes.iter_mut().find(|lane| !lane.held.is_empty() && lane.sent_items < WINDOW_ITEMS)?;
-        let request = lane.pop()?;
-        self.last_number += 1;
-        let message = request.message(epoch, self.last_number);
-        if !matches!(request.work, Work::Unsubscribe(_)) {
-            lane.sent_items += request.weight();
-            self.sent.insert(self.last_number, Sent { request, is_returned: false });
+    /// Sends what is held, as far as each lane's window has room. If bids stay back to gather, says until when.
+    pub fn send(&mut self, epoch: u64, now: Instant, mut send: impl FnMut(ToShard)) -> Option<Instant> {
+        let gathering_until = self.gathering_until(now);
+        for (index, lane) in self.lanes.iter_mut().enumerate() {
+            while lane.sent_items < WINDOW_ITEMS
+                && (index == CALLS || gathering_until.is_none())
+                && let Some(request) = lane.pop()
+            {
+                self.last_number += 1;
+                lane.last_sent = Some(now);
+                send(request.message(epoch, self.last_number));
+                if !matches!(request.work, Work::Unsubscribe(_)) {
+                    lane.sent_items += request.weight();
+                    self.sent.insert(self.last_number, Sent { request, is_returned: false });
+                }
+            }
         }
-        Some(message)
+        gathering_until
     }
 
     pub fn answer_call(&mut self, number: u64, result: Result<Answer, Failure>) {
@@ -155,6 +167,12 @@ impl Queue {
                 request.give_up(upstream);
             }
         }
+    }
+
+    fn gathering_until(&self, now: Instant) -> Option<Instant> {
+        let Lane { held_items, sent_items, last_sent, .. } = self.lanes[BIDS];
+        Some(last_sent? + GATHER)
+            .filter(|&until| now < until && sent_items > 0 && (1..GATHERED_ITEMS).contains(&held_items))
     }
 
     fn remove(&mut self, number: u64) -> Option<Sent> {

@@ -1,13 +1,14 @@
 //! One task for each shard: it attaches to the owner, sends the queue, and starts over when the epoch ends.
 
 use std::{
+    pin::pin,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
 use outcry_link::{Connection, Frame, Receiver, ToRouter, ToShard, Transport};
 use outcry_model::ShardId;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::{Instant, MissedTickBehavior, sleep};
 
 use super::{Listener, PATIENCE, Shard, Upstream, queue::Queue, request::Request};
 use crate::mailbox::Mailbox;
@@ -97,19 +98,24 @@ impl Session {
         let inputs = self.status().inputs.clone();
         let mut steps = tokio::time::interval(STEP);
         steps.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut gathered, mut gathering_until) = (pin!(sleep(Duration::ZERO)), None);
         loop {
             let has_deadlines = self.unattached_since.is_some() || !self.queue.is_empty();
             tokio::select! {
                 biased;
                 _ = steps.tick(), if has_deadlines => self.queue.expire(Instant::now(), &self.upstream),
                 taken = inputs.receive() => taken.into_iter().for_each(|input| self.take(input)),
+                () = &mut gathered, if gathering_until.is_some() => {}
             }
-            if self.queue.has_small_batch() {
+            if self.queue.has_small_batch() && gathering_until.is_none() {
                 // Lets every connection that is ready add its bids to the batch. On an idle router this takes no time.
                 tokio::task::yield_now().await;
                 inputs.take().into_iter().for_each(|input| self.take(input));
             }
-            self.advance();
+            gathering_until = self.advance();
+            if let Some(until) = gathering_until.filter(|&until| until != gathered.deadline()) {
+                gathered.as_mut().reset(until);
+            }
             // Mail may never run out, and the connections that were just woken wait for this thread.
             tokio::task::consume_budget().await;
         }
@@ -161,14 +167,12 @@ impl Session {
         }
     }
 
-    fn advance(&mut self) {
-        if let Phase::Attached { epoch } = self.phase {
-            while let Some(message) = self.queue.next_message(epoch) {
-                self.send(message);
-            }
-            return;
-        }
+    /// If bids stay back to gather, says until when.
+    fn advance(&mut self) -> Option<Instant> {
         let now = Instant::now();
+        if let (Phase::Attached { epoch }, Some(link)) = (self.phase, &self.link) {
+            return self.queue.send(epoch, now, |message| link.send(self.shard, message));
+        }
         match self.phase {
             Phase::Ending { until, .. } if now >= until || !self.queue.has_doubts() => self.rest(Duration::ZERO),
             Phase::Attaching { until } if now >= until => {
@@ -183,16 +187,17 @@ impl Session {
         {
             tracing::warn!(shard = self.shard, owner = self.owner, "shard is down; refusing its requests");
         }
+        None
     }
 
     fn attach(&mut self, now: Instant) {
         let Some(owner) = &self.owner else { return };
-        if self.link.as_ref().is_none_or(|link| link.address != *owner) {
+        let link = self.link.take().filter(|link| link.address == *owner).unwrap_or_else(|| {
             let inbound = Arc::new(Inbound(self.status().inputs.clone()));
-            self.link = Some(Link { address: owner.clone(), connection: self.transport.connect(owner, inbound) });
-        }
+            Link { address: owner.clone(), connection: self.transport.connect(owner, inbound) }
+        });
+        self.link.insert(link).send(self.shard, ToShard::Attach);
         self.enter(Phase::Attaching { until: now + ATTACH_TIMEOUT });
-        self.send(ToShard::Attach);
     }
 
     fn end_within(&mut self, longest: Duration) {
@@ -226,14 +231,14 @@ impl Session {
         }
     }
 
-    fn send(&self, message: ToShard) {
-        if let Some(link) = &self.link {
-            link.connection.send(Frame::ToShard { shard: self.shard, message });
-        }
-    }
-
     fn status(&self) -> &Shard {
         &self.upstream.shards()[usize::from(self.shard)]
+    }
+}
+
+impl Link {
+    fn send(&self, shard: ShardId, message: ToShard) {
+        self.connection.send(Frame::ToShard { shard, message });
     }
 }
 

@@ -5,7 +5,10 @@ use outcry_model::{Accepted, Amount, BidRequest, Id, NewCollection, Wallet};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::{queue::WINDOW_ITEMS, *};
+use super::{
+    queue::{GATHER, GATHERED_ITEMS, WINDOW_ITEMS},
+    *,
+};
 
 const ACCEPTED: Result<Accepted, Refusal> = Ok(Accepted { seq: 1, paddle: 1, round: 1, duplicate: false });
 
@@ -131,10 +134,42 @@ async fn lone_bids_share_a_batch_and_each_sender_gets_its_own_verdict_once() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn bids_gather_behind_unanswered_ones_until_those_are_answered_or_time_is_up() {
+    let rig = Rig::attached().await;
+    for amount in [1, 2, 3] {
+        rig.bid([amount]).await;
+    }
+    assert_eq!(rig.sent(1), [(1, vec![1])]);
+    rig.rule(1, [0], ACCEPTED).await;
+    rig.bid([4]).await;
+    assert_eq!(rig.sent(1), [(2, vec![2, 3])]);
+    sleep(GATHER).await;
+    assert_eq!(rig.sent(1), [(3, vec![4])]);
+
+    // Bids that are stuck do not hold up a lone one.
+    sleep(GATHER).await;
+    rig.bid([5]).await;
+    assert_eq!(rig.sent(1), [(4, vec![5])]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_a_call_nor_a_big_batch_gathers() {
+    let rig = Rig::attached().await;
+    rig.bid([1]).await;
+    rig.bid([1]).await;
+    drop(rig.upstream.ask(Slot(0), Query::Totals));
+    settle().await;
+    assert!(matches!(rig.script.received.take()[..], [ToShard::Bids { .. }, ToShard::Call { .. }]));
+    rig.bid(1..=GATHERED_ITEMS as u32).await;
+    assert_eq!(rig.sent(1).iter().map(|(_, amounts)| amounts.len()).collect::<Vec<_>>(), [1, GATHERED_ITEMS]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_move_keeps_the_order_and_fails_nothing() {
     let rig = Rig::attached().await;
     for amount in [1, 3, 5] {
         rig.bid([amount]).await;
+        sleep(GATHER).await;
     }
     assert_eq!(rig.sent(1).len(), 3);
     rig.say(ToRouter::Returned { request: 2 }).await;
