@@ -34,11 +34,9 @@ impl<T> Mailbox<T> {
         self.owner.wake();
     }
 
-    /// For items that can wait a moment, and so share the owner's next write.
-    pub fn wake_unless_soon(&self) {
-        if !self.runs_soon.load(SeqCst) {
-            self.wake();
-        }
+    /// If so, items that can wait a moment need not wake the owner, and share its next write.
+    pub fn runs_soon(&self) -> bool {
+        self.runs_soon.load(SeqCst)
     }
 
     /// The owner says this before it takes the items.

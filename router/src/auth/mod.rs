@@ -32,7 +32,7 @@ pub struct Auth {
 }
 
 /// The bearer of a valid token.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Identity {
     pub user: String,
     pub role: Role,

@@ -2,18 +2,15 @@
 
 use std::{
     collections::VecDeque,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering},
-    },
+    sync::atomic::{AtomicBool, AtomicU64, Ordering},
     time::Duration,
 };
 
-use foldhash::HashMap;
 use outcry_api::event::Event;
 use outcry_link::Topic;
 use outcry_model::{Standing, Tick};
 use parking_lot::{Mutex, RwLock};
+use slab::Slab;
 use tokio::time::Instant;
 
 use super::{Note, Subscriber};
@@ -26,8 +23,8 @@ pub struct Channel {
     pub topic: Topic,
     /// Whether it is in the fan-out's queue.
     pub(super) is_queued: AtomicBool,
-    /// By the address of their mailbox.
-    subscribers: Mutex<HashMap<usize, Subscriber>>,
+    /// Mostly in the order in which they came, which is also how their sockets lie in memory.
+    subscribers: Mutex<Slab<Subscriber>>,
     /// Grows with each change to `log`, so that a socket can see without the lock that nothing is new.
     revision: AtomicU64,
     log: RwLock<Log>,
@@ -136,24 +133,35 @@ impl Channel {
         });
     }
 
-    /// Leaves a note for each subscriber, without waking any.
-    pub(super) fn tell(&self, note: impl Fn() -> Note) {
-        self.subscribers.lock().values().for_each(|subscriber| subscriber.leave(note()));
+    /// Leaves a note for each subscriber, without waking any. Returns whether one of them needs waking.
+    pub(super) fn tell(&self, note: impl Fn() -> Note) -> bool {
+        self.subscribers.lock().iter().fold(false, |is_needed, (_, subscriber)| {
+            subscriber.leave(note());
+            is_needed || !subscriber.runs_soon()
+        })
     }
 
-    pub(super) fn add(&self, subscriber: &Subscriber) {
-        self.subscribers.lock().insert(Arc::as_ptr(subscriber).addr(), subscriber.clone());
+    /// Returns the subscriber's key.
+    pub(super) fn add(&self, subscriber: &Subscriber) -> usize {
+        self.subscribers.lock().insert(subscriber.clone())
     }
 
     /// Returns how many are left.
-    pub(super) fn remove(&self, subscriber: &Subscriber) -> usize {
+    pub(super) fn remove(&self, key: usize) -> usize {
         let mut subscribers = self.subscribers.lock();
-        subscribers.remove(&Arc::as_ptr(subscriber).addr());
+        subscribers.remove(key);
         subscribers.len()
     }
 
-    pub(super) fn subscribers(&self) -> Vec<Subscriber> {
-        self.subscribers.lock().values().cloned().collect()
+    /// Wakes up to `most` subscribers, from key `first` on. Returns how many, and the key from which to go on, if any.
+    pub(super) fn wake_some(&self, first: usize, most: usize) -> (usize, Option<usize>) {
+        let subscribers = self.subscribers.lock();
+        let (mut woken, mut keys) = (0, first..subscribers.capacity());
+        for subscriber in keys.by_ref().filter_map(|key| subscribers.get(key)).take(most) {
+            subscriber.wake();
+            woken += 1;
+        }
+        (woken, keys.next())
     }
 
     fn change(&self, change: impl FnOnce(&mut Log)) {

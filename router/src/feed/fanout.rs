@@ -5,15 +5,15 @@ use std::{
     sync::{Arc, atomic::Ordering},
 };
 
-use outcry_link::{Answer, Query, Topic};
+use outcry_link::{Answer, Query};
 use outcry_model::{Stake, limits};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{Feed, Note, Subscriber, channel::Channel};
 
-/// Sockets woken before other work gets a turn. Each writes for about 4 µs, so a bid waits a fifth of a millisecond.
-const SLICE_SOCKETS: usize = 48;
+/// Sockets woken before other work gets a turn. Their writes take about a millisecond, which a bid may have to wait.
+const SLICE_SOCKETS: usize = 104;
 
 #[derive(Default)]
 pub struct Fanout {
@@ -46,21 +46,18 @@ impl Fanout {
 
 /// If a sweep takes longer than a tick, the next starts late, and sockets get fewer ticks but always the newest.
 pub async fn run(feed: Arc<Feed>) {
-    let mut woken = 0_usize;
+    let mut woken = 0;
     loop {
         feed.fanout.has_work.notified().await;
         // More channels or questions are probably about to follow.
         tokio::task::yield_now().await;
         while let Some(channel) = feed.fanout.next_channel() {
-            for subscriber in channel.subscribers() {
-                // A bidder who awaits a verdict gets their wallet with it.
-                if matches!(channel.topic, Topic::User(_)) {
-                    subscriber.wake_unless_soon()
-                } else {
-                    subscriber.wake()
-                }
-                woken += 1;
-                if woken.is_multiple_of(SLICE_SOCKETS) {
+            let mut next = Some(0);
+            while let Some(first) = next {
+                let count;
+                (count, next) = channel.wake_some(first, SLICE_SOCKETS - woken);
+                woken = (woken + count) % SLICE_SOCKETS;
+                if woken == 0 {
                     tokio::task::yield_now().await;
                     send_questions(&feed);
                 }

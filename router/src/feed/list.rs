@@ -88,7 +88,7 @@ pub fn renew(feed: &Arc<Feed>, shard: ShardId, live: Vec<Auction>) {
         let asker = feed.clone();
         feed.upstream.call(shard, Query::Auction(auction), move |answer| match answer {
             Ok(Answer::Auction(auction)) => asker.list.changed(vec![*auction]),
-            _ => asker.publish(&Topic::List, |channel| channel.tell(|| Note::Lost)),
+            _ => asker.publish(&Topic::List, |channel| _ = channel.tell(|| Note::Lost)),
         });
     }
 }

@@ -24,7 +24,7 @@ use crate::{
 
 pub struct Feed {
     upstream: Arc<Upstream>,
-    channels: DashMap<Topic, Arc<Channel>>,
+    channels: DashMap<Topic, Arc<Channel>, foldhash::fast::RandomState>,
     fanout: Fanout,
     list: List,
 }
@@ -35,21 +35,17 @@ pub type Subscriber = Arc<Mailbox<Note>>;
 /// What concerns one socket alone.
 pub enum Note {
     /// The answer to [`Membership::ask_state`].
-    State {
-        ticket: u64,
-        state: Result<State, ApiError>,
-    },
+    State { ticket: u64, state: Result<State, ApiError> },
     /// The user's wallet as it was when they were first watched.
     Watching(Wallet),
-    Wallet(Wallet),
+    /// The wallet changed, or the bid, or both.
+    Changed(Wallet, Option<Stake>),
+    /// The answer to [`Feed::ask_stake`].
     Stake(Stake),
     /// The user's shard moved, and notices may have been lost.
     Rewatching(Wallet),
     /// The answer to [`Feed::ask_position`].
-    Position {
-        auction: AuctionId,
-        bid: Option<Bid>,
-    },
+    Position { auction: AuctionId, bid: Option<Bid> },
     /// A topic can no longer be followed.
     Lost,
 }
@@ -65,12 +61,13 @@ pub struct Membership {
     feed: Arc<Feed>,
     pub channel: Arc<Channel>,
     subscriber: Subscriber,
+    key: usize,
 }
 
 impl Feed {
     pub fn start(upstream: Arc<Upstream>, tasks: &Tasks) -> Arc<Self> {
         let feed =
-            Arc::new(Self { upstream, channels: DashMap::new(), fanout: Fanout::default(), list: List::default() });
+            Arc::new(Self { upstream, channels: DashMap::default(), fanout: Fanout::default(), list: List::default() });
         tasks.spawn(fanout::run(feed.clone()));
         tasks.spawn(list::run(feed.clone()));
         feed
@@ -79,8 +76,8 @@ impl Feed {
     /// Nothing flows until [`Membership::ask_state`] is called.
     pub fn join(self: &Arc<Self>, topic: Topic, subscriber: &Subscriber) -> Membership {
         let channel = self.channels.entry(topic.clone()).or_insert_with(|| Arc::new(Channel::new(topic)));
-        channel.add(subscriber);
-        Membership { feed: self.clone(), channel: channel.clone(), subscriber: subscriber.clone() }
+        let key = channel.add(subscriber);
+        Membership { feed: self.clone(), channel: channel.clone(), subscriber: subscriber.clone(), key }
     }
 
     /// Brings `subscriber` a [`Note::Stake`] if the user has a bid in the auction.
@@ -135,7 +132,7 @@ impl Feed {
                 // What changed while the shard was away may never come as a tick.
                 channel.set_tick(&tick);
             }
-            Ok(Answer::Wallet(wallet)) => channel.tell(|| Note::Rewatching(wallet)),
+            Ok(Answer::Wallet(wallet)) => _ = channel.tell(|| Note::Rewatching(wallet)),
             Ok(Answer::Auctions(live)) => list::renew(self, shard, live),
             _ => self.failed(shard, channel),
         }
@@ -182,10 +179,12 @@ impl Listener for Feed {
             }
             ToRouter::Users(notices) => {
                 for UserNotice { user, wallet, stake } in notices {
-                    self.publish(&Topic::User(user), |channel| {
-                        stake.inspect(|&stake| channel.tell(|| Note::Stake(stake)));
-                        channel.tell(|| Note::Wallet(wallet));
-                    });
+                    // A bidder who awaits a verdict gets their wallet with it.
+                    if let Some(channel) = self.channels.get(&Topic::User(user))
+                        && channel.tell(|| Note::Changed(wallet, stake))
+                    {
+                        self.fanout.wake(&channel);
+                    }
                 }
             }
             ToRouter::Changed(auctions) => self.list.changed(auctions),
@@ -219,7 +218,7 @@ impl Drop for Membership {
         // Under the entry's lock, so that the next to join subscribes after this unsubscribes.
         let feed = &self.feed;
         feed.channels.remove_if(&self.channel.topic, |topic, channel| {
-            let is_deserted = channel.remove(&self.subscriber) == 0;
+            let is_deserted = channel.remove(self.key) == 0;
             if is_deserted {
                 feed.shards_of(topic).for_each(|shard| feed.upstream.unsubscribe(shard, topic.clone()));
             }

@@ -4,6 +4,7 @@ use std::{sync::Arc, task::Context};
 
 use outcry_api::{
     ApiError,
+    answer::Wallet,
     event::{Event, SocketError},
     field::Id,
     frame::{self, OpCode},
@@ -20,6 +21,7 @@ use super::{
 use crate::{
     Parts,
     auth::Identity,
+    feed::Missed,
     mailbox::Mailbox,
     upstream::{Batcher, Delivery},
 };
@@ -29,14 +31,14 @@ const BID_BYTES: usize = 120;
 const ANSWER_BYTES: usize = 220;
 
 pub struct Client {
-    pub identity: Arc<Identity>,
+    pub identity: Identity,
     pub subscriptions: Subscriptions,
     pub bids_in_flight: usize,
     verdicts: Arc<Mailbox<Delivery>>,
 }
 
 impl Client {
-    pub fn new(parts: &Parts, identity: Arc<Identity>) -> Self {
+    pub fn new(parts: &Parts, identity: Identity) -> Self {
         let subscriptions = Subscriptions::new(parts, &identity);
         Self { identity, subscriptions, bids_in_flight: 0, verdicts: Arc::default() }
     }
@@ -91,6 +93,27 @@ impl Client {
         for (_, bid, outcome) in deliveries.iter().flat_map(Delivery::iter) {
             Event::write_verdict(out, bid, outcome);
         }
+    }
+
+    /// Takes in the feed, and if there is somewhere to write, writes all of it that is due.
+    pub fn follow(
+        &mut self,
+        parts: &Parts,
+        context: &Context<'_>,
+        now: Instant,
+        out: Option<&mut Vec<u8>>,
+    ) -> Result<(), Missed> {
+        let user = self.identity.is_bidder().then_some(&*self.identity.user);
+        self.subscriptions.take_notes(parts, user, context, self.bids_in_flight > 0)?;
+        let Some(out) = out else { return Ok(()) };
+        self.subscriptions.write(parts, user, now, out)?;
+        // A verdict is on its way, so the wallet need not have a write of its own.
+        if (self.bids_in_flight == 0 || !out.is_empty())
+            && let Some(wallet) = self.subscriptions.take_wallet()
+        {
+            Event::WalletUpdate(Wallet::new(self.identity.user.clone(), wallet)).write_frame(out);
+        }
+        Ok(())
     }
 }
 

@@ -12,6 +12,7 @@ use std::{
     mem,
     pin::pin,
     sync::{Arc, atomic::Ordering},
+    time::Duration,
 };
 
 use fastwebsockets::upgrade;
@@ -20,7 +21,7 @@ use outcry_api::{
     ApiError, Code,
     frame::{self, CloseCode},
 };
-use tokio::{io::AsyncWriteExt, net::TcpStream};
+use tokio::{io::AsyncWriteExt, net::TcpStream, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use self::{client::Client, socket::Socket};
@@ -46,7 +47,7 @@ pub fn accept(request: &mut Request<Incoming>) -> Result<Response, ApiError> {
 
 /// Called before the handshake is answered, so that a bidder misses no change to their wallet once they see it open.
 pub fn admit(parts: &Parts, identity: Result<Arc<Identity>, ApiError>) -> Admission {
-    Admission(identity.map(|identity| Box::new(Client::new(parts, identity))))
+    Admission(identity.map(|identity| Box::new(Client::new(parts, Arc::unwrap_or_clone(identity)))))
 }
 
 pub async fn run(
@@ -59,7 +60,9 @@ pub async fn run(
     let _counted = Counted::new(&parts.meters.sockets);
     let is_closed_by_us = match admission.0 {
         Ok(client) => {
-            let mut socket = Socket::new(parts, &mut stream, client, early_input);
+            // All of a socket's state lies in its task: among thousands, each separate piece is a cache miss.
+            let alarm = pin!(sleep(Duration::ZERO));
+            let mut socket = Socket::new(parts, &mut stream, alarm, *client, early_input);
             let (mut stopped, mut is_watching) = (pin!(stop.cancelled()), false);
             poll_fn(|context| {
                 // Polling the token takes its lock, so it is polled only to be woken by it, and when the stop has come.

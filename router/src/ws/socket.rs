@@ -14,7 +14,7 @@ use outcry_api::{
 use tokio::{
     io::AsyncWrite,
     net::TcpStream,
-    time::{Instant, Sleep, sleep_until},
+    time::{Instant, Sleep},
 };
 
 use super::{
@@ -48,13 +48,13 @@ pub struct Socket<'a> {
     parts: &'a Parts,
     stream: &'a mut TcpStream,
     reader: Reader,
-    client: Box<Client>,
+    client: Client,
     /// Frames to write, from `written` on.
     out: Vec<u8>,
     written: usize,
     phase: Phase,
     /// Never later than the next deadline. It is moved only when it rings or must ring sooner, as moving it is slow.
-    alarm: Pin<Box<Sleep>>,
+    alarm: Pin<&'a mut Sleep>,
     expires: Instant,
     next_heartbeat: Instant,
     next_ping: Instant,
@@ -71,11 +71,18 @@ enum Phase {
 }
 
 impl<'a> Socket<'a> {
-    pub fn new(parts: &'a Parts, stream: &'a mut TcpStream, client: Box<Client>, mut early_input: Vec<u8>) -> Self {
+    pub fn new(
+        parts: &'a Parts,
+        stream: &'a mut TcpStream,
+        mut alarm: Pin<&'a mut Sleep>,
+        client: Client,
+        mut early_input: Vec<u8>,
+    ) -> Self {
         if client.identity.is_bidder() {
             let _ = socket2::SockRef::from(&*stream).set_send_buffer_size(BIDDER_SEND_BUFFER_BYTES);
         }
         let now = Instant::now();
+        alarm.as_mut().reset(now + HEARTBEAT_AFTER);
         let life = Duration::from_millis(client.identity.expires.saturating_sub(unix_ms()));
         let mut socket = Self {
             parts,
@@ -85,7 +92,7 @@ impl<'a> Socket<'a> {
             out: Vec::new(),
             written: 0,
             phase: Phase::Open,
-            alarm: Box::pin(sleep_until(now + HEARTBEAT_AFTER)),
+            alarm,
             expires: now + life.min(LONGEST_LIFE),
             next_heartbeat: now + HEARTBEAT_AFTER,
             next_ping: now,
@@ -126,9 +133,8 @@ impl<'a> Socket<'a> {
         }
 
         self.client.write_verdicts(context, &mut self.out);
-        self.client.subscriptions.set_awaits_verdict(self.client.bids_in_flight > 0);
         let takes_feed = is_keeping_up && !self.is_closing();
-        let followed = self.client.subscriptions.follow(self.parts, context, now, takes_feed.then_some(&mut self.out));
+        let followed = self.client.follow(self.parts, context, now, takes_feed.then_some(&mut self.out));
         if followed.is_err() && !self.is_closing() {
             self.parts.meters.evicted_for_gap.increment(1);
             self.close(Close(CloseCode::Again, "An event was missed; connect and subscribe again".into()));

@@ -2,15 +2,10 @@
 
 use std::task::Context;
 
-use outcry_api::{
-    ApiError, Code,
-    answer::{Bid, Wallet},
-    event::Event,
-    limits,
-    message::Subject,
-};
+use outcry_api::{ApiError, Code, answer::Bid, event::Event, limits, message::Subject};
 use outcry_link::Topic;
 use outcry_model::{self as model, AuctionId};
+use smallvec::SmallVec;
 use tokio::time::Instant;
 
 use super::{client::refuse, position::Position};
@@ -22,7 +17,7 @@ use crate::{
 
 pub struct Subscriptions {
     notes: Subscriber,
-    list: Vec<Subscription>,
+    list: SmallVec<[Subscription; 1]>,
     last_ticket: u64,
     bidder: Option<Bidder>,
 }
@@ -43,7 +38,6 @@ struct Subscription {
 }
 
 struct Bidder {
-    user: String,
     _membership: Membership,
     wallet: model::Wallet,
     is_wallet_due: bool,
@@ -55,14 +49,9 @@ impl Subscriptions {
         let bidder = identity.is_bidder().then(|| {
             let membership = parts.feed.join(Topic::User(identity.user.clone()), &notes);
             membership.ask_state(0);
-            Bidder {
-                user: identity.user.clone(),
-                _membership: membership,
-                wallet: Default::default(),
-                is_wallet_due: false,
-            }
+            Bidder { _membership: membership, wallet: Default::default(), is_wallet_due: false }
         });
-        Self { notes, list: Vec::new(), last_ticket: 0, bidder }
+        Self { notes, list: SmallVec::new(), last_ticket: 0, bidder }
     }
 
     pub fn check_room(&self, subject: Subject) -> Result<(), ApiError> {
@@ -106,33 +95,31 @@ impl Subscriptions {
         self.list.retain(|known| known.subject != subject);
     }
 
-    pub fn set_awaits_verdict(&self, awaits: bool) {
-        self.notes.set_runs_soon(awaits);
-    }
-
-    /// Takes in what has arrived, and if there is somewhere to write, writes all that is due.
-    pub fn follow(
+    /// `user` is the bidder, if this is a bidder's socket. One that awaits a verdict is not woken for its wallet.
+    pub fn take_notes(
         &mut self,
         parts: &Parts,
+        user: Option<&str>,
         context: &Context<'_>,
-        now: Instant,
-        out: Option<&mut Vec<u8>>,
+        awaits_verdict: bool,
     ) -> Result<(), Missed> {
-        for note in self.notes.take_and_watch(context) {
-            self.take(parts, note)?;
-        }
-        let Some(out) = out else { return Ok(()) };
-        let user = self.bidder.as_ref().map(|bidder| &*bidder.user);
+        self.notes.set_runs_soon(awaits_verdict);
+        self.notes.take_and_watch(context).into_iter().try_for_each(|note| self.take(parts, user, note))
+    }
+
+    /// Writes all that is due from the subscriptions.
+    pub fn write(&mut self, parts: &Parts, user: Option<&str>, now: Instant, out: &mut Vec<u8>) -> Result<(), Missed> {
         for subscription in &mut self.list {
             subscription.write(parts, user, &self.notes, now, out)?;
         }
         self.list.retain(|subscription| subscription.cursor.is_some() || subscription.states_owed > 0);
-        if let Some(bidder) = &mut self.bidder
-            && std::mem::take(&mut bidder.is_wallet_due)
-        {
-            Event::WalletUpdate(Wallet::new(bidder.user.clone(), bidder.wallet)).write_frame(out);
-        }
         Ok(())
+    }
+
+    /// The wallet, if it has changed since the last call.
+    pub fn take_wallet(&mut self) -> Option<model::Wallet> {
+        let bidder = self.bidder.as_mut()?;
+        std::mem::take(&mut bidder.is_wallet_due).then_some(bidder.wallet)
     }
 
     /// When something falls due without anything arriving.
@@ -140,7 +127,7 @@ impl Subscriptions {
         self.list.iter().filter_map(|subscription| subscription.position.as_ref()?.next_due()).min()
     }
 
-    fn take(&mut self, parts: &Parts, note: Note) -> Result<(), Missed> {
+    fn take(&mut self, parts: &Parts, user: Option<&str>, note: Note) -> Result<(), Missed> {
         match note {
             Note::State { ticket, state } => {
                 if let Some(known) = self.list.iter_mut().find(|known| known.ticket == ticket) {
@@ -148,17 +135,15 @@ impl Subscriptions {
                 }
             }
             Note::Watching(wallet) => self.see_wallet(wallet, false),
-            Note::Wallet(wallet) => self.see_wallet(wallet, true),
+            Note::Changed(wallet, stake) => {
+                self.see_wallet(wallet, true);
+                stake.into_iter().for_each(|stake| self.see_stake(stake));
+            }
             Note::Rewatching(wallet) => {
                 self.see_wallet(wallet, true);
-                let user = self.bidder.as_ref().map(|bidder| &*bidder.user);
                 self.list.iter().for_each(|known| known.ask_stake(parts, user, &self.notes));
             }
-            Note::Stake(stake) => match self.position(stake.bid.auction) {
-                Some(Some(position)) => position.see_stake(stake),
-                Some(position) => *position = Some(Box::new(Position::new(stake))),
-                None => {}
-            },
+            Note::Stake(stake) => self.see_stake(stake),
             Note::Position { auction, bid } => {
                 if let Some(Some(position)) = self.position(auction) {
                     position.see_answer(bid);
@@ -173,6 +158,14 @@ impl Subscriptions {
         if let Some(bidder) = self.bidder.as_mut().filter(|bidder| wallet.version > bidder.wallet.version) {
             bidder.wallet = wallet;
             bidder.is_wallet_due |= is_news;
+        }
+    }
+
+    fn see_stake(&mut self, stake: model::Stake) {
+        match self.position(stake.bid.auction) {
+            Some(Some(position)) => position.see_stake(stake),
+            Some(position) => *position = Some(Box::new(Position::new(stake))),
+            None => {}
         }
     }
 
