@@ -66,6 +66,7 @@ pub struct Clients {
     bidder_rate: u32,
     /// Connections beyond this, or beyond the limit on open files, get a 503
     #[arg(long, env = "OUTCRY_MAX_CONNECTIONS", default_value_t = DEFAULT_MAX_CONNECTIONS, value_name = "COUNT")]
+    #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
     max_connections: usize,
     /// How long a connection may be silent
     #[arg(long, env = "OUTCRY_IDLE_TIMEOUT", default_value = DEFAULT_IDLE_TIMEOUT, value_name = "DURATION", value_parser = duration)]

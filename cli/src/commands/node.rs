@@ -23,7 +23,7 @@ pub struct Flags {
     #[arg(value_parser = flags::address)]
     link_listen: SocketAddr,
     /// The HOST:PORT that they should dial, which no other node may share [default: --link-listen]
-    #[arg(long, env = "OUTCRY_LINK_ADVERTISE", value_name = "ADDRESS")]
+    #[arg(long, env = "OUTCRY_LINK_ADVERTISE", value_name = "ADDRESS", value_parser = dialable)]
     link_advertise: Option<String>,
     /// The number of shards, fixed when the keyspace is made [default: 8]
     #[arg(long, env = "OUTCRY_SHARDS", value_name = "COUNT", value_parser = flags::shards())]
@@ -36,6 +36,18 @@ pub struct Flags {
     scylla: Scylla,
     #[command(flatten)]
     monitoring: Monitoring,
+}
+
+/// A name is not looked up, since it may resolve only where the others are, or only later.
+fn dialable(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    let is_dialable = match text.parse::<SocketAddr>() {
+        Ok(address) => address.port() != 0 && !address.ip().is_unspecified(),
+        Err(_) => text.rsplit_once(':').is_some_and(|(host, port)| {
+            !host.is_empty() && !host.contains('/') && port.parse::<std::num::NonZeroU16>().is_ok()
+        }),
+    };
+    is_dialable.then(|| text.to_owned()).ok_or("must be a HOST:PORT that others can dial, such as 10.0.0.7:4000")
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
@@ -77,4 +89,19 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     node.leave().await;
     transport.close().await;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_could_be_dialled_is_advertised() {
+        for text in ["10.0.0.7:4000", " node-0.outcry:4000\n", "[fd00::7]:4000", "fd00::7:4000"] {
+            assert_eq!(dialable(text).as_deref(), Ok(text.trim()));
+        }
+        for text in ["", "10.0.0.7", ":4000", "node:0", "10.0.0.7:0", "0.0.0.0:4000", "[::]:4000", "udp://node:4000"] {
+            assert!(dialable(text).is_err(), "{text:?}");
+        }
+    }
 }

@@ -43,6 +43,7 @@ fn a_wrong_flag_is_named() {
     run(&mut outcry(&["serve"])).failed("--data-dir");
     serve(&["--jwt-secret", "short"]).failed("32 bytes");
     serve(&["--shards", "0"]).failed("--shards");
+    serve(&["--max-connections", "0"]).failed("--max-connections");
     serve(&["--listen", "3000"]).failed("HOST:PORT");
     serve(&["--listen", running.server.url.trim_start_matches("http://")]).failed("--listen");
     serve(&["--allow-origin", "shop.example"]).failed("--allow-origin");

@@ -124,7 +124,8 @@ impl Projector {
         }
         let mark = step.mark;
         measured("write_history", store.write_history(shard, step)).await?;
-        self.behind_since = Some(time);
+        // A new shard's first batch has time 0.
+        self.behind_since = Some(time).filter(|&time| time > 0).or(self.behind_since);
         Ok(mark)
     }
 }
