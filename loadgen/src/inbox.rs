@@ -1,6 +1,8 @@
 //! A connection's read buffer, in which messages are parsed where they landed.
 
-use anyhow::{Result, ensure};
+use std::io::{ErrorKind, Read};
+
+use anyhow::{Context, Result, ensure};
 
 /// Well above the answer to the largest batch. A peer that sends more in one message is not Outcry.
 const MOST_BYTES: usize = 64 << 20;
@@ -34,6 +36,34 @@ impl Inbox {
         ensure!(count > 0, "the server closed the connection");
         self.end += count;
         Ok(())
+    }
+
+    /// Reads a socket that does not block until it has no more, and calls `take` after each read.
+    pub fn drain(
+        &mut self,
+        stream: &mut impl Read,
+        is_closed: bool,
+        mut take: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            let room = self.room()?;
+            let (count, capacity) = match stream.read(room) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+                count => (count.context("cannot read from the server")?, room.len()),
+            };
+            self.filled(count)?;
+            take(self)?;
+            // A short read has drained the socket, which saves the call that would say so.
+            if count < capacity && !is_closed {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Turns to another connection, given what was left unread of it here.
+    pub fn start_over_with(&mut self, unread: &[u8]) {
+        self.bytes[..unread.len()].copy_from_slice(unread);
+        (self.start, self.end) = (0, unread.len());
     }
 
     pub fn unread(&self) -> &[u8] {

@@ -54,10 +54,7 @@ impl Socket {
     }
 
     pub async fn subscribe(&mut self, auction_id: Id) -> Result<()> {
-        let message = json!({"type": "subscribe", "data": {"auctionId": auction_id}}).to_string();
-        let mut out = Vec::new();
-        frame::write(&mut out, OpCode::Text, mask(&mut fastrand::Rng::new()), message.as_bytes());
-        Ok(self.stream.write_all(&out).await?)
+        Ok(self.stream.write_all(&subscription(auction_id)).await?)
     }
 
     /// Reads more. A live server sends heartbeats, so a long silence is an error. Safe to cancel.
@@ -93,6 +90,14 @@ pub fn take_texts(inbox: &mut Inbox, out: &mut Vec<u8>, mut on_text: impl FnMut(
         inbox.consume(header.frame_bytes());
     }
     Ok(())
+}
+
+/// The frame that subscribes to an auction.
+pub fn subscription(auction_id: Id) -> Vec<u8> {
+    let message = json!({"type": "subscribe", "data": {"auctionId": auction_id}}).to_string();
+    let mut out = Vec::new();
+    frame::write(&mut out, OpCode::Text, mask(&mut fastrand::Rng::new()), message.as_bytes());
+    out
 }
 
 pub fn mask(random: &mut fastrand::Rng) -> Mask {

@@ -1,6 +1,6 @@
 //! One connection and its share of the bidders. A bidder keeps to one lane, so that their raises stay in order.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
 use mio::net::TcpStream;
@@ -58,22 +58,13 @@ impl Lane {
     }
 
     pub fn read(&mut self, is_closed: bool, wire: &Wire, tally: &mut Tally) -> Result<()> {
-        loop {
-            let room = self.inbox.room()?;
-            let (count, capacity) = match self.stream.read(room) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
-                count => (count.context("cannot read the answers to bids")?, room.len()),
-            };
-            self.inbox.filled(count)?;
+        self.inbox.drain(&mut self.stream, is_closed, |inbox| {
             let before = tally.answered();
             tally.note_read();
-            wire.read(&mut self.inbox, &mut self.asked, tally, &mut self.outbox)?;
+            wire.read(inbox, &mut self.asked, tally, &mut self.outbox)?;
             self.in_flight = self.in_flight.saturating_sub((tally.answered() - before) as u32);
-            // A short read has drained the socket, which saves the call that would say so.
-            if count < capacity && !is_closed {
-                return Ok(());
-            }
-        }
+            Ok(())
+        })
     }
 
     fn take_new_bids(&mut self, released: u64, wire: &Wire, tally: &mut Tally) {
