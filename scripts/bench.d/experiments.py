@@ -7,6 +7,7 @@ from functools import partial
 import baseline
 import deployments
 import paths
+import stages
 from processes import Failure, output
 
 HEADLINE_BIDS = 10_000_000
@@ -25,8 +26,8 @@ class Bench(contextlib.ExitStack):
     def size(self, full):
         return max(1, round(full * self.scale))
 
-    def loadgen(self, deployment=None, **flags):
-        """The report of a run that verified. Without a deployment, it starts its own server."""
+    def loadgen(self, deployment=None, under=(), **flags):
+        """The report of a run that verified. Without a deployment, it starts its own server. `under` wraps it."""
         settings = {}
         if deployment:
             flags |= {"url": deployment.url, "cpu_of": ",".join(f"{name}={pid}" for name, pid in deployment.pids)}
@@ -34,7 +35,8 @@ class Bench(contextlib.ExitStack):
         words = (
             f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in flags.items()
         )
-        return json.loads(output(self.binary, "loadgen", "--json", "--scratch-dir", self.scratch, *words, **settings))
+        command = [*under, self.binary, "loadgen", "--json", "--scratch-dir", self.scratch, *words]
+        return json.loads(output(*command, **settings))
 
     def fitted(self, seconds, **flags):
         """A run whose bids should take about `seconds`, if known. That saves waiting for a cautious deadline."""
@@ -76,6 +78,16 @@ def _headline(bench):
 def _variant(bench, **flags):
     flags = {name: bench.size(value) if type(value) is int else value for name, value in flags.items()}
     return bench.full_book(no_history=True, **flags)
+
+
+def _profile(bench):
+    samples = bench.scratch / "perf.data"
+    report = bench.loadgen(under=stages.recorder(samples), bids=bench.size(HEADLINE_BIDS), cancel=True, no_history=True)
+    return stages.in_the_server(samples, report["accepted"])
+
+
+def _alone(bench):
+    return stages.alone(bench.binary, bench.scratch, bench.size(HEADLINE_BIDS))
 
 
 def _one_at_a_time(via, bids, connections, bench):
@@ -141,6 +153,7 @@ GROUPS = {
         "sockets": partial(_one_at_a_time, "sockets", 750_000, 5000),
         "http": partial(_one_at_a_time, "http", 300_000, 500),
     },
+    "stages": {"profile": _profile, "alone": _alone},
     "latency": {name: partial(_paced, rate) for name, rate in RATES.items()},
     "books": {name: partial(_book, bids) for name, bids in BOOKS.items()},
     "recovery": {"restart": _restart, "memory": _memory},

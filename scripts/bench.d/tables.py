@@ -8,6 +8,7 @@ from results import pick
 # A format, and what the stored figure is divided by.
 PER_SECOND, TIMES, PERCENT = ("{}/s", 1), ("{}×", 1), ("{}%", 1)
 MS, SECONDS, MS_AS_SECONDS, MICROS = ("{} ms", 1), ("{} s", 1), ("{} s", 1000), ("{} µs", 1)
+NANOS = ("{} ns", 1)
 BYTES, KB, GB = ("{} B", 1), ("{} KB", 1e3), ("{} GB", 1e9)
 
 
@@ -114,6 +115,25 @@ PATHS = [
     ("The audit of all the above", "audit.seconds", SECONDS),
 ]
 
+# A label, its stage in the profile, and the same work alone.
+STAGES = [
+    ("Client: writing the bid, reading the answer", "client", "stages.client"),
+    ("Sockets at both ends, and the router's wake-ups", "sockets", "stages.sockets"),
+    ("Router: reading a bid", "reading", "stages.reading"),
+    ("framing", None, "stages.framing"),
+    ("parsing JSON", None, "stages.json"),
+    ("routing", None, "stages.routing"),
+    ("Shards, with their page faults", "shards", "stages.shards"),
+    ("the wallet's two steps", None, "stages.wallet"),
+    ("the auction's step", None, "stages.auction"),
+    ("of all that, the book", "book", "books.book.insert"),
+    ("of all that, the kernel", "shardKernel", None),
+    ("Journal: writing and syncing", "journal", "stages.journal"),
+    ("Router: the answer", "answer", "stages.answer"),
+    ("All", "all", "stages.all"),
+]
+ORDERED_SETS = {"book": "Outcry's book", "indexset": "`indexset::BTreeSet`", "std": "`std::collections::BTreeSet`"}
+
 
 def rewrite(path, results):
     """Replaces what stands between each `<!-- bench:NAME -->` and `<!-- /bench -->`, and appends what is missing."""
@@ -122,7 +142,8 @@ def rewrite(path, results):
     parts = {
         "hardware": results.hardware + "".join(f" The baseline is Redis {version}." for version in versions) + scaled
     }
-    parts |= {name: _table(lines, results) for name, lines in TABLES.items()} | {"paths": _paths_table(results)}
+    parts |= {name: _table(lines, results) for name, lines in TABLES.items()}
+    parts |= {"paths": _paths_table(results), "stages": _stages_table(results), "sets": _sets_table(results)}
     text = path.read_text() if path.exists() else "# Benchmarks\n"
     for name, part in parts.items():
         block = f"<!-- bench:{name} -->\n{part}\n<!-- /bench -->"
@@ -136,6 +157,9 @@ def summary(row, figures, results):
     lines = [line for lines in TABLES.values() for line in lines if line.row == row]
     if row in PATH_ROWS:
         lines = [Line(label, row, field, unit) for label, field, unit in PATHS]
+    if row in ("profile", "alone"):
+        fields = ((label, profiled if row == "profile" else alone) for label, profiled, alone in STAGES)
+        lines = [Line(label, row, field, NANOS) for label, field in fields if field]
     lines = lines or [Line("bids", row, "bidsPerSecond", PER_SECOND), Line("p99", row, "latencyMs.p99", MS)]
     cells = ((line.label, *_judge(line, pick(figures, line.field), results)) for line in lines)
     return "\n".join("  {:<66}{:>14}  {:<26}{}".format(*cell).rstrip() for cell in cells)
@@ -184,6 +208,27 @@ def _paths_table(results):
     lines.append(["Runs", *(len(results.rows.get(row, [])) for row in PATH_ROWS)])
     lines.append(["`--only`", *(f"`{row}`" for row in PATH_ROWS)])
     return _markdown(["at the usual size", *PATH_ROWS.values()], lines)
+
+
+def _stages_table(results):
+    def cell(row, field):
+        return _show(results.median(row, field), NANOS) if field else ""
+
+    lines = [
+        [_indent(label), cell("profile", profiled), cell("alone", alone)]
+        for label, profiled, alone in STAGES
+    ]
+    lines.append(["Runs", *(len(results.rows.get(row, [])) for row in ("profile", "alone"))])
+    return _markdown(["stage", "in the server (`profile`)", "`alone`"], lines)
+
+
+def _sets_table(results):
+    def cell(name, action):
+        value = results.median("alone", f"books.{name}.{action}")
+        return _show(value, NANOS) if value else ""
+
+    actions = ["insert", "raise", "rank"]
+    return _markdown(["", *actions], [[label, *(cell(name, it) for it in actions)] for name, label in ORDERED_SETS.items()])
 
 
 def _indent(label):
