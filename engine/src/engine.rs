@@ -24,6 +24,9 @@ pub struct Engine {
     /// Facts applied since the engine was made or restored, or last took a snapshot.
     #[serde(skip)]
     pub(crate) facts_since_snapshot: u64,
+    /// Until there are this many, no snapshot is due.
+    #[serde(skip)]
+    pub(crate) next_snapshot_check: u64,
     /// Holds a stored name while a fact borrows it.
     #[serde(skip)]
     pub(crate) name_buffer: String,
@@ -59,6 +62,7 @@ impl Engine {
             decided: Vec::new(),
             events: Vec::new(),
             facts_since_snapshot: 0,
+            next_snapshot_check: 0,
             name_buffer: String::new(),
         }
     }

@@ -29,13 +29,18 @@ impl Engine {
     /// not, so the rush of a drop pays for none.
     pub fn is_snapshot_due(&mut self, least_facts: u64) -> bool {
         let facts = self.facts_since_snapshot;
-        facts >= least_facts && facts - least_facts >= self.tables().map(|table| table.rows() as u64).sum::<u64>() * 2
+        if facts < least_facts.max(self.next_snapshot_check) {
+            return false;
+        }
+        // Counting the rows visits every auction, which is too much for each commit.
+        self.next_snapshot_check = facts + least_facts / 16;
+        facts - least_facts >= self.tables().map(|table| table.rows() as u64).sum::<u64>() * 2
     }
 
     /// The state as of the last seal, after which there must be no facts.
     pub fn snapshot(&mut self) -> Snapshot {
         assert_eq!(self.unsealed_bytes(), 0, "a snapshot between batches");
-        self.facts_since_snapshot = 0;
+        (self.facts_since_snapshot, self.next_snapshot_check) = (0, 0);
         let mut head = Vec::new();
         codec::encode(self, &mut head);
         let mut pages: Vec<SharedPage> = vec![Box::new(head)];

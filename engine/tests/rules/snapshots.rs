@@ -1,10 +1,29 @@
-//! The bytes of a snapshot. A failure here means a new `SNAPSHOT_FORMAT`, so that older snapshots are passed over.
+//! When a snapshot is due, and its bytes.
 
 use outcry_engine::SNAPSHOT_FORMAT;
 use siphasher::sip::SipHasher13;
 
 use crate::shards::{Offer, START, Shards, carry_over};
 
+#[test]
+fn a_snapshot_falls_due_soon_after_the_facts_outgrow_the_state_and_then_again() {
+    let (mut shards, auction) = Shards::with_auction(1, &carry_over(1, 1), &["amy"], 10_000);
+    let mut due_at = Vec::new();
+    // Each raise makes five facts and no row.
+    for amount in 1..=1000 {
+        shards.bid(Offer::new(auction, "amy", amount)).unwrap();
+        if shards.engines[0].is_snapshot_due(1600) {
+            shards.engines[0].snapshot();
+            due_at.push(amount);
+        }
+    }
+    assert!(
+        matches!(due_at[..], [first, second] if (320..=345).contains(&first) && (320..=345).contains(&(second - first))),
+        "{due_at:?}"
+    );
+}
+
+/// A failure here means a new `SNAPSHOT_FORMAT`, so that older snapshots are passed over.
 #[test]
 fn a_snapshot_keeps_its_bytes_within_a_format() {
     let (mut shards, auction) = Shards::with_auction(2, &carry_over(2, 2), &["amy", "bob", "cyd"], 100);
