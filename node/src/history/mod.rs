@@ -5,7 +5,7 @@ mod pace;
 mod projector;
 mod reader;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use outcry_store::HistoryMark;
 use parking_lot::Mutex;
@@ -25,4 +25,6 @@ pub struct Progress {
     hurry: Notify,
     /// Whether the projector is giving way, so that waiting for it is pointless.
     giving_way: AtomicBool,
+    /// How many calls the shard has answered from memory.
+    pub calls: AtomicU64,
 }

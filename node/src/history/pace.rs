@@ -1,4 +1,4 @@
-//! Decides when history waits: while the node is in a rush, and while a backlog would delay a close.
+//! Decides when history waits: while the node is in a rush, and while a backlog would delay a close or many reads.
 
 use std::time::Duration;
 
@@ -9,6 +9,8 @@ use tokio::time::Instant;
 pub const PAUSE: Duration = Duration::from_millis(200);
 /// A node that commits more than this, about 10,000 bids a second, is in a rush.
 const RUSH_BYTES_PER_SECOND: f64 = 1_000_000.0;
+/// Working off a backlog takes every core, so it rests between steps while its shard answers more calls than this.
+const BUSY_CALLS_PER_SECOND: f64 = 500.0;
 /// Over a shorter time, a single commit would pass for a rush.
 const SHORTEST_SAMPLE: Duration = Duration::from_millis(50);
 /// Long enough for the store to finish flushing what it was given.
@@ -16,11 +18,12 @@ const NEAR_DEADLINE_MS: Millis = 3000;
 /// What outlasts this is the normal load, and history has to follow it.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);
 
-/// How much all the node's shards had committed at one moment.
+/// How much all the node's shards had committed, and how many calls this one had answered from memory, at one moment.
 #[derive(Clone, Copy)]
 pub struct Load {
     pub time: Instant,
     pub committed_bytes: u64,
+    pub calls: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,9 +51,13 @@ impl Pace {
         has_backlog: bool,
         has_deadline_within: impl FnOnce(Millis) -> bool,
     ) -> Next {
-        let must_wait = is_rush(before, now) || (has_backlog && has_deadline_within(NEAR_DEADLINE_MS));
+        let seconds = (now.time - before.time).max(SHORTEST_SAMPLE).as_secs_f64();
+        let is_rush = (now.committed_bytes - before.committed_bytes) as f64 > RUSH_BYTES_PER_SECOND * seconds;
+        let is_busy = (now.calls - before.calls) as f64 > BUSY_CALLS_PER_SECOND * seconds;
+        let must_wait = is_rush || (has_backlog && has_deadline_within(NEAR_DEADLINE_MS));
         self.waiting_since = must_wait.then_some(self.waiting_since.unwrap_or(before.time));
         match self.waiting_since {
+            None if has_backlog && is_busy => Next::Rest,
             None => Next::Step,
             Some(since) if now.time + PAUSE > since + LONGEST_WAIT => Next::Rest,
             Some(_) => Next::Wait,
@@ -65,11 +72,6 @@ impl Pace {
     }
 }
 
-fn is_rush(before: Load, now: Load) -> bool {
-    let seconds = (now.time - before.time).max(SHORTEST_SAMPLE).as_secs_f64();
-    (now.committed_bytes - before.committed_bytes) as f64 > RUSH_BYTES_PER_SECOND * seconds
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -81,7 +83,7 @@ mod tests {
     const MANY: u64 = 1 << 40;
 
     fn decide(pace: &mut Pace, start: Instant, (ms, bytes, has_backlog, deadline_ms): Sample) -> Next {
-        let load = |ms, committed_bytes| Load { time: start + Duration::from_millis(ms), committed_bytes };
+        let load = |ms, committed_bytes| Load { time: start + Duration::from_millis(ms), committed_bytes, calls: 0 };
         pace.decide(load(ms.start, 7), load(ms.end, 7 + bytes), has_backlog, |within_ms| deadline_ms < within_ms)
     }
 
@@ -99,6 +101,16 @@ mod tests {
             ((0..200, 0, false, 0), Next::Step),
         ] {
             assert_eq!(decide(&mut Pace::default(), Instant::now(), sample.clone()), right, "{sample:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_backlog_rests_for_many_calls() {
+        let before = Load { time: Instant::now(), committed_bytes: 0, calls: 7 };
+        for (calls, has_backlog, right) in [(500, true, Next::Step), (501, true, Next::Rest), (MANY, false, Next::Step)]
+        {
+            let now = Load { time: before.time + Duration::from_secs(1), calls: 7 + calls, ..before };
+            assert_eq!(Pace::default().decide(before, now, has_backlog, |_| false), right, "{calls} calls");
         }
     }
 

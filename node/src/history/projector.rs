@@ -77,7 +77,11 @@ impl Projector {
     }
 
     fn load(&self) -> Load {
-        Load { time: Instant::now(), committed_bytes: self.context.committed_bytes.load(Ordering::Relaxed) }
+        Load {
+            time: Instant::now(),
+            committed_bytes: self.context.committed_bytes.load(Ordering::Relaxed),
+            calls: self.progress.calls.load(Ordering::Relaxed),
+        }
     }
 
     /// Returns when the next step may be taken.

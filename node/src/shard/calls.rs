@@ -1,6 +1,10 @@
 //! Answers every request but a bid.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use futures_util::FutureExt;
 use outcry_link::{Answer, Connection, Frame, Query, ToRouter};
@@ -84,6 +88,7 @@ impl Shard {
             Ok(Outcome::Now(answer)) => Ok(answer),
             Err(failure) => Err(failure),
         };
+        self.progress.calls.fetch_add(1, Ordering::Relaxed);
         self.reply(&call.connection, ToRouter::Answer { request: call.request, result });
         true
     }
