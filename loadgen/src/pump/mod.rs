@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// At a set rate, bids that fall due this close together share a write. The wait counts in their latency.
-const PACING_STEP: Duration = Duration::from_millis(1);
+const PACING_STEP: Duration = Duration::from_micros(200);
 /// How often an idle pump looks at its retries, its progress bar and whether to stop.
 const LONGEST_SLEEP: Duration = Duration::from_millis(20);
 const NANOS_PER_SECOND: u64 = 1_000_000_000;

@@ -2,6 +2,7 @@
 
 mod bids;
 mod directory;
+mod gathering;
 mod queue;
 mod request;
 mod session;

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use super::{
     PATIENCE, Upstream,
+    gathering::Gathering,
     request::{Request, Work, truthful},
 };
 
@@ -20,10 +21,6 @@ pub const WINDOW_ITEMS: usize = 32_768;
 const HELD_ITEMS: usize = 2 << 20;
 /// A batch of up to this many bids is cheaper to copy into another than to send alone.
 const SMALL_BATCH_BIDS: usize = 32;
-/// While a shard is busy with earlier bids, later ones gather until they weigh this much, or for this long after
-/// the last were sent. A commit costs the CPU of about a hundred bids, so a busy machine gains from having fewer.
-pub const GATHERED_ITEMS: usize = 512;
-pub const GATHER: Duration = Duration::from_millis(8);
 /// Joined batches share the deadline of the first, so they must be of about the same age.
 const JOIN_WITHIN: Duration = Duration::from_millis(100);
 
@@ -34,6 +31,7 @@ pub struct Queue {
     /// By request number, which grows in the order of sending.
     sent: BTreeMap<u64, Sent>,
     last_number: u64,
+    gathering: Gathering,
 }
 
 const CALLS: usize = 0;
@@ -43,7 +41,6 @@ const BIDS: usize = 1;
 struct Lane {
     held: VecDeque<Request>,
     held_items: usize,
-    last_sent: Option<Instant>,
     sent_items: usize,
 }
 
@@ -73,6 +70,9 @@ impl Queue {
         if lane.held_items >= HELD_ITEMS {
             return request.give_up(upstream);
         }
+        if lane_of(&request) == BIDS {
+            self.gathering.arrived(request.started, lane.sent_items > 0);
+        }
         match (lane.held.back_mut(), request) {
             (
                 Some(Request { work: Work::Bids(last), started: first_started, may_be_done: false }),
@@ -92,14 +92,17 @@ impl Queue {
 
     /// Sends what is held, as far as each lane's window has room. If bids stay back to gather, says until when.
     pub fn send(&mut self, epoch: u64, now: Instant, mut send: impl FnMut(ToShard)) -> Option<Instant> {
-        let gathering_until = self.gathering_until(now);
+        let bids = &self.lanes[BIDS];
+        let gathering_until = self.gathering.hold_until(now, bids.held_items, bids.sent_items > 0);
         for (index, lane) in self.lanes.iter_mut().enumerate() {
             while lane.sent_items < WINDOW_ITEMS
                 && (index == CALLS || gathering_until.is_none())
                 && let Some(request) = lane.pop()
             {
                 self.last_number += 1;
-                lane.last_sent = Some(now);
+                if index == BIDS {
+                    self.gathering.sent(now);
+                }
                 send(request.message(epoch, self.last_number));
                 if !matches!(request.work, Work::Unsubscribe(_)) {
                     lane.sent_items += request.weight();
@@ -167,12 +170,6 @@ impl Queue {
                 request.give_up(upstream);
             }
         }
-    }
-
-    fn gathering_until(&self, now: Instant) -> Option<Instant> {
-        let Lane { held_items, sent_items, last_sent, .. } = self.lanes[BIDS];
-        Some(last_sent? + GATHER)
-            .filter(|&until| now < until && sent_items > 0 && (1..GATHERED_ITEMS).contains(&held_items))
     }
 
     fn remove(&mut self, number: u64) -> Option<Sent> {

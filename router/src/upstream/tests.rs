@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    queue::{GATHER, GATHERED_ITEMS, WINDOW_ITEMS},
+    gathering::{GATHER, GATHERED_ITEMS, SPACING},
+    queue::WINDOW_ITEMS,
     *,
 };
 
@@ -150,6 +151,18 @@ async fn bids_gather_behind_unanswered_ones_until_those_are_answered_or_time_is_
     sleep(GATHER).await;
     rig.bid([5]).await;
     assert_eq!(rig.sent(1), [(4, vec![5])]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_that_ends_is_sent_when_its_spacing_is_up() {
+    let rig = Rig::attached().await;
+    let started = Instant::now();
+    rig.push([1]);
+    assert!(matches!(rig.script.received.receive().await[..], [ToShard::Bids { request: 1, .. }]));
+    rig.push([2]);
+    rig.rule(1, [0], ACCEPTED).await;
+    assert!(matches!(rig.script.received.receive().await[..], [ToShard::Bids { request: 2, .. }]));
+    assert_eq!(started.elapsed(), SPACING);
 }
 
 #[tokio::test(start_paused = true)]
