@@ -114,6 +114,8 @@ test("a bidder far down the board sees their place, and the largest amounts are 
   const page = await stage.open(t, await server.invite("whale", Number.MAX_SAFE_INTEGER, auction));
   await bid(page, "7");
   await sees(region(page, "Leaderboard"), /^13You7$/);
+  await hasBalance(page, "9,007,199,254,740,984");
+  await assertAccessible(page);
   await bid(page, "9,007,199,254,740,992");
   await sees(page, "Enter 9,007,199,254,740,991 or less.");
   await bid(page, "9007199254740990");

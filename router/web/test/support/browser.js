@@ -85,5 +85,11 @@ export async function assertAccessible(page) {
     const found = violations.flatMap(({ id, nodes }) => nodes.map((node) => `${colorScheme} ${id}: ${node.html}`));
     assert.deepEqual(found, []);
   }
-  assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the view scrolls sideways");
+  const { fits, outside } = await page.evaluate(() => ({
+    fits: document.documentElement.scrollWidth <= innerWidth,
+    outside: [...document.querySelectorAll("body *")]
+      .filter((element) => element.getBoundingClientRect().right > innerWidth)
+      .map((element) => element.cloneNode().outerHTML),
+  }));
+  assert(fits, `the view scrolls sideways: ${outside.join(" ")}`);
 }
