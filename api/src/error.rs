@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use outcry_model::{Failure, Refusal};
+use outcry_types::{Failure, Refusal};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

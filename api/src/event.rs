@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use outcry_model::{self as model, AuctionEvent, BidRequest, Millis, Refusal, Tick};
+use outcry_types::{self as model, AuctionEvent, BidRequest, Millis, Refusal, Tick};
 use serde::{Deserialize, Serialize};
 
 use crate::{

@@ -18,7 +18,7 @@ pub mod token;
 pub use error::{ApiError, Code, Problem};
 pub use token::Role;
 
-/// Bounds of the public API. Those that shards share are in `outcry_model::limits`.
+/// Bounds of the public API. Those that shards share are in `outcry_types::limits`.
 pub mod limits {
     /// Room for a full batch with long ids.
     pub const BODY_BYTES: usize = 4 << 20;

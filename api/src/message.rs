@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, str::FromStr};
 
-use outcry_model::{AuctionId, BadId};
+use outcry_types::{AuctionId, BadId};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 

@@ -1,6 +1,6 @@
 //! The bodies of HTTP requests.
 
-use outcry_model as model;
+use outcry_types as model;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;

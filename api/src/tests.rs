@@ -1,6 +1,6 @@
 //! Requests as people write them, and answers as clients read them.
 
-use outcry_model::{self as model, Amount, BidRequest, Refusal};
+use outcry_types::{self as model, Amount, BidRequest, Refusal};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -2,11 +2,11 @@
 
 use foldhash::HashSet;
 use outcry_engine::{Fact, fact::Receipt};
-use outcry_model::{AuctionId, Collection, CollectionId, Id, Ruling, Settings, ShardId};
+use outcry_types::{AuctionId, Collection, CollectionId, Id, Ruling, Settings, ShardId};
 
 use crate::{
     auction::{Auction, Close},
-    desk::{Broken, Desk, Message, Offer, require},
+    desk::{Broken, Desk, Message, OwnedBid, require},
     story::Story,
 };
 
@@ -65,8 +65,8 @@ impl Catalog {
         self.get(id).ok_or_else(|| Broken(format!("there is no auction {id}")))
     }
 
-    pub fn refuse(&mut self, desk: &mut Desk, home: ShardId, offer: &Offer, ruling: Ruling) {
-        let Offer { auction, amount, .. } = offer;
+    pub fn refuse(&mut self, desk: &mut Desk, home: ShardId, offer: &OwnedBid, ruling: Ruling) {
+        let OwnedBid { auction, amount, .. } = offer;
         let right = self.get(*auction).map_or(Err(Ruling::NotFound), |auction| auction.judge(desk, home, offer));
         desk.expect(
             right == Err(ruling),

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, fmt};
 
 use foldhash::HashSet;
-use outcry_model::{Acceptance, AuctionId, Gift, Millis, ShardId, Slot};
+use outcry_types::{Acceptance, AuctionId, Gift, Millis, ShardId, Slot};
 
 use crate::Report;
 
@@ -41,7 +41,7 @@ pub struct Channel {
 
 /// What one journal's facts oblige another's to show.
 pub enum Message {
-    Bid(Offer),
+    Bid(OwnedBid),
     Accepted(Acceptance),
     Refused,
     Settlement(Settlement),
@@ -50,7 +50,7 @@ pub enum Message {
 
 /// A bid whose money is locked.
 #[derive(Clone, Copy)]
-pub struct Offer {
+pub struct OwnedBid {
     pub auction: AuctionId,
     pub user: Digest,
     pub stake: u32,

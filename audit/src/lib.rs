@@ -14,7 +14,7 @@ mod story;
 mod wallets;
 
 use bytes::Bytes;
-use outcry_model::{AuctionId, ShardId};
+use outcry_types::{AuctionId, ShardId};
 use outcry_store::{
     Store, StoreError,
     batch::{Reader, Tip},

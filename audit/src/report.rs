@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use outcry_model::Totals;
+use outcry_types::Totals;
 
 use crate::story::Story;
 

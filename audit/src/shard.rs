@@ -2,11 +2,11 @@
 
 use foldhash::HashSet;
 use outcry_engine::Fact;
-use outcry_model::{AuctionId, Direction, Millis, SequenceKey, ShardId};
+use outcry_types::{AuctionId, Direction, Millis, SequenceKey, ShardId};
 
 use crate::{
     catalog::Catalog,
-    desk::{Broken, Desk, Digest, Message, Offer, digest, require},
+    desk::{Broken, Desk, Digest, Message, OwnedBid, digest, require},
     wallets::Wallets,
 };
 
@@ -96,7 +96,7 @@ impl Shard {
                 self.wallets.pay(desk, Direction::Withdrawal, entry, request_id)?;
             }
             Fact::BidSent { entry, auction, stake, total, round, request_id } => {
-                let offer = Offer { auction, user: Digest::default(), stake, amount: total, round, is_raise: false };
+                let offer = OwnedBid { auction, user: Digest::default(), stake, amount: total, round, is_raise: false };
                 self.wallets.lock(desk, entry, offer, request_id)?;
             }
             Fact::BidAccepted { peer, acceptance } => {
@@ -185,7 +185,7 @@ impl Shard {
         }
     }
 
-    fn take_offer(&mut self, desk: &mut Desk, home: ShardId) -> Result<Offer, Broken> {
+    fn take_offer(&mut self, desk: &mut Desk, home: ShardId) -> Result<OwnedBid, Broken> {
         match self.take(desk, home)? {
             Message::Bid(offer) => Ok(offer),
             _ => Err(Broken(format!("it rules on a bid that shard {home} did not send"))),

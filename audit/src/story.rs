@@ -6,7 +6,7 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use outcry_model::{AuctionId, CollectionId, Extension, Millis, Mode, RoundPlan, Schedule, Settings};
+use outcry_types::{AuctionId, CollectionId, Extension, Millis, Mode, RoundPlan, Schedule, Settings};
 
 #[derive(Debug)]
 pub struct Story {
@@ -150,7 +150,7 @@ struct Time(Millis);
 impl fmt::Display for Time {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_rfc3339_millis(
-            UNIX_EPOCH + Duration::from_millis(self.0.min(outcry_model::limits::LATEST_TIME_MS)),
+            UNIX_EPOCH + Duration::from_millis(self.0.min(outcry_types::limits::LATEST_TIME_MS)),
         )
         .fmt(out)
     }

@@ -6,10 +6,10 @@ mod shards;
 
 use outcry_audit::Report;
 use outcry_engine::Fact;
-use outcry_model::*;
+use outcry_types::*;
 use outcry_store::{EmbeddedStore, ShardChoice, Store, StoreError, batch::Tip};
 
-use crate::shards::{Offer, START, Shards, carry_over, payment};
+use crate::shards::{OwnedBid, START, Shards, carry_over, payment};
 
 type Journals<'a> = Vec<Vec<Vec<Fact<'a>>>>;
 
@@ -33,16 +33,16 @@ fn play() -> (Shards, AuctionId) {
         let key = SequenceKey { entity_type: "gift".into(), uuid: [uuid; 16] };
         shards.home(key.slot()).number(&key, || Some(number));
     }
-    shards.bid(Offer::new(auction, "amy", 20).with_id("one")).unwrap();
-    shards.bid(Offer::new(auction, "amy", 24)).unwrap_err();
-    shards.bid(Offer::new(auction, "amy", 25).with_id("two")).unwrap();
-    shards.bid(Offer::new(auction, "bob", 10)).unwrap();
+    shards.bid(OwnedBid::new(auction, "amy", 20).with_id("one")).unwrap();
+    shards.bid(OwnedBid::new(auction, "amy", 24)).unwrap_err();
+    shards.bid(OwnedBid::new(auction, "amy", 25).with_id("two")).unwrap();
+    shards.bid(OwnedBid::new(auction, "bob", 10)).unwrap();
     shards.pass_time(START + 800);
-    shards.bid(Offer::new(auction, HOSTILE, 50)).unwrap();
+    shards.bid(OwnedBid::new(auction, HOSTILE, 50)).unwrap();
     shards.pass_time(START + 1310);
     shards.pass_time(START + 2300);
     let cancelled = shards.create(&NewAuction { mode: Mode::SingleBid, ..carry_over(1, 1) }).unwrap();
-    shards.bid(Offer::new(cancelled, "bob", 30)).unwrap();
+    shards.bid(OwnedBid::new(cancelled, "bob", 30)).unwrap();
     shards.home(cancelled.slot()).cancel(cancelled).unwrap();
     shards.settle();
     shards.pass_time(START + 4_000_000);
@@ -154,7 +154,7 @@ async fn bids_against_the_settings_are_found() {
 #[tokio::test]
 async fn a_journal_that_lost_its_end_is_found_but_a_kill_is_no_fault() {
     let (mut shards, auction) = Shards::with_auction(2, &carry_over(1, 1), &["amy"], 100);
-    shards.offer(Offer::new(auction, "amy", 40));
+    shards.offer(OwnedBid::new(auction, "amy", 40));
     shards.deliver(1, 0);
     let mut journals = decode(&shards);
     let report = audit(&journals, None).await.unwrap();

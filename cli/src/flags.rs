@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, builder::RangedI64ValueParser};
-use outcry_model::limits;
+use outcry_types::limits;
 use outcry_router::{AuthConfig, Config};
 use outcry_store::{RedisConfig, ScyllaConfig};
 use tracing::level_filters::LevelFilter;

@@ -1,6 +1,6 @@
 //! One shard's state, and the path by which facts change it.
 
-use outcry_model::{AuctionEvent, Millis, ShardId, Totals};
+use outcry_types::{AuctionEvent, Millis, ShardId, Totals};
 use serde::{Deserialize, Serialize};
 
 use crate::{Decided, Fact, Garbled, WARM_ITEMS, auction::Catalog, post::Peer, table::Digests, wallet::Wallets};

@@ -1,7 +1,7 @@
 //! What a journal holds. This is a stored format: variants and fields are never reordered or changed, only added at
 //! the end under a new journal format.
 
-use outcry_model::{
+use outcry_types::{
     Acceptance, AuctionId, Collection, CollectionId, Ending, EntryKind, Gift, LedgerEntry, Millis, Ruling, Settings,
     ShardId,
 };
@@ -11,7 +11,7 @@ use crate::{Garbled, codec};
 
 /// Something that happened on one shard. Some facts also imply a numbered message to another shard.
 ///
-/// An auction's own shard calls it by [`outcry_model::Id::index`], and its bids by `row`, from 0 in the order placed.
+/// An auction's own shard calls it by [`outcry_types::Id::index`], and its bids by `row`, from 0 in the order placed.
 /// A wallet's shard calls a user's record in one auction a `stake`, from 0 in the order first seen.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fact<'a> {

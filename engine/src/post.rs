@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use outcry_model::{Claim, Message, Parcel, ShardId};
+use outcry_types::{Claim, Message, Parcel, ShardId};
 use serde::{Deserialize, Serialize};
 
 use crate::{Engine, Fact, Garbled, WARM_ITEMS};

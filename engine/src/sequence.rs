@@ -1,6 +1,6 @@
 //! The sequence numbers that have been given to keys on this shard.
 
-use outcry_model::SequenceKey;
+use outcry_types::SequenceKey;
 
 use crate::{Engine, Fact, codec::digest};
 

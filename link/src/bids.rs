@@ -1,6 +1,6 @@
 //! Bids in bulk, with no allocation for each.
 
-use outcry_model::{Accepted, Amount, AuctionId, BidRequest, Refusal, wire_types};
+use outcry_types::{Accepted, Amount, AuctionId, BidRequest, Refusal, wire_types};
 
 wire_types! {
     /// Up to `limits::BATCH_ITEMS` bids whose users share a shard. Their texts lie end to end in one string.

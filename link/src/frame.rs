@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use outcry_model::{
+use outcry_types::{
     Auction, AuctionEvent, AuctionId, Claim, Failure, Parcel, Refusal, ShardId, Tick, UserNotice, wire_types,
 };
 

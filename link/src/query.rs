@@ -1,6 +1,6 @@
 //! Everything but bids that a router may ask of a shard, and the answers.
 
-use outcry_model::*;
+use outcry_types::*;
 
 use crate::Topic;
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 use outcry_link::Transport;
-use outcry_model::Millis;
+use outcry_types::Millis;
 use outcry_store::{Coordinator, Store};
 use tokio::{runtime::Handle, task::JoinHandle, time::Instant};
 use tokio_util::sync::CancellationToken;

@@ -8,7 +8,7 @@ use std::{
 
 use crossbeam_queue::ArrayQueue;
 use outcry_link::{Connection, Frame, Peer, Receiver, ToRouter, ToShard, Transport, Verdict};
-use outcry_model::{Refusal, ShardId};
+use outcry_types::{Refusal, ShardId};
 use parking_lot::{Mutex, RwLock};
 use tokio::{sync::Notify, time::Instant};
 

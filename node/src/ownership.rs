@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use outcry_model::{Millis, ShardId};
+use outcry_types::{Millis, ShardId};
 use outcry_store::{Heartbeat, Placement, StoreError};
 use tokio::{
     sync::watch,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use outcry_engine::{Engine, Fact};
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 use outcry_store::{
     AppendError, StoreError,
     batch::{Reader, Tip},

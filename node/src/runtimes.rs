@@ -2,7 +2,7 @@
 
 use std::io;
 
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 use tokio::runtime::{Builder, Handle};
 
 #[derive(Clone)]

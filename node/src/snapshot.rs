@@ -7,7 +7,7 @@ use std::{error::Error, sync::Arc};
 
 use bytes::{Buf, BufMut, Bytes};
 use outcry_engine::{Engine, Restoring, SNAPSHOT_FORMAT, Snapshot};
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 use outcry_store::{
     SnapshotInfo, StoreError,
     batch::{MAX_BYTES, Tip},

@@ -9,7 +9,7 @@ use std::{
 };
 
 use outcry_link::Unreachable;
-use outcry_model::{AuctionId, Millis, ShardId};
+use outcry_types::{AuctionId, Millis, ShardId};
 use parking_lot::Mutex;
 
 use crate::context::Context;

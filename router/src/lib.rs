@@ -24,7 +24,7 @@ use std::{
 
 pub use config::{AuthConfig, Config, ConfigError, Demo};
 use outcry_link::{Directory, Transport};
-use outcry_model::Millis;
+use outcry_types::Millis;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 

@@ -2,7 +2,7 @@
 
 use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
 use outcry_api::Code;
-use outcry_model::{Accepted, Refusal};
+use outcry_types::{Accepted, Refusal};
 
 pub struct Meters {
     /// By outcome: each error code at its own index, then `ACCEPTED` and `DUPLICATE`.

@@ -12,7 +12,7 @@
 use std::collections::VecDeque;
 
 use bytes::{Buf, BufMut, Bytes};
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::{Store, StoreError};

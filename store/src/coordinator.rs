@@ -3,7 +3,7 @@
 use std::{ops::Range, time::Duration};
 
 use outcry_link::{Directory, Unreachable};
-use outcry_model::{AuctionId, Millis, ShardId};
+use outcry_types::{AuctionId, Millis, ShardId};
 
 /// Helps nodes to agree on who should do what. It may lose any write, or everything: money never depends on it.
 ///

@@ -7,7 +7,7 @@ use std::{
 };
 
 use outcry_link::{Directory, Unreachable};
-use outcry_model::{AuctionId, Millis, ShardId};
+use outcry_types::{AuctionId, Millis, ShardId};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

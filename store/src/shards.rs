@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use outcry_model::limits;
+use outcry_types::limits;
 
 use crate::StoreError;
 

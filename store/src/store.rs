@@ -1,7 +1,7 @@
 //! The contract of a store.
 
 use bytes::Bytes;
-use outcry_model::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
 
 use crate::batch::Tip;
 

@@ -1,6 +1,6 @@
 //! Collections, auctions, their rounds and their awards.
 
-use outcry_model::{self as model, Schedule};
+use outcry_types::{self as model, Schedule};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

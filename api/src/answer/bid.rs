@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use outcry_model::{self as model, BidRequest};
+use outcry_types::{self as model, BidRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -86,13 +86,13 @@ macro_rules! twin {
         $(#[$attribute])*
         pub enum $name { $($variant),* }
 
-        impl From<outcry_model::$name> for $name {
-            fn from(value: outcry_model::$name) -> Self {
-                match value { $(outcry_model::$name::$variant => Self::$variant),* }
+        impl From<outcry_types::$name> for $name {
+            fn from(value: outcry_types::$name) -> Self {
+                match value { $(outcry_types::$name::$variant => Self::$variant),* }
             }
         }
 
-        impl From<$name> for outcry_model::$name {
+        impl From<$name> for outcry_types::$name {
             fn from(value: $name) -> Self {
                 match value { $($name::$variant => Self::$variant),* }
             }

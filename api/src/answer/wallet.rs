@@ -1,6 +1,6 @@
 //! Wallets, their ledgers and their totals.
 
-use outcry_model as model;
+use outcry_types as model;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

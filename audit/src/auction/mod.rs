@@ -6,7 +6,7 @@ mod settlement;
 use std::collections::VecDeque;
 
 use outcry_engine::Fact;
-use outcry_model::{AuctionId, CollectionId, Millis, Mode, Schedule, Settings, ShardId};
+use outcry_types::{AuctionId, CollectionId, Millis, Mode, Schedule, Settings, ShardId};
 
 use self::settlement::Settling;
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use outcry_model::Gift;
+use outcry_types::Gift;
 
 use super::{Auction, Bid, State};
 use crate::{

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
-use outcry_model::AuctionId;
+use outcry_types::AuctionId;
 use outcry_store::{EmbeddedStore, ScyllaStore, ShardChoice, Store};
 
 use crate::flags::{DEFAULT_KEYSPACE, Scylla};

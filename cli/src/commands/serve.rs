@@ -8,7 +8,7 @@ use std::{
 };
 
 use outcry_link::local::LocalTransport;
-use outcry_model::limits;
+use outcry_types::limits;
 use outcry_node::{Clock, Node, Parts, Runtimes};
 use outcry_router::Router;
 use outcry_store::{EmbeddedStore, LocalCoordinator, ShardChoice, Store};

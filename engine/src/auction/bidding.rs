@@ -1,6 +1,6 @@
 //! A bid's middle step: the auction ranks it or refuses it.
 
-use outcry_model::{Acceptance, Amount, Claim, Extension, Message, Mode, Placed, Refusal, Ruling, ShardId, Status};
+use outcry_types::{Acceptance, Amount, Claim, Extension, Message, Mode, Placed, Refusal, Ruling, ShardId, Status};
 
 use super::{ACTIVE, Auction, BidRow, Catalog};
 use crate::{Engine, Fact, book::Key, table::Packed};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use outcry_model::{
+use outcry_types::{
     AuctionId, Collection, CollectionId, Failure, Id, Millis, NewAuction, NewCollection, Refusal, Round, Settings,
     Slot, Status,
 };

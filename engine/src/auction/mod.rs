@@ -9,7 +9,7 @@ mod views;
 
 use std::collections::VecDeque;
 
-use outcry_model::{AuctionId, CollectionId, Millis, Placed, Round, RoundResult, Settings, Status};
+use outcry_types::{AuctionId, CollectionId, Millis, Placed, Round, RoundResult, Settings, Status};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use catalog::Catalog;

@@ -1,6 +1,6 @@
 //! An auction's course: rounds start, extend and close, and the auction is cancelled or ends.
 
-use outcry_model::{
+use outcry_types::{
     AuctionEvent, AuctionId, Event, Message, Millis, Mode, Refusal, Round, RoundResult, Schedule, Status, Winner,
 };
 

@@ -1,6 +1,6 @@
 //! From an auction as it was asked for to its terms: defaults, and settings that contradict each other.
 
-use outcry_model::{Collection, Failure, Millis, Mode, NewAuction, Refusal, RoundPlan, Schedule, Settings, limits};
+use outcry_types::{Collection, Failure, Millis, Mode, NewAuction, Refusal, RoundPlan, Schedule, Settings, limits};
 
 /// A lower `startsAt` is before 1973, and so surely in seconds. Starting such an auction at once would be costly.
 const EARLIEST_START: Millis = 100_000_000_000;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use outcry_model::{Event, Gift, Message, Status};
+use outcry_types::{Event, Gift, Message, Status};
 
 use super::{ACTIVE, Auction, CAPTURED, OWED_CAPTURE, REFUNDED, Settling};
 use crate::{Engine, Fact};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use outcry_model::{
+use outcry_types::{
     self as model, AuctionId, Bid, BidStatus, CollectionId, Mode, Place, Refusal, Round, Schedule, Stake, Standing,
     Status, Tick,
 };

@@ -1,6 +1,6 @@
 //! Balances, and the one place where money moves.
 
-use outcry_model::{Amount, EntryKind, Totals, Wallet};
+use outcry_types::{Amount, EntryKind, Totals, Wallet};
 use serde::{Deserialize, Serialize};
 
 use crate::{

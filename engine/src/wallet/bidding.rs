@@ -1,6 +1,6 @@
 //! A bid's first and last steps: lock the money, and apply the auction's verdict and settlement.
 
-use outcry_model::{
+use outcry_types::{
     Acceptance, Accepted, AuctionId, BidRequest, Claim, Ending, EntryKind, Gift, Millis, Refusal, Ruling, ShardId,
     Stake,
 };

@@ -9,7 +9,7 @@ mod watch;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use outcry_model::{AuctionId, Millis, Totals};
+use outcry_types::{AuctionId, Millis, Totals};
 use serde::{Deserialize, Serialize};
 
 pub use bidding::{Bidder, Bidding, Decided};

@@ -1,6 +1,6 @@
 //! Deposits and withdrawals.
 
-use outcry_model::{Amount, Direction, EntryKind, Paid, Payment, Refusal, Wallet};
+use outcry_types::{Amount, Direction, EntryKind, Paid, Payment, Refusal, Wallet};
 
 use super::{WARM_ITEMS, Wallets};
 use crate::{Engine, Fact, codec::digest, fact::Entry};

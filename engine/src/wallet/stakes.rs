@@ -1,6 +1,6 @@
 //! What this shard's users have at stake in one auction, and the request ids of their accepted bids.
 
-use outcry_model::{Acceptance, Accepted, AuctionId, Bid, BidStatus, Claim, Ending, Millis, Stake};
+use outcry_types::{Acceptance, Accepted, AuctionId, Bid, BidStatus, Claim, Ending, Millis, Stake};
 use serde::{Deserialize, Serialize};
 
 use crate::table::{Index, Packed, Paged, Table, row};

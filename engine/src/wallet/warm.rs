@@ -5,7 +5,7 @@
 
 use std::hint::black_box;
 
-use outcry_model::{AuctionId, BidRequest, Message, Payment, ShardId};
+use outcry_types::{AuctionId, BidRequest, Message, Payment, ShardId};
 
 use super::{Wallets, bidding::request_digest, payments::payment_digest, stakes::Stakes};
 use crate::{Engine, Fact, table::Index};

@@ -1,7 +1,7 @@
 //! Notes which of the users that somebody watches have changed. None of this is journaled.
 
 use foldhash::HashSet;
-use outcry_model::{AuctionId, UserNotice};
+use outcry_types::{AuctionId, UserNotice};
 
 use crate::Engine;
 

@@ -1,8 +1,8 @@
 //! Cases that other auctions and wallets have got wrong.
 
-use outcry_model::{Direction::*, *};
+use outcry_types::{Direction::*, *};
 
-use crate::shards::{Offer, START, Shards, carry_over, payment};
+use crate::shards::{OwnedBid, START, Shards, carry_over, payment};
 
 /// Plays each round's bids, in one millisecond, and expects these winners in the order of their serials.
 #[track_caller]
@@ -11,7 +11,7 @@ fn check(terms: &NewAuction, rounds: &[&[(&str, u64)]], winners: &[(&str, u64)])
     for count in [1, 3] {
         let (mut shards, auction) = Shards::with_auction(count, terms, &users, Amount::MAX);
         for (number, bids) in (1..).zip(rounds) {
-            bids.iter().for_each(|&(user, amount)| _ = shards.bid(Offer::new(auction, user, amount)).unwrap());
+            bids.iter().for_each(|&(user, amount)| _ = shards.bid(OwnedBid::new(auction, user, amount)).unwrap());
             shards.pass_time(START + 1000 * number);
         }
         let expected: Vec<_> = winners.iter().zip(1..).map(|(it, serial)| (it.0.to_owned(), it.1, serial)).collect();
@@ -66,7 +66,7 @@ fn one_wallet_backs_only_one_of_many_requests_at_once() {
         let (mut tickets, mut withdrawn) = (Vec::new(), false);
         for (place, &auction) in auctions.iter().enumerate() {
             withdrawn |= place == withdrawal_at && shards.pay(&payment("amy", Withdrawal, 100, "out")).is_ok();
-            tickets.push(shards.offer(Offer::new(auction, "amy", 100)));
+            tickets.push(shards.offer(OwnedBid::new(auction, "amy", 100)));
         }
         shards.settle();
         let refused = tickets.iter().filter(|&&it| shards.outcome(it) == Err(Refusal::InsufficientBalance)).count();
@@ -78,7 +78,7 @@ fn one_wallet_backs_only_one_of_many_requests_at_once() {
 #[test]
 fn a_raise_needs_only_the_difference() {
     let (mut shards, auction) = Shards::with_auction(2, &carry_over(1, 1), &["amy"], 150);
-    let outcomes = [100, 151, 150].map(|amount| shards.bid(Offer::new(auction, "amy", amount)).map(|it| it.paddle));
+    let outcomes = [100, 151, 150].map(|amount| shards.bid(OwnedBid::new(auction, "amy", amount)).map(|it| it.paddle));
     assert_eq!((outcomes, shards.balances("amy")), ([Ok(1), Err(Refusal::InsufficientBalance), Ok(1)], [0, 150, 0]));
 }
 
@@ -89,23 +89,23 @@ fn refused_bids_do_not_move_the_deadline() {
     let (mut shards, auction) = Shards::with_auction(2, &terms, &["amy", "bob"], 300);
     shards.pass_time(START + 999);
     for (user, amount) in [("amy", 9), ("amy", 201), ("penniless", 50)] {
-        assert!(shards.bid(Offer::new(auction, user, amount)).is_err());
+        assert!(shards.bid(OwnedBid::new(auction, user, amount)).is_err());
     }
     assert_eq!(shards.view(auction).round_end, Some(START + 1000));
-    shards.bid(Offer::new(auction, "bob", 10)).unwrap();
+    shards.bid(OwnedBid::new(auction, "bob", 10)).unwrap();
     assert_eq!(shards.view(auction).round_end, Some(START + 1500));
 }
 
 #[test]
 fn a_retry_gets_the_first_answer_until_an_hour_after_the_end() {
     let (mut shards, auction) = Shards::with_auction(3, &carry_over(1, 1), &["amy"], 100);
-    let offers = [Offer::new(auction, "amy", 10).with_id("first"), Offer::new(auction, "amy", 20).with_id("raise")];
+    let offers = [OwnedBid::new(auction, "amy", 10).with_id("first"), OwnedBid::new(auction, "amy", 20).with_id("raise")];
     let repeats = offers.clone().map(|offer| shards.bid(offer).map(|it| Accepted { duplicate: true, ..it }));
     for time in [START, START + 1000, START + 1000 + 3_599_999] {
         shards.pass_time(time);
         shards.engines = (0..3).map(|shard| shards.replayed(shard)).collect();
         assert_eq!(offers.clone().map(|offer| shards.bid(offer)), repeats);
-        assert_eq!(shards.bid(Offer { amount: 11, ..offers[0].clone() }), Err(Refusal::IdempotencyConflict));
+        assert_eq!(shards.bid(OwnedBid { amount: 11, ..offers[0].clone() }), Err(Refusal::IdempotencyConflict));
         assert_eq!(shards.balances("amy")[0], 80);
     }
     shards.pass_time(START + 1000 + 3_600_000);
@@ -129,7 +129,7 @@ fn a_crash_at_any_step_of_the_refunds_leaves_each_loser_one() {
     let users: Vec<_> = (0..2500).map(|user| user.to_string()).collect();
     let users: Vec<_> = users.iter().map(String::as_str).collect();
     let (mut shards, auction) = Shards::with_auction(2, &carry_over(10, 1), &users, 100);
-    users.iter().for_each(|user| _ = shards.offer(Offer::new(auction, user, 100)));
+    users.iter().for_each(|user| _ = shards.offer(OwnedBid::new(auction, user, 100)));
     shards.settle();
     shards.set_time(START + 1000);
     let mut crashes = 0;

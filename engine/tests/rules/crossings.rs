@@ -1,8 +1,8 @@
 //! Bids that are in flight between shards just as something happens to their auction.
 
-use outcry_model::{EntryKind::*, *};
+use outcry_types::{EntryKind::*, *};
 
-use crate::shards::{Offer, Outcome, START, Shards, carry_over};
+use crate::shards::{OwnedBid, Outcome, START, Shards, carry_over};
 
 /// Amy has bid 50 of her 100, and offers `amount`. Before that reaches the auction, `meanwhile` happens there.
 #[track_caller]
@@ -15,8 +15,8 @@ fn check(
 ) {
     let (mut shards, auction) = Shards::with_auction(2, &terms, &[AMY, BOB], 100);
     assert!(Slot::of(AMY).shard(2) != auction.slot().shard(2) && Slot::of(BOB).shard(2) == auction.slot().shard(2));
-    shards.bid(Offer::new(auction, AMY, 50)).unwrap();
-    let ticket = shards.offer(Offer::new(auction, AMY, amount));
+    shards.bid(OwnedBid::new(auction, AMY, 50)).unwrap();
+    let ticket = shards.offer(OwnedBid::new(auction, AMY, amount));
     meanwhile(&mut shards, auction);
     let (from, to) = (Slot::of(AMY).shard(2).into(), auction.slot().shard(2).into());
     shards.deliver(from, to);
@@ -39,7 +39,7 @@ fn deadline(shards: &mut Shards, _: AuctionId) {
 }
 
 fn bob_bids_60(shards: &mut Shards, auction: AuctionId) {
-    shards.offer(Offer::new(auction, BOB, 60));
+    shards.offer(OwnedBid::new(auction, BOB, 60));
     let home = auction.slot().shard(2).into();
     shards.deliver(home, home);
 }
@@ -83,8 +83,8 @@ fn a_raise_of_a_bid_that_was_outbid_is_a_new_bid() {
 #[test]
 fn bids_that_keep_arriving_do_not_change_a_close() {
     let (mut shards, auction) = Shards::with_auction(2, &carry_over(2, 2), &[AMY, BOB], 100);
-    shards.bid(Offer::new(auction, BOB, 1)).unwrap();
-    let tickets = [10, 20, 30].map(|amount| shards.offer(Offer::new(auction, AMY, amount)));
+    shards.bid(OwnedBid::new(auction, BOB, 1)).unwrap();
+    let tickets = [10, 20, 30].map(|amount| shards.offer(OwnedBid::new(auction, AMY, amount)));
     shards.pass_time(START + 1000);
     assert_eq!(tickets.map(|ticket| shards.outcome(ticket)), [2, 3, 4].map(|seq| accepted(seq, 2, 2)));
     assert_eq!(shards.winners(), [(BOB.into(), 1, 1)]);
@@ -94,13 +94,13 @@ fn bids_that_keep_arriving_do_not_change_a_close() {
 fn single_bid_refuses_bids_until_every_wallet_shows_the_round() {
     let terms = NewAuction { mode: Mode::SingleBid, ..carry_over(2, 2) };
     let (mut shards, auction) = Shards::with_auction(2, &terms, &[AMY, BOB], 100);
-    shards.bid(Offer::new(auction, AMY, 50)).unwrap();
+    shards.bid(OwnedBid::new(auction, AMY, 50)).unwrap();
     shards.set_time(START + 1000);
-    let ticket = shards.offer(Offer::new(auction, BOB, 60));
+    let ticket = shards.offer(OwnedBid::new(auction, BOB, 60));
     let home = auction.slot().shard(2).into();
     while shards.deliver(home, home) || shards.engines[home].work() {}
     assert_eq!((shards.outcome(ticket), shards.balances(BOB)), (Err(Refusal::RoundNotOpen), [100, 0, 0]));
     shards.pass_time(START + 1200);
     assert_eq!(shards.view(auction).round_end, Some(START + 2200));
-    assert_eq!(shards.bid(Offer::new(auction, BOB, 60)), accepted(2, 2, 2));
+    assert_eq!(shards.bid(OwnedBid::new(auction, BOB, 60)), accepted(2, 2, 2));
 }

@@ -1,15 +1,15 @@
 //! What an engine takes from other shards, and what it tells those who watch a user.
 
 use outcry_engine::Arrival;
-use outcry_model::*;
+use outcry_types::*;
 
-use crate::shards::{Offer, Shards, carry_over, payment};
+use crate::shards::{OwnedBid, Shards, carry_over, payment};
 
 #[test]
 fn a_parcel_that_lacks_a_bidder_changes_nothing() {
     let (mut shards, auction) = Shards::with_auction(2, &carry_over(1, 1), &["amy"], 100);
     let (from, to) = (Slot::of("amy").shard(2), auction.slot().shard(2));
-    shards.offer(Offer::new(auction, "amy", 10));
+    shards.offer(OwnedBid::new(auction, "amy", 10));
     let whole = shards.home(Slot::of("amy")).outbox(to).parcels_from(0).next().unwrap().clone();
     let receiver = shards.home(auction.slot());
     for users in ["am", "amé"] {
@@ -26,7 +26,7 @@ fn a_watched_user_gets_one_notice_for_each_bid_or_else_one_for_the_wallet() {
     let second = shards.create(&carry_over(1, 1)).unwrap();
     ["amy", "bob"].into_iter().for_each(|user| shards.engines[0].set_watched(user, true));
     for (auction, user, amount) in [(first, "amy", 10), (second, "amy", 20), (first, "amy", 30), (first, "cyd", 40)] {
-        shards.bid(Offer::new(auction, user, amount)).unwrap();
+        shards.bid(OwnedBid::new(auction, user, amount)).unwrap();
     }
     for request_id in ["one", "two"] {
         shards.pay(&payment("bob", Direction::Deposit, 1, request_id)).unwrap();

@@ -4,7 +4,7 @@ use outcry_engine::{
     Fact,
     fact::{Entry, Receipt},
 };
-use outcry_model::*;
+use outcry_types::*;
 
 const GOLDEN: &str = include_str!("facts.golden");
 

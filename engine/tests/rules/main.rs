@@ -5,9 +5,5 @@ mod crossings;
 mod delivery;
 mod encoding;
 mod model;
-#[path = "../../../sim/src/naive.rs"]
-mod naive;
 mod shards;
 mod snapshots;
-#[path = "../../../sim/src/terms.rs"]
-mod terms;

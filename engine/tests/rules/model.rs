@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use outcry_engine::Engine;
-use outcry_model::*;
+use outcry_model::{naive::House, terms};
+use outcry_types::*;
 
 use crate::{
-    naive::House,
-    shards::{Offer, START, Shards, payment},
-    terms,
+    shards::{OwnedBid, START, Shards, payment},
 };
 
 #[test]
@@ -59,7 +58,7 @@ fn fifty_rounds_with_a_long_first_one_extensions_and_outbid_refunds_match_the_mo
             twins.pass_time(later);
             let (user, price) = (twins.user(), twins.house.sales[&auction].price_to_win().unwrap_or(100));
             let amount = if twins.random.u8(..5) == 0 { price } else { twins.random.u64(90..price + 90) };
-            twins.bid(Offer::new(auction, &user, amount));
+            twins.bid(OwnedBid::new(auction, &user, amount));
             if twins.house.sales[&auction].round.number > round.number && round.number % 10 == 1 {
                 twins.compare();
             }
@@ -67,7 +66,7 @@ fn fifty_rounds_with_a_long_first_one_extensions_and_outbid_refunds_match_the_mo
         let count = |wanted: fn(&Event) -> bool| twins.shards.events.iter().filter(|it| wanted(&it.event)).count();
         assert_eq!(count(|event| matches!(event, Event::RoundClosed(_))), 50);
         assert!(count(|event| matches!(event, Event::RoundExtended { .. })) > 50);
-        let is_early_refund = |bid: &&crate::naive::Bid| bid.status == BidStatus::Refunded && bid.round < Some(50);
+        let is_early_refund = |bid: &&outcry_model::naive::Bid| bid.status == BidStatus::Refunded && bid.round < Some(50);
         assert!(twins.house.sales[&auction].bids.iter().filter(is_early_refund).count() > 50);
         twins.finish();
     }
@@ -79,7 +78,7 @@ struct Twins {
     shards: Shards,
     house: House,
     users: Vec<String>,
-    offers: Vec<Offer>,
+    offers: Vec<OwnedBid>,
     outcomes: BTreeMap<String, u32>,
 }
 
@@ -128,13 +127,13 @@ impl Twins {
             32..38 if !self.offers.is_empty() => {
                 let old = self.offers[random.usize(..self.offers.len())].clone();
                 let amount = old.amount + u64::from(random.u8(..4) == 0);
-                self.bid(Offer { amount, ..old });
+                self.bid(OwnedBid { amount, ..old });
             }
             _ => {
                 let amount = if random.bool() { 5 * random.u64(1..13) } else { random.u64(1..65) };
                 let request_id = random.bool().then(|| format!("bid {}", self.offers.len()));
                 let round = (random.u8(..10) == 0).then(|| random.u32(1..4));
-                self.bid(Offer { auction, user, amount, request_id, round });
+                self.bid(OwnedBid { auction, user, amount, request_id, round });
             }
         }
     }
@@ -167,7 +166,7 @@ impl Twins {
         self.shards.settle();
     }
 
-    fn bid(&mut self, offer: Offer) {
+    fn bid(&mut self, offer: OwnedBid) {
         let expected = self.house.bid(offer.request());
         assert_eq!(self.shards.bid(offer.clone()), expected, "seed {}: {offer:?}", self.seed);
         assert_eq!(self.shards.balances(&offer.user), self.house.balances(&offer.user), "seed {}", self.seed);

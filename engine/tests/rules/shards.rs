@@ -1,11 +1,9 @@
 //! Engines wired together as a node wires them, with their journals, and with messages delivered only on request.
 
-#[path = "../../../sim/src/offer.rs"]
-mod offer;
 
-pub use offer::Offer;
+pub use outcry_model::OwnedBid;
 use outcry_engine::{Bidding, Decided, Engine, Fact, Restoring};
-use outcry_model::*;
+use outcry_types::*;
 
 pub const START: Millis = 1_800_000_000_000;
 
@@ -16,12 +14,12 @@ pub struct Shards {
     pub journals: Vec<Vec<Vec<u8>>>,
     pub events: Vec<AuctionEvent>,
     /// By ticket.
-    offers: Vec<(Offer, Option<Outcome>)>,
+    offers: Vec<(OwnedBid, Option<Outcome>)>,
     waiting: Vec<usize>,
     numbers: u64,
 }
 
-impl Offer {
+impl OwnedBid {
     pub fn new(auction: AuctionId, user: &str, amount: u64) -> Self {
         Self { auction, user: user.into(), amount, request_id: None, round: None }
     }
@@ -110,14 +108,14 @@ impl Shards {
         created.map(Option::unwrap)
     }
 
-    pub fn bid(&mut self, offer: Offer) -> Outcome {
+    pub fn bid(&mut self, offer: OwnedBid) -> Outcome {
         let ticket = self.offer(offer);
         self.settle();
         self.outcome(ticket)
     }
 
     /// Takes the bid's first step only, and returns its ticket.
-    pub fn offer(&mut self, offer: Offer) -> usize {
+    pub fn offer(&mut self, offer: OwnedBid) -> usize {
         self.offers.push((offer, None));
         self.present(self.offers.len() - 1);
         self.offers.len() - 1

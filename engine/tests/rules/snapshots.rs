@@ -3,7 +3,7 @@
 use outcry_engine::SNAPSHOT_FORMAT;
 use siphasher::sip::SipHasher13;
 
-use crate::shards::{Offer, START, Shards, carry_over};
+use crate::shards::{OwnedBid, START, Shards, carry_over};
 
 #[test]
 fn a_snapshot_falls_due_soon_after_the_facts_outgrow_the_state_and_then_again() {
@@ -11,7 +11,7 @@ fn a_snapshot_falls_due_soon_after_the_facts_outgrow_the_state_and_then_again() 
     let mut due_at = Vec::new();
     // Each raise makes five facts and no row.
     for amount in 1..=1000 {
-        shards.bid(Offer::new(auction, "amy", amount)).unwrap();
+        shards.bid(OwnedBid::new(auction, "amy", amount)).unwrap();
         if shards.engines[0].is_snapshot_due(1600) {
             shards.engines[0].snapshot();
             due_at.push(amount);
@@ -28,13 +28,13 @@ fn a_snapshot_falls_due_soon_after_the_facts_outgrow_the_state_and_then_again() 
 fn a_snapshot_keeps_its_bytes_within_a_format() {
     let (mut shards, auction) = Shards::with_auction(2, &carry_over(2, 2), &["amy", "bob", "cyd"], 100);
     for (user, amount, request_id) in [("amy", 10, "a"), ("amy", 30, "b"), ("bob", 20, "c")] {
-        shards.bid(Offer::new(auction, user, amount).with_id(request_id)).unwrap();
+        shards.bid(OwnedBid::new(auction, user, amount).with_id(request_id)).unwrap();
     }
     // A capture and two bids are left on their way.
     shards.set_time(START + 1000);
     while shards.home(auction.slot()).work() {}
-    shards.offer(Offer::new(auction, "amy", 40));
-    shards.offer(Offer::new(auction, "cyd", 50).with_id("d"));
+    shards.offer(OwnedBid::new(auction, "amy", 40));
+    shards.offer(OwnedBid::new(auction, "cyd", 50).with_id("d"));
 
     let mut bytes = Vec::new();
     for engine in &mut shards.engines {

@@ -6,7 +6,7 @@ use outcry_link::{
     Bids, Frame, ToShard,
     quic::{BadFrame, MAX_FRAME_BYTES, decode, encode},
 };
-use outcry_model::{Amount, BidRequest, Id};
+use outcry_types::{Amount, BidRequest, Id};
 
 fn bids() -> Frame {
     let mut bids = Bids::default();

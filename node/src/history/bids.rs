@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use outcry_link::Answer;
-use outcry_model::{AuctionId, Bid, BidStatus, EntryKind, LedgerCursor, LedgerEntry, Millis, Stake, Wallet};
+use outcry_types::{AuctionId, Bid, BidStatus, EntryKind, LedgerCursor, LedgerEntry, Millis, Stake, Wallet};
 use outcry_store::StoreError;
 
 use super::{Reader, reader::page_of_pairs};

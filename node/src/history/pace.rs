@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use outcry_model::Millis;
+use outcry_types::Millis;
 use tokio::time::Instant;
 
 /// How long history waits before it looks again, and rests between steps.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use outcry_engine::{Fact, Garbled};
-use outcry_model::{Award, Millis, ShardId};
+use outcry_types::{Award, Millis, ShardId};
 use outcry_store::{HistoryMark, HistoryStep, StoreError, batch};
 use tokio::time::{Instant, sleep, timeout};
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use outcry_link::{Answer, Page};
-use outcry_model::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
 use outcry_store::StoreError;
 
 use super::Progress;

@@ -7,7 +7,7 @@ use std::{
 
 use outcry_engine::{Bidder, Bidding, Decided, WARM_ITEMS};
 use outcry_link::{Bids, Connection, Peer, Verdict};
-use outcry_model::{Accepted, BidRequest, Claim, Refusal, ShardId, limits};
+use outcry_types::{Accepted, BidRequest, Claim, Refusal, ShardId, limits};
 use slab::Slab;
 use tokio::time::Instant;
 

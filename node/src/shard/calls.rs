@@ -8,7 +8,7 @@ use std::{
 
 use futures_util::FutureExt;
 use outcry_link::{Answer, Connection, Frame, Query, ToRouter};
-use outcry_model::{Failure, Refusal, limits};
+use outcry_types::{Failure, Refusal, limits};
 use outcry_store::StoreError;
 use tokio::time::Instant;
 

@@ -3,7 +3,7 @@
 use std::{mem, sync::atomic::Ordering, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use outcry_model::Millis;
+use outcry_types::Millis;
 use outcry_store::{AppendError, StoreError, batch::Tip};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;

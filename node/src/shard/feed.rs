@@ -7,7 +7,7 @@ use std::{
 
 use futures_util::FutureExt;
 use outcry_link::{Answer, Connection, Frame, ToRouter, Topic};
-use outcry_model::{Auction, AuctionEvent, AuctionId, Event, Refusal, Schedule, Tick, limits};
+use outcry_types::{Auction, AuctionEvent, AuctionId, Event, Refusal, Schedule, Tick, limits};
 use tokio::time::Instant;
 
 use super::{Shard, outputs::Output};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use metrics::{Gauge, Histogram, gauge, histogram};
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 use tokio::time::Instant;
 
 use super::Shard;

@@ -12,7 +12,7 @@ use std::{sync::Arc, time::Duration};
 
 use outcry_engine::Engine;
 use outcry_link::{Connection, ToRouter, ToShard};
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 use outcry_store::{StoreError, batch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};

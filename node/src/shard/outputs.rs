@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use outcry_link::{Connection, Frame, Peer, ToRouter, Verdict};
-use outcry_model::{AuctionId, Millis, ShardId};
+use outcry_types::{AuctionId, Millis, ShardId};
 
 use crate::context::Context;
 

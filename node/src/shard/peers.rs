@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use outcry_engine::{Arrival, Engine};
 use outcry_link::Peer;
-use outcry_model::{Parcel, ShardId};
+use outcry_types::{Parcel, ShardId};
 use tokio::time::Instant;
 
 use super::{Halt, Shard, outputs::Output};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use jsonwebtoken::{Algorithm, DecodingKey, Validation, errors::ErrorKind};
 use outcry_api::{ApiError, Code, Role, field::UserId, token};
-use outcry_model::Millis;
+use outcry_types::Millis;
 use quick_cache::{Weighter, sync::Cache};
 use serde::Deserialize;
 use serde_json::value::RawValue;

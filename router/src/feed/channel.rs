@@ -8,7 +8,7 @@ use std::{
 
 use outcry_api::event::Event;
 use outcry_link::Topic;
-use outcry_model::{Standing, Tick};
+use outcry_types::{Standing, Tick};
 use parking_lot::{Mutex, RwLock};
 use slab::Slab;
 use tokio::time::Instant;
@@ -195,7 +195,7 @@ impl Log {
 #[cfg(test)]
 mod tests {
     use outcry_api::{field::Id, frame::Header};
-    use outcry_model::Placed;
+    use outcry_types::Placed;
 
     use super::*;
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use outcry_link::{Answer, Query};
-use outcry_model::{Stake, limits};
+use outcry_types::{Stake, limits};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 

@@ -8,7 +8,7 @@ use std::{
 
 use outcry_api::{ApiError, Code, event::Event};
 use outcry_link::{Answer, Query, Topic};
-use outcry_model::{Auction, AuctionId, ShardId, Status, limits};
+use outcry_types::{Auction, AuctionId, ShardId, Status, limits};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 

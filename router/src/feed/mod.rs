@@ -13,7 +13,7 @@ pub use channel::{Cursor, Missed};
 use dashmap::{DashMap, Entry};
 use outcry_api::{ApiError, Code, event::Event};
 use outcry_link::{Answer, Query, ToRouter, Topic};
-use outcry_model::{AuctionId, Bid, Failure, ShardId, Slot, Stake, UserNotice, Wallet};
+use outcry_types::{AuctionId, Bid, Failure, ShardId, Slot, Stake, UserNotice, Wallet};
 
 use self::{channel::Channel, fanout::Fanout, list::List};
 use crate::{

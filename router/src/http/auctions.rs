@@ -2,7 +2,7 @@
 
 use outcry_api::{ApiError, answer, request};
 use outcry_link::{Answer, Query};
-use outcry_model::{CollectionId, SequenceKey, Slot, Status, limits};
+use outcry_types::{CollectionId, SequenceKey, Slot, Status, limits};
 use serde::{Deserialize, de::value::StrDeserializer};
 
 use super::{

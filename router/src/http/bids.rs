@@ -9,7 +9,7 @@ use outcry_api::{
     request::{self, NewBid},
 };
 use outcry_link::{Answer, Query};
-use outcry_model::{AuctionId, Bid, BidRequest, BidStatus, Slot, Stake, Wallet};
+use outcry_types::{AuctionId, Bid, BidRequest, BidStatus, Slot, Stake, Wallet};
 
 use super::{
     call::{Call, item_request_id},

@@ -14,7 +14,7 @@ use outcry_api::{
     limits::BODY_BYTES,
 };
 use outcry_link::{Answer, Query};
-use outcry_model::{Id, Slot};
+use outcry_types::{Id, Slot};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use tokio::{

@@ -9,7 +9,7 @@ use outcry_api::{
     field::{Id, Offset, PageLimit, UserId},
     limits,
 };
-use outcry_model::limits::REQUEST_ID_BYTES;
+use outcry_types::limits::REQUEST_ID_BYTES;
 use serde_json::{Value, json};
 use utoipa::{
     PartialSchema, ToSchema,

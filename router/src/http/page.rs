@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::reply::{self, Response};
 
-static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/web/public");
+static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../web/public");
 
 /// Only a collection's image may come from elsewhere.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \

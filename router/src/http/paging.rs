@@ -7,7 +7,7 @@ use outcry_api::{
     field::{Offset, PageLimit},
     limits::DEFAULT_PAGE_ITEMS,
 };
-use outcry_model::limits::PAGE_ITEMS;
+use outcry_types::limits::PAGE_ITEMS;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{

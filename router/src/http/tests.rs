@@ -12,7 +12,7 @@ use outcry_api::{Role, token};
 use outcry_link::{
     Answer, Connection, Directory, Frame, Page, Query, Receiver, ToRouter, ToShard, Unreachable, local::LocalTransport,
 };
-use outcry_model::{Auction, Bid, BidStatus, Id, Mode, Schedule, Settings, Stake, Status, Wallet};
+use outcry_types::{Auction, Bid, BidStatus, Id, Mode, Schedule, Settings, Stake, Status, Wallet};
 use serde_json::{Value, json};
 
 use super::{bids, call::Call, routes::Guarded};

@@ -9,7 +9,7 @@ use outcry_api::{
     token,
 };
 use outcry_link::{Answer, Query};
-use outcry_model::{Amount, Direction, LedgerCursor, Paid, Payment, Slot, limits};
+use outcry_types::{Amount, Direction, LedgerCursor, Paid, Payment, Slot, limits};
 use serde::Serialize;
 use tokio::time::Instant;
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use outcry_link::Bids;
-use outcry_model::{Accepted, BidRequest, Refusal, ShardId, Slot, limits};
+use outcry_types::{Accepted, BidRequest, Refusal, ShardId, Slot, limits};
 
 use super::{Upstream, request::Work};
 use crate::mailbox::Mailbox;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use outcry_link::{Directory, Transport, Unreachable};
-use outcry_model::limits;
+use outcry_types::limits;
 use tokio::time::{sleep, timeout};
 
 use super::{

@@ -20,7 +20,7 @@ use std::{
 pub use bids::{Batcher, Delivery};
 use futures_util::future::try_join_all;
 use outcry_link::{Answer, Directory, Query, ToRouter, Topic, Transport};
-use outcry_model::{Failure, Refusal, ShardId, Slot};
+use outcry_types::{Failure, Refusal, ShardId, Slot};
 use tokio::sync::{Notify, oneshot};
 
 use self::{

@@ -6,7 +6,7 @@ use std::{
 };
 
 use outcry_link::{Answer, ToShard, Verdict};
-use outcry_model::{Failure, limits};
+use outcry_types::{Failure, limits};
 use tokio::time::Instant;
 
 use super::{

@@ -1,7 +1,7 @@
 //! One request to a shard, and what its sender is told when the shard's answer does not come.
 
 use outcry_link::{Answer, Query, ToShard, Topic};
-use outcry_model::{Failure, Refusal};
+use outcry_types::{Failure, Refusal};
 use tokio::time::Instant;
 
 use super::{Upstream, bids::Batch};

@@ -7,7 +7,7 @@ use std::{
 };
 
 use outcry_link::{Connection, Frame, Receiver, ToRouter, ToShard, Transport};
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 use tokio::time::{Instant, MissedTickBehavior, sleep};
 
 use super::{Listener, PATIENCE, Shard, Upstream, queue::Queue, request::Request};

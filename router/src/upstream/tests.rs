@@ -1,7 +1,7 @@
 //! Sessions against a node that does only what each test tells it, on virtual time.
 
 use outcry_link::{Connection, Frame, Receiver, ToShard, Unreachable, Verdict, local::LocalTransport};
-use outcry_model::{Accepted, Amount, BidRequest, Id, NewCollection, Wallet};
+use outcry_types::{Accepted, Amount, BidRequest, Id, NewCollection, Wallet};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 

@@ -10,7 +10,7 @@ use outcry_api::{
     frame::{self, OpCode},
     message::{Message, SocketBid, Subject},
 };
-use outcry_model::BidRequest;
+use outcry_types::BidRequest;
 use tokio::time::Instant;
 
 use super::{

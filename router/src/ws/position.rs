@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use outcry_model::{Bid, BidStatus, Stake, Standing};
+use outcry_types::{Bid, BidStatus, Stake, Standing};
 use tokio::time::Instant;
 
 const PAUSE: Duration = Duration::from_secs(1);
@@ -101,7 +101,7 @@ mod tests {
     use super::*;
 
     const BID: Bid = Bid {
-        auction: outcry_model::Id([0; 12]),
+        auction: outcry_types::Id([0; 12]),
         paddle: 1,
         amount: 100,
         status: BidStatus::Active,

@@ -4,7 +4,7 @@ use std::task::Context;
 
 use outcry_api::{ApiError, Code, answer::Bid, event::Event, limits, message::Subject};
 use outcry_link::Topic;
-use outcry_model::{self as model, AuctionId};
+use outcry_types::{self as model, AuctionId};
 use smallvec::SmallVec;
 use tokio::time::Instant;
 

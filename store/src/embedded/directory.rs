@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 
 use super::{files, journal::Journal, sequence::SequenceMark};
 use crate::{ShardChoice, StoreError};

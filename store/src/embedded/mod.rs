@@ -11,7 +11,7 @@ mod worker;
 use std::path::Path;
 
 use bytes::Bytes;
-use outcry_model::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
 
 use self::{
     directory::DataDirectory, history::History, journal::Journal, sequence::SequenceMark, snapshots::Snapshots,

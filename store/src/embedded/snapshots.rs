@@ -3,7 +3,7 @@
 use std::{fs, io::ErrorKind, path::PathBuf};
 
 use bytes::Bytes;
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 
 use super::files;
 use crate::{SnapshotInfo, StoreError};

@@ -6,7 +6,7 @@ mod dial;
 use std::{ops::Range, path::PathBuf};
 
 use outcry_link::{Directory, Unreachable};
-use outcry_model::{AuctionId, Millis};
+use outcry_types::{AuctionId, Millis};
 use redis::{Cmd, cmd};
 
 use self::client::{Client, Operation};

@@ -1,7 +1,7 @@
 //! History: the ledger, the winners and the paid awards, in plain tables whose rows never change.
 
 use futures_util::{StreamExt, TryStreamExt, future::BoxFuture, stream};
-use outcry_model::{AuctionId, Award, LedgerEntry, ShardId, Slot, limits};
+use outcry_types::{AuctionId, Award, LedgerEntry, ShardId, Slot, limits};
 use scylla::{serialize::row::SerializeRow, statement::prepared::PreparedStatement};
 
 use super::{

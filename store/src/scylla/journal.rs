@@ -7,7 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 use scylla::{statement::prepared::PreparedStatement, value::CqlValue};
 
 use super::cql::{Cql, bound};

@@ -5,7 +5,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 use parking_lot::Mutex;
 use scylla::{cluster::metadata::Strategy, statement::prepared::PreparedStatement};
 

@@ -13,7 +13,7 @@ mod snapshots;
 use std::{path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
-use outcry_model::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::{history::History, journal::Journal, marks::Marks, settings::Settings, snapshots::Snapshots};

@@ -1,6 +1,6 @@
 //! Ledger entries and awards as columns that a person can read.
 
-use outcry_model::{Award, Ending, EntryKind, Gift, Id, LedgerEntry, Slot};
+use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerEntry, Slot};
 use scylla::value::{CqlTimestamp, MaybeUnset};
 
 pub const ENTRY_COLUMNS: &str = "user_id, number, kind, amount, time, journal_position, auction_id, request_id, \

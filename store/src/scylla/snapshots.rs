@@ -1,7 +1,7 @@
 //! Snapshots: their parts, and a list of them for each shard.
 
 use bytes::Bytes;
-use outcry_model::ShardId;
+use outcry_types::ShardId;
 use scylla::statement::prepared::PreparedStatement;
 
 use super::cql::{Cql, bound};

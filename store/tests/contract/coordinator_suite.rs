@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures_util::future::join_all;
-use outcry_model::{Id, ShardId, Slot};
+use outcry_types::{Id, ShardId, Slot};
 use outcry_store::{Coordinator, Heartbeat};
 use tokio::time::sleep;
 

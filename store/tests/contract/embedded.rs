@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use outcry_model::{LedgerCursor, Slot};
+use outcry_types::{LedgerCursor, Slot};
 use outcry_store::{EmbeddedStore, HistoryMark, ShardChoice, SnapshotInfo, Store, StoreError, batch::Tip};
 use tempfile::TempDir;
 

@@ -8,7 +8,7 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use outcry_model::{Award, EntryKind, Gift, Id, LedgerEntry, Slot};
+use outcry_types::{Award, EntryKind, Gift, Id, LedgerEntry, Slot};
 use outcry_store::{
     AppendError, HistoryMark, HistoryStep, ScyllaConfig, ScyllaStore, ShardChoice, SnapshotInfo, Store, StoreError,
     batch::Tip,

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use outcry_model::{Award, Ending, EntryKind, Gift, Id, LedgerCursor, LedgerEntry, ShardId, Slot};
+use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerCursor, LedgerEntry, ShardId, Slot};
 use outcry_store::{
     AppendError, HistoryMark, HistoryStep, SnapshotInfo, Store,
     batch::{self, Tip},

@@ -1,6 +1,6 @@
 //! A cluster under load, with one fault each time. After each, nothing acknowledged is lost and the audit holds.
 
-use outcry_model::AuctionId;
+use outcry_types::AuctionId;
 use rustix::process::Signal;
 use tokio::net::TcpSocket;
 

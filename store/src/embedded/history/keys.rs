@@ -1,6 +1,6 @@
 //! The keys of history: a letter for the kind of row, then big-endian numbers, so that rows sort as they are read.
 
-use outcry_model::{AuctionId, ShardId, Slot};
+use outcry_types::{AuctionId, ShardId, Slot};
 
 /// Ledger entries of `slot`, the last of which has `position`. `index` counts the slot's chunks in one step.
 pub fn chunk(slot: Slot, position: u64, index: u32) -> Vec<u8> {

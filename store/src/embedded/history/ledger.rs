@@ -4,7 +4,7 @@
 //! user id, the length of the [`Row`], and the row.
 
 use foldhash::HashMap;
-use outcry_model::{AuctionId, Ending, EntryKind, LedgerEntry, Millis, Slot};
+use outcry_types::{AuctionId, Ending, EntryKind, LedgerEntry, Millis, Slot};
 use serde::{Deserialize, Serialize};
 
 use super::keys;

@@ -13,7 +13,7 @@ use std::{
 };
 
 use fjall::{Database, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, PersistMode, config::FilterPolicy};
-use outcry_model::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId, Slot};
+use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId, Slot};
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 

@@ -1,0 +1,150 @@
+//! The store as a process sees it: slow, failing, and unsure whether a write took effect.
+
+use bytes::Bytes;
+use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_store::{AppendError, HistoryMark, HistoryStep, SnapshotInfo, Store, StoreError};
+use tokio::time::sleep;
+
+use super::{Disk, Handle, Service};
+
+const FAILURE: &str = "a simulated failure";
+
+impl Handle {
+    fn disk(&self) -> &Disk {
+        &self.0.outside.disk
+    }
+
+    async fn ask_store<T>(&self, effect: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+        self.call(Service::Store, effect).await.ok_or_else(|| StoreError::Unavailable(FAILURE.into()))?
+    }
+
+    /// Lets a batch land when its sender has long given up, or died. A store of one process cannot do that.
+    fn land_late(&self, shard: ShardId, position: u64, batch: Bytes) {
+        let (outside, delay) = (self.0.outside.clone(), self.world().millis(1..2000));
+        tokio::spawn(async move {
+            sleep(delay).await;
+            let landed = outside.disk.append(shard, position, batch).await.is_ok();
+            outside.world.count(if landed { "path: append lands late" } else { "path: late append is fenced" });
+        });
+    }
+
+    async fn crash_perhaps(&self, name: &'static str) {
+        if self.world().strikes(self.world().plan.crashes_in_commit, name) {
+            self.0.crash();
+            std::future::pending::<()>().await;
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Store for Handle {
+    fn shards(&self) -> u16 {
+        self.world().plan.shards
+    }
+
+    async fn append(&self, shard: ShardId, position: u64, batch: Bytes) -> Result<(), AppendError> {
+        let world = self.world();
+        if !world.plan.exclusive
+            && !self.0.is_dead()
+            && world.strikes(world.plan.failed_calls, "fault: append times out")
+        {
+            self.land_late(shard, position, batch);
+            sleep(world.millis(1..500)).await;
+            return Err(AppendError::Unknown(FAILURE.into()));
+        }
+        let effect = async {
+            // A store drops a torn tail, so to a node it is an append that never happened.
+            self.crash_perhaps("fault: crash that tears an append").await;
+            world.trace(u64::from_le_bytes(*batch.first_chunk().expect("a checksum")));
+            let result = self.disk().append(shard, position, batch).await;
+            tracing::debug!(node = self.0.machine.address, shard, position, ?result, "append");
+            result.as_ref().inspect_err(|_| world.count("path: append is fenced")).ok();
+            self.crash_perhaps("fault: crash between an append and its answer").await;
+            result
+        };
+        self.call(Service::Store, effect).await.ok_or_else(|| AppendError::Unknown(FAILURE.into()))?
+    }
+
+    async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        let mut batches = self.ask_store(self.disk().read(shard, from)).await?;
+        batches.truncate(self.world().random().usize(1..100));
+        Ok(batches)
+    }
+
+    async fn write_snapshot_part(
+        &self,
+        shard: ShardId,
+        position: u64,
+        index: u32,
+        part: Bytes,
+    ) -> Result<(), StoreError> {
+        let (world, mut part) = (self.world(), Vec::from(part));
+        if world.strikes(world.plan.damaged_snapshots, "fault: flipped bit in a snapshot") {
+            let place = world.number(..) as usize % part.len();
+            part[place] ^= 1;
+        }
+        self.ask_store(self.disk().write_snapshot_part(shard, position, index, part.into())).await
+    }
+
+    async fn finish_snapshot(&self, shard: ShardId, snapshot: SnapshotInfo) -> Result<(), StoreError> {
+        self.ask_store(self.disk().finish_snapshot(shard, snapshot)).await
+    }
+
+    async fn latest_snapshot(&self, shard: ShardId) -> Result<Option<SnapshotInfo>, StoreError> {
+        self.ask_store(self.disk().latest_snapshot(shard)).await
+    }
+
+    async fn read_snapshot_part(&self, shard: ShardId, position: u64, index: u32) -> Result<Bytes, StoreError> {
+        self.world().count("path: recovery reads a snapshot");
+        self.ask_store(self.disk().read_snapshot_part(shard, position, index)).await
+    }
+
+    async fn write_history(&self, shard: ShardId, step: HistoryStep) -> Result<(), StoreError> {
+        let world = self.world();
+        if world.one_in(4) && !self.0.is_dead() {
+            // Rows land in any order, so readers see gaps meanwhile, and a failure leaves them.
+            let mut some = step.clone();
+            some.entries.retain(|_| world.one_in(2));
+            some.winners.retain(|_| world.one_in(2));
+            some.awards.retain(|_| world.one_in(2));
+            self.disk().write_rows(shard, some);
+        }
+        let effect = async {
+            // The stored mark may trail the rows.
+            if world.one_in(3) {
+                self.disk().write_rows(shard, step);
+                return Ok(());
+            }
+            self.disk().write_history(shard, step).await
+        };
+        self.ask_store(effect).await
+    }
+
+    async fn history_mark(&self, shard: ShardId) -> Result<HistoryMark, StoreError> {
+        self.ask_store(self.disk().history_mark(shard)).await
+    }
+
+    async fn ledger(&self, user: &str, after: LedgerCursor, limit: usize) -> Result<Vec<LedgerEntry>, StoreError> {
+        self.ask_store(self.disk().ledger(user, after, limit)).await
+    }
+
+    async fn winners(&self, auction: AuctionId, first_serial: u32, limit: usize) -> Result<Vec<Award>, StoreError> {
+        self.ask_store(self.disk().winners(auction, first_serial, limit)).await
+    }
+
+    async fn awards(&self, shard: ShardId, first: u64, limit: usize) -> Result<Vec<(u64, Award)>, StoreError> {
+        self.ask_store(self.disk().awards(shard, first, limit)).await
+    }
+
+    async fn sequence_mark(&self) -> Result<u64, StoreError> {
+        self.ask_store(self.disk().sequence_mark()).await
+    }
+
+    async fn advance_sequence_mark(&self, from: u64, to: u64) -> Result<bool, StoreError> {
+        let moved = self.ask_store(self.disk().advance_sequence_mark(from, to)).await?;
+        if !moved {
+            self.world().count("path: block of numbers lost to another node");
+        }
+        Ok(moved)
+    }
+}

@@ -1,0 +1,136 @@
+//! Reads. None may show less than any client had been shown before it began, whichever node answers.
+
+use outcry_link::{Answer, Page, Query, Topic};
+use outcry_types::{Auction, AuctionId, LedgerCursor, ShardId, Slot, Wallet};
+use tokio::time::sleep;
+
+use super::{RETRY, Workload};
+use crate::client::Client;
+
+impl Workload {
+    pub(super) async fn read_wallet(&self, client: &Client, user: &str) {
+        let least = self.wallet_version(user);
+        let answer = client.call(self.shard(Slot::of(user)), Query::Wallet { user: user.into() }).await;
+        if let Ok(Answer::Wallet(wallet @ Wallet { version, .. })) = answer {
+            self.world.expect(version >= least, || format!("stale read: wallet {user} at {version}, after {least}"));
+            self.saw_wallet(user, wallet);
+        }
+    }
+
+    pub(super) async fn read_auction(&self, id: AuctionId) -> Option<Box<Auction>> {
+        let least = self.told.lock().seqs.get(&id).copied().unwrap_or(0);
+        let Ok(Answer::Auction(auction)) = self.client().call(self.shard(id.slot()), Query::Auction(id)).await else {
+            return None;
+        };
+        let seq = auction.accepted_bids;
+        self.world.expect(seq >= least, || format!("stale read: auction {id} at seq {seq}, after {least}"));
+        self.saw_seq(id, seq);
+        Some(auction)
+    }
+
+    pub(super) async fn subscribe(&self, user: &str, auction: AuctionId) {
+        let (auctions, wallets) = (self.shard(auction.slot()), self.shard(Slot::of(user)));
+        let _ = self.client().call(auctions, Query::Subscribe(Topic::Auction(auction))).await;
+        let topic = if self.world.one_in(4) { Topic::List } else { Topic::User(user.into()) };
+        let _ = self.client().call(wallets, Query::Subscribe(topic)).await;
+    }
+
+    pub(super) async fn read_ledger(&self, user: &str) {
+        let (least, shard) = (self.wallet_version(user), self.shard(Slot::of(user)));
+        let query = |after, limit| Query::Ledger { user: user.into(), after, limit };
+        let page = |answer| if let Answer::Ledger(page) = answer { page } else { panic!("a ledger gave {answer:?}") };
+        let entries = self.read_list(shard, LedgerCursor::default(), query, page).await;
+        let count = entries.len() as u64;
+        self.world.expect(count >= least, || format!("history: {user} has {count} entries, after {least}"));
+        self.told.lock().ledgers.push((user.into(), entries));
+    }
+
+    /// Moves the consumer's cursor on; true if the feed has no more.
+    pub(super) async fn read_awards(&self, shard: ShardId) -> bool {
+        let (after, limit) = (self.told.lock().awards.entry(shard).or_default().len(), self.world.random().u32(1..6));
+        let answer = self.client().call(shard, Query::Awards { after: after as u64, limit }).await;
+        let Ok(Answer::Awards { awards, complete }) = answer else { return false };
+        let is_all = complete && awards.len() < limit as usize;
+        if let Some(read) = self.told.lock().awards.get_mut(&shard).filter(|read| read.len() == after) {
+            read.extend(awards);
+        }
+        is_all
+    }
+
+    pub(super) async fn read_results(&self, auctions: &[AuctionId]) {
+        for &auction in auctions {
+            let query = |after, limit| Query::Winners { auction, after, limit };
+            let page =
+                |answer| if let Answer::Winners(page) = answer { page } else { panic!("winners gave {answer:?}") };
+            let winners = self.read_list(self.shard(auction.slot()), 0, query, page).await;
+            self.told.lock().winners.insert(auction, winners);
+        }
+        for user in &self.users {
+            self.read_wallet(self.client(), user).await;
+            self.read_ledger(user).await;
+            let (shard, start) = (self.shard(Slot::of(user)), LedgerCursor::default());
+            let query = |after, limit| Query::Bids { user: user.clone(), after, limit };
+            let page = |answer| if let Answer::Bids(page) = answer { page } else { panic!("bids gave {answer:?}") };
+            let stakes = self.read_list(shard, start, query, page).await;
+            self.told.lock().bid_lists.insert(user.clone(), stakes.into_iter().map(|stake| stake.bid).collect());
+            let query = |after, limit| Query::Gifts { user: user.clone(), after, limit };
+            let page = |answer| if let Answer::Gifts(page) = answer { page } else { panic!("gifts gave {answer:?}") };
+            let gifts = self.read_list(shard, start, query, page).await;
+            self.told.lock().gift_lists.insert(user.clone(), gifts);
+        }
+        for shard in 0..self.world.plan.shards {
+            while !self.read_awards(shard).await {
+                sleep(RETRY).await;
+            }
+        }
+    }
+
+    pub(super) async fn read_stakes(&self, auctions: &[AuctionId]) {
+        for user in &self.users {
+            for &auction in auctions {
+                let answer =
+                    self.insist(self.shard(Slot::of(user)), Query::Stake { user: user.clone(), auction }).await;
+                let Ok(Answer::Stake { stake, .. }) = answer else { panic!("a stake gave {answer:?}") };
+                self.told.lock().latest_bids.push((auction, user.clone(), stake.map(|stake| stake.bid)));
+            }
+        }
+    }
+
+    pub(super) fn saw_wallet(&self, user: &str, wallet: Wallet) {
+        let told = &mut *self.told.lock();
+        let version = told.wallet_versions.entry(user.into()).or_default();
+        *version = wallet.version.max(*version);
+        told.wallets.push((user.into(), wallet));
+    }
+
+    pub(super) fn saw_seq(&self, auction: AuctionId, seq: u64) {
+        self.told.lock().seqs.entry(auction).and_modify(|seen| *seen = seq.max(*seen)).or_insert(seq);
+    }
+
+    fn wallet_version(&self, user: &str) -> u64 {
+        self.told.lock().wallet_versions.get(user).copied().unwrap_or(0)
+    }
+
+    /// Follows the cursors, and asks for the last page again until it is complete.
+    async fn read_list<Item, Cursor: Copy>(
+        &self,
+        shard: ShardId,
+        mut after: Cursor,
+        query: impl Fn(Cursor, u32) -> Query,
+        page: impl Fn(Answer) -> Page<Item, Cursor>,
+    ) -> Vec<Item> {
+        let (mut all, limit) = (Vec::new(), if self.world.one_in(4) { 2 + self.world.random().u32(..8) } else { 1000 });
+        loop {
+            let answer = self.insist(shard, query(after, limit)).await;
+            let Page { items, next, complete } = page(answer.expect("a list that exists"));
+            if next.is_none() && !complete {
+                self.world.count("path: history trails");
+                sleep(RETRY).await;
+                continue;
+            }
+            all.extend(items);
+            let Some(next) = next else { return all };
+            after = next;
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Requests that change something. A client that gets no answer sometimes tries again, and sometimes gives up.
+
+use std::time::Duration;
+
+use outcry_link::{Answer, Bids, Query};
+use outcry_types::{
+    Amount, AuctionId, Direction, Failure, Id, NewAuction, NewCollection, Payment, Refusal, SequenceKey, Slot,
+};
+use tokio::time::sleep;
+
+use super::{OwnedBid, RETRY, Workload, is_indefinite};
+use outcry_model::terms;
+
+impl Workload {
+    pub(super) async fn fund(&self, user: &str) {
+        let payment = self.new_payment(user, Direction::Deposit, self.world.number(30..200));
+        while !self.try_payment(&payment).await {
+            sleep(RETRY).await;
+        }
+    }
+
+    pub(super) async fn pay(&self, user: &str) {
+        let world = &self.world;
+        let direction = if world.one_in(3) { Direction::Withdrawal } else { Direction::Deposit };
+        let mut payment = self.new_payment(user, direction, world.number(1..80));
+        if let Some((old, _)) = world.pick(&self.told.lock().payments).filter(|_| world.one_in(4)) {
+            payment = if world.one_in(3) { Payment { direction, ..old } } else { old };
+        }
+        while !self.try_payment(&payment).await && !world.one_in(3) {
+            sleep(RETRY).await;
+        }
+    }
+
+    pub(super) async fn bid(&self, user: &str, auction: AuctionId) {
+        let world = &self.world;
+        let is_own = |offer: &OwnedBid| offer.auction == auction && offer.user == user;
+        let last = self.told.lock().bids.iter().rfind(|it| is_own(&it.0) && it.1.is_ok()).map(|it| it.0.amount);
+        let mut amount = last.filter(|_| !world.one_in(5)).unwrap_or_else(|| 5 * world.number(..7));
+        let pipelined = (0..if world.one_in(4) { 3 } else { 1 }).map(|_| {
+            amount += [1, 5, 5, 10][world.random().usize(..4)];
+            OwnedBid {
+                auction: if world.one_in(50) { Id::auction(0, 0, Slot::of(user)) } else { auction },
+                user: user.into(),
+                amount,
+                request_id: (!world.one_in(4)).then(|| self.request_id()),
+                round: world.one_in(10).then(|| world.random().u32(1..3)),
+            }
+        });
+        let offers = pipelined.collect();
+        self.place(offers).await;
+    }
+
+    /// A raise that is in flight as the round closes crosses the end of the bid that it raises.
+    pub(super) async fn bid_at_the_deadline(&self, user: &str, auction: AuctionId) {
+        let Some(deadline) = self.read_auction(auction).await.and_then(|auction| auction.round_end) else { return };
+        self.bid(user, auction).await;
+        let early_ms = self.world.number(..=4 * self.world.plan.latency_ms + 1);
+        sleep(Duration::from_millis(deadline.saturating_sub(self.world.now() + early_ms))).await;
+        self.bid(user, auction).await;
+    }
+
+    pub(super) async fn repeat_a_bid(&self) {
+        let old = self.world.pick(&self.told.lock().bids);
+        if let Some((offer, _)) = old {
+            let amount = offer.amount + u64::from(self.world.one_in(4));
+            self.place(vec![OwnedBid { amount, ..offer }]).await;
+        }
+    }
+
+    pub(super) async fn create_auction(&self) {
+        let world = &self.world;
+        let mut collection = world.pick(&self.told.lock().collections).filter(|_| world.one_in(2));
+        if collection.is_none() && world.one_in(2) {
+            let (name, total_gifts) = (self.request_id(), world.random().u32(3..9));
+            let (slot, request_id) = (Slot::of(&name), Some(name.clone()));
+            let new = NewCollection { name, total_gifts, image_url: None, request_id };
+            let answer = self.insist(self.shard(slot), Query::CreateCollection { slot, new }).await;
+            let Ok(Answer::Collection(made)) = answer else { panic!("creating a collection gave {answer:?}") };
+            self.told.lock().collections.push(made.id);
+            collection = Some(made.id);
+        }
+        let name = self.request_id();
+        let terms = terms::random(&mut world.random(), world.now(), collection);
+        let terms = NewAuction { name: Some(name.clone()), request_id: Some(name.clone()), ..terms };
+        self.told.lock().terms.insert(name.clone(), terms.clone());
+        let slot = collection.map_or(Slot::of(&name), Id::slot);
+        match self.insist(self.shard(slot), Query::CreateAuction { slot, new: terms.into() }).await {
+            Ok(Answer::Auction(made)) => {
+                let mut told = self.told.lock();
+                told.auctions.push((name, made.id));
+                told.open.insert(made.id, made.settings.starts_at);
+            }
+            Err(Failure::Refused(Refusal::CollectionBusy | Refusal::SoldOut)) => {}
+            other => world.expect(false, || format!("answers: creating an auction gave {other:?}")),
+        }
+    }
+
+    pub(super) async fn cancel(&self, auction: AuctionId) {
+        if self.client().call(self.shard(auction.slot()), Query::Cancel(auction)).await.is_ok() {
+            self.told.lock().cancelled.push(auction);
+        }
+    }
+
+    pub(super) async fn draw_number(&self) {
+        let entity_type = if self.world.one_in(2) { "gift" } else { "order" }.into();
+        let key = SequenceKey { entity_type, uuid: [self.world.random().u8(..6); 16] };
+        let answer = self.client().call(self.shard(key.slot()), Query::Sequence(key.clone())).await;
+        if let Ok(Answer::Sequence { number, existing }) = answer {
+            self.told.lock().numbers.push((key, number, existing));
+        }
+    }
+
+    fn new_payment(&self, user: &str, direction: Direction, amount: u64) -> Payment {
+        let amount = Amount::new(amount).expect("a small amount");
+        Payment { user: user.into(), direction, amount, request_id: self.request_id() }
+    }
+
+    /// Whether it got a definite answer.
+    async fn try_payment(&self, payment: &Payment) -> bool {
+        let place = self.begin(|told| &mut told.payments, payment.clone());
+        let answer = self.client().call(self.shard(Slot::of(&payment.user)), Query::Pay(vec![payment.clone()])).await;
+        let outcome = match answer {
+            Ok(Answer::Paid(outcomes)) => outcomes[0],
+            Err(Failure::Refused(refusal)) => Err(refusal),
+            other => panic!("a payment gave {other:?}"),
+        };
+        outcome.inspect(|paid| self.saw_wallet(&payment.user, paid.wallet)).ok();
+        self.told.lock().payments[place].1 = outcome;
+        !outcome.is_err_and(is_indefinite)
+    }
+
+    /// The offers are one user's.
+    async fn place(&self, mut offers: Vec<OwnedBid>) {
+        while let Some(OwnedBid { user, .. }) = offers.first() {
+            let (mut bids, mut places) = (Bids::default(), Vec::new());
+            for offer in &offers {
+                bids.push(offer.request());
+                places.push(self.begin(|told| &mut told.bids, offer.clone()));
+            }
+            let sent_at = self.world.now();
+            let outcomes = self.client().bid(self.shard(Slot::of(user)), bids).await;
+            let seqs = outcomes.iter().flatten().filter(|it| !it.duplicate).map(|it| it.seq);
+            self.world.expect(seqs.is_sorted(), || format!("order: pipelined bids gave {outcomes:?}"));
+            let mut again = Vec::new();
+            for ((offer, place), outcome) in offers.into_iter().zip(places).zip(outcomes) {
+                self.told.lock().bids[place].1 = outcome;
+                if outcome == Err(Refusal::AuctionNotActive) {
+                    self.told.lock().open.retain(|&id, &mut starts_at| id != offer.auction || sent_at < starts_at);
+                }
+                outcome.inspect(|accepted| self.saw_seq(offer.auction, accepted.seq)).ok();
+                if outcome.is_err_and(is_indefinite) && offer.request_id.is_some() && !self.world.one_in(3) {
+                    again.push(offer);
+                }
+            }
+            offers = again;
+            if !offers.is_empty() {
+                sleep(RETRY).await;
+            }
+        }
+    }
+
+    /// Records an attempt before it is made, with no outcome yet, and returns its place.
+    fn begin<Request, Success>(
+        &self,
+        list: impl FnOnce(&mut super::Told) -> &mut Vec<(Request, Result<Success, Refusal>)>,
+        request: Request,
+    ) -> usize {
+        let mut told = self.told.lock();
+        let list = list(&mut told);
+        list.push((request, Err(Refusal::OutcomeUnknown)));
+        list.len() - 1
+    }
+}

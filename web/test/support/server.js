@@ -1,0 +1,92 @@
+// Runs the real binary on loopback, and calls its API as an operator's backend would.
+
+import assert from "node:assert/strict";
+import { execFile, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+
+const BINARY = process.env.OUTCRY_BIN ?? fileURLToPath(new URL("../../../target/debug/outcry", import.meta.url));
+const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("OUTCRY_")));
+
+/** Starts `outcry`. `nextLine` gives what it prints, and fails with its log if it exits first. */
+export function run(...args) {
+  const child = spawn(BINARY, args, { env, stdio: ["ignore", "pipe", "pipe"] });
+  const closed = once(child, "close");
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  let log = "";
+  child.stderr.on("data", (text) => (log += text));
+  return {
+    async nextLine() {
+      const { value, done } = await lines.next();
+      if (done) await closed;
+      assert(!done, `outcry exited: ${log}`);
+      return value;
+    },
+    async stop(signal = "SIGTERM") {
+      child.kill(signal);
+      await closed;
+    },
+  };
+}
+
+/** `outcry serve` on a store of its own. */
+export async function serve() {
+  const directory = await mkdtemp(join(tmpdir(), "outcry-page-"));
+  const start = (address) => run("serve", "--listen", address, "--data-dir", directory);
+  let running = start("127.0.0.1:0");
+  const url = await running.nextLine();
+
+  async function token(user, ...flags) {
+    const args = ["token", "--data-dir", directory, "--sub", user, ...flags];
+    return (await promisify(execFile)(BINARY, args, { env })).stdout.trim();
+  }
+  const adminToken = await token("operator", "--role", "admin");
+
+  async function call(path, body) {
+    const response = await fetch(url + path, {
+      method: body ? "POST" : "GET",
+      headers: { authorization: `Bearer ${adminToken}`, "content-type": "application/json", connection: "close" },
+      body: JSON.stringify(body),
+    });
+    const answer = await response.json();
+    assert(response.ok, JSON.stringify(answer));
+    return answer;
+  }
+  const deposit = (user, amount) =>
+    call(`/users/${encodeURIComponent(user)}/deposits`, { amount, requestId: randomUUID() });
+
+  return {
+    url,
+    token,
+    adminToken,
+    call,
+    deposit,
+    /** By default one gift, in one round that outlasts any test. */
+    auction: (terms) => call("/auctions", { totalGifts: 1, totalRounds: 1, roundDurationMs: 600_000, ...terms }),
+    /** Funds a rival and bids for them. */
+    async rivalBid(auction, userId, amount) {
+      await deposit(userId, amount);
+      return call(`/auctions/${auction.id}/bids`, { userId, amount });
+    },
+    /** The link that signs a funded bidder in, at an auction. */
+    async invite(user, funds, auction) {
+      await deposit(user, funds);
+      return `${url}/#token=${await token(user)}${auction ? `&auction=${auction.id}` : ""}`;
+    },
+    kill: () => running.stop("SIGKILL"),
+    async restart() {
+      running = start(new URL(url).host);
+      await running.nextLine();
+    },
+    async stop() {
+      await running.stop();
+      await rm(directory, { recursive: true });
+    },
+  };
+}
