@@ -1,12 +1,12 @@
 # The `outcry` binary on Debian, run as a user without privileges.
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-trixie AS build
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
     cargo build --release --locked --package outcry && cp target/release/outcry /outcry
 
 # It has `sleep`, which the chart's routers run as they stop, and `tar`, for backups.
-FROM debian:bookworm-slim
+FROM debian:trixie-slim
 # For a JWKS URL, and for rediss://.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /outcry /usr/local/bin/

@@ -50,7 +50,7 @@ services:
     mem_limit: 4g
 
   scylla:
-    image: scylladb/scylla:2025.3
+    image: scylladb/scylla:2026.4
     command: [--smp, "2", --memory, 2G, --overprovisioned, "1"]
     restart: unless-stopped
     volumes: [scylla:/var/lib/scylla]
@@ -83,13 +83,13 @@ services:
       redis-6: *healthy
 
   prometheus:
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.16.0
     command: [--config.file=/etc/outcry/prometheus.yaml, --storage.tsdb.path=/prometheus]
     restart: unless-stopped
     volumes: [./dashboards:/etc/outcry:ro, prometheus:/prometheus]
     ports: [127.0.0.1:9090:9090]
   grafana:
-    image: grafana/grafana:12.1.0
+    image: grafana/grafana:13.3.1
     restart: unless-stopped
     environment:
       # Anybody on this machine may look, and there is no account to log in to.
