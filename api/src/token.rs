@@ -7,6 +7,10 @@ use serde::Serialize;
 
 /// HS256 is only as strong as its key, which RFC 7518 wants as long as the hash.
 pub const SHORTEST_SECRET_BYTES: usize = 32;
+/// Room for an issuer that lists a user's every group. Most proxies take no longer header.
+pub const LONGEST_BYTES: usize = 16 << 10;
+/// A later `exp` can only be in milliseconds, as which this is in 1978.
+pub const LATEST_SECONDS: u64 = outcry_types::limits::LATEST_TIME_MS / 1000;
 
 /// Each role may do all that the one before it may.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +46,7 @@ pub fn mint(secret: &[u8], sub: &str, role: Role, ttl: Duration) -> String {
         outcry_role: Option<&'static str>,
     }
 
-    let exp = jsonwebtoken::get_current_timestamp().saturating_add(ttl.as_secs());
+    let exp = jsonwebtoken::get_current_timestamp().saturating_add(ttl.as_secs()).min(LATEST_SECONDS);
     let claims = Claims { sub, exp, outcry_role: (role != Role::Bidder).then(|| role.name()) };
     EncodingKey::from_secret(secret)
         .and_then(|key| jsonwebtoken::encode(&Header::default(), &claims, &key))

@@ -3,12 +3,12 @@
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, builder::RangedI64ValueParser};
-use outcry_types::limits;
 use outcry_router::{AuthConfig, Config};
 use outcry_store::{RedisConfig, ScyllaConfig};
+use outcry_types::limits;
 use tracing::level_filters::LevelFilter;
 
-use crate::process;
+use crate::{process, secret};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:3000";
 pub const DEFAULT_KEYSPACE: &str = "outcry";
@@ -45,18 +45,23 @@ pub struct Clients {
     /// Where HTTP, the WebSocket and the page are served
     #[arg(long, env = "OUTCRY_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDRESS", value_parser = address)]
     pub listen: SocketAddr,
-    /// The key of HS256 tokens, 32 bytes or more
+    /// The key of HS256, HS384 and HS512 tokens, 32 bytes or more
     #[arg(long, env = "OUTCRY_JWT_SECRET", hide_env_values = true, value_name = "SECRET")]
+    #[arg(value_parser = secret::Parser)]
     pub jwt_secret: Option<String>,
     /// A file or URL with the public keys of your own tokens; it is read again as keys rotate
-    #[arg(long, env = "OUTCRY_JWKS", hide_env_values = true, value_name = "FILE|URL")]
-    jwks: Option<String>,
+    #[arg(long, env = "OUTCRY_JWKS", hide_env_values = true, value_name = "FILE|URL", value_parser = trimmed)]
+    pub jwks: Option<String>,
     /// The `iss` that tokens must have
-    #[arg(long, env = "OUTCRY_JWT_ISSUER", value_name = "ISSUER")]
+    #[arg(long, env = "OUTCRY_JWT_ISSUER", value_name = "ISSUER", value_parser = trimmed)]
     jwt_issuer: Option<String>,
     /// The `aud` that tokens must have
-    #[arg(long, env = "OUTCRY_JWT_AUDIENCE", value_name = "AUDIENCE")]
+    #[arg(long, env = "OUTCRY_JWT_AUDIENCE", value_name = "AUDIENCE", value_parser = trimmed)]
     jwt_audience: Option<String>,
+    /// The claim that names the audience, such as Amazon Cognito's `client_id` [default: aud]
+    #[arg(long, env = "OUTCRY_JWT_AUDIENCE_CLAIM", value_name = "CLAIM", value_parser = trimmed)]
+    #[arg(requires = "jwt_audience")]
+    jwt_audience_claim: Option<String>,
     /// Origins whose pages may call the API, comma-separated
     #[arg(long, env = "OUTCRY_ALLOW_ORIGIN", value_delimiter = ',', value_name = "ORIGIN", value_parser = trimmed)]
     allow_origin: Vec<String>,
@@ -85,6 +90,7 @@ pub struct Cluster {
     redis: Vec<String>,
     /// Redis's password
     #[arg(long, env = "OUTCRY_REDIS_PASSWORD", hide_env_values = true, value_name = "PASSWORD")]
+    #[arg(value_parser = secret::Parser)]
     redis_password: Option<String>,
     /// Use TLS to Redis, and trust the certificates in this PEM file
     #[arg(long, env = "OUTCRY_REDIS_TLS_CA", value_name = "FILE")]
@@ -94,6 +100,7 @@ pub struct Cluster {
     pub keyspace: String,
     /// What nodes and routers prove to each other, 32 bytes or more
     #[arg(long, env = "OUTCRY_CLUSTER_SECRET", hide_env_values = true, value_name = "SECRET")]
+    #[arg(value_parser = secret::Parser)]
     pub cluster_secret: String,
 }
 
@@ -108,6 +115,7 @@ pub struct Scylla {
     scylla_user: Option<String>,
     /// That user's password
     #[arg(long, env = "OUTCRY_SCYLLA_PASSWORD", hide_env_values = true, value_name = "PASSWORD")]
+    #[arg(value_parser = secret::Parser)]
     scylla_password: Option<String>,
     /// Use TLS to ScyllaDB, and trust the certificates in this PEM file
     #[arg(long, env = "OUTCRY_SCYLLA_TLS_CA", value_name = "FILE")]
@@ -123,9 +131,9 @@ pub struct Scylla {
 
 impl Clients {
     pub fn config(self, secret: Option<String>) -> Config {
-        let Self { jwks, jwt_issuer: issuer, jwt_audience: audience, .. } = self;
+        let Self { jwks, jwt_issuer: issuer, jwt_audience: audience, jwt_audience_claim: audience_claim, .. } = self;
         Config {
-            auth: AuthConfig { secret: secret.map(String::into_bytes), jwks, issuer, audience },
+            auth: AuthConfig { secret: secret.map(String::into_bytes), jwks, issuer, audience, audience_claim },
             allow_origins: self.allow_origin,
             bidder_rate: self.bidder_rate,
             max_connections: self.max_connections.min(process::connection_allowance()),
@@ -143,6 +151,7 @@ impl Clients {
             jwks: None,
             jwt_issuer: None,
             jwt_audience: None,
+            jwt_audience_claim: None,
             allow_origin: Vec::new(),
             bidder_rate: DEFAULT_BIDDER_RATE,
             max_connections: DEFAULT_MAX_CONNECTIONS,

@@ -21,12 +21,14 @@ pub struct Config {
 /// Whose tokens are trusted. At least one of `secret` and `jwks` is needed.
 #[derive(Clone, Default)]
 pub struct AuthConfig {
-    /// For HS256.
+    /// For HS256, HS384 and HS512.
     pub secret: Option<Vec<u8>>,
-    /// The path or URL of a set of public keys, for RS256, ES256 and EdDSA.
+    /// The path or URL of a set of public keys.
     pub jwks: Option<String>,
     pub issuer: Option<String>,
     pub audience: Option<String>,
+    /// The claim that names the audience, if it is not `aud`.
+    pub audience_claim: Option<String>,
 }
 
 /// Lets anybody log in as a guest with play money. Never set it beside a real store.

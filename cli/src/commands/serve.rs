@@ -8,10 +8,10 @@ use std::{
 };
 
 use outcry_link::local::LocalTransport;
-use outcry_types::limits;
 use outcry_node::{Clock, Node, Parts, Runtimes};
 use outcry_router::Router;
 use outcry_store::{EmbeddedStore, LocalCoordinator, ShardChoice, Store};
+use outcry_types::limits;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -43,8 +43,11 @@ pub async fn run(Flags { data_dir, shards, snapshots, clients, monitoring }: Fla
     let (monitor, stop) = (Monitor::start(&monitoring)?, process::stop_signal()?);
     let store = open_store(&data_dir, shards)?;
     let listener = process::listen(clients.listen, "--listen")?;
-    let secret = clients.jwt_secret.clone().map_or_else(|| secret::read_or_make(&data_dir), Ok)?;
-    let server = Server::start(store, snapshots.snapshot_facts, clients.config(Some(secret))).await?;
+    let secret = match (&clients.jwt_secret, &clients.jwks) {
+        (None, None) => Some(secret::read_or_make(&data_dir)?),
+        (given, _) => given.clone(),
+    };
+    let server = Server::start(store, snapshots.snapshot_facts, clients.config(secret)).await?;
     let router = server.router.clone();
     monitor.ready_when(move || router.is_ready());
     let announce = async |address| {

@@ -23,6 +23,7 @@ pub struct Flags {
     data_dir: Option<PathBuf>,
     /// Sign with this secret instead
     #[arg(long, env = "OUTCRY_JWT_SECRET", hide_env_values = true, value_name = "SECRET")]
+    #[arg(value_parser = secret::Parser)]
     jwt_secret: Option<String>,
 }
 

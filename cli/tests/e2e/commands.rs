@@ -42,6 +42,7 @@ fn a_wrong_flag_is_named() {
     };
     run(&mut outcry(&["serve"])).failed("--data-dir");
     serve(&["--jwt-secret", "short"]).failed("32 bytes");
+    serve(&["--jwt-audience-claim", "client_id"]).failed("--jwt-audience <");
     serve(&["--shards", "0"]).failed("--shards");
     serve(&["--max-connections", "0"]).failed("--max-connections");
     serve(&["--listen", "3000"]).failed("HOST:PORT");

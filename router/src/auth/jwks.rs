@@ -11,8 +11,8 @@ use hyper_util::{
     rt::TokioExecutor,
 };
 use jsonwebtoken::{
-    Algorithm, DecodingKey, Header,
-    jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyAlgorithm, PublicKeyUse},
+    Algorithm, AlgorithmFamily, DecodingKey, Header,
+    jwk::{AlgorithmParameters, EllipticCurve, Jwk, PublicKeyUse},
 };
 use serde::Deserialize;
 use tokio::{
@@ -20,7 +20,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{ConfigError, Tasks};
+use crate::{config::ConfigError, tasks::Tasks};
 
 /// How long a key that was withdrawn is still trusted, at most. A file is cheap to read; an issuer's server is not ours.
 const FILE_REFRESH: Duration = Duration::from_secs(2);
@@ -42,14 +42,15 @@ pub struct Jwks {
 #[derive(Default)]
 struct KeySet {
     /// Grows whenever the document changes.
-    edition: u64,
+    version: u64,
     document: Bytes,
     keys: Vec<Key>,
 }
 
 struct Key {
     id: Option<String>,
-    algorithm: Algorithm,
+    /// Those of the key's type, or the one of them that its `alg` names.
+    algorithms: Vec<Algorithm>,
     key: DecodingKey,
 }
 
@@ -65,17 +66,17 @@ impl Jwks {
         let jwks = Arc::new(Self { current: watch::Sender::default(), key_missed: Notify::new() });
         jwks.read(&source).await.map_err(unreadable)?;
         if jwks.current.borrow().keys.is_empty() {
-            return Err(ConfigError("--jwks holds no public key for RS256, ES256 or EdDSA".to_owned()));
+            return Err(ConfigError("--jwks holds no RSA, P-256, P-384 or Ed25519 key for signatures".to_owned()));
         }
         tasks.spawn(jwks.clone().refresh(source));
         Ok(jwks)
     }
 
-    pub fn edition(&self) -> u64 {
-        self.current.borrow().edition
+    pub fn version(&self) -> u64 {
+        self.current.borrow().version
     }
 
-    /// The keys that may have signed a token, and their edition. If none is known, it waits for the set to be re-read.
+    /// The keys that may have signed a token, and their version. If none is known, it waits for the set to be re-read.
     pub async fn keys_for(&self, header: &Header) -> (u64, Vec<DecodingKey>) {
         let mut current = self.current.subscribe();
         let found = current.borrow_and_update().keys_for(header);
@@ -113,7 +114,7 @@ impl Jwks {
         if document != self.current.borrow().document {
             let listed = outcry_api::json::read_body::<Document>(&document).map_err(|error| error.message)?.keys;
             let keys = listed.into_iter().filter_map(|key| Key::new(serde_json::from_value(key).ok()?)).collect();
-            self.current.send_replace(KeySet { edition: self.edition() + 1, document, keys });
+            self.current.send_replace(KeySet { version: self.version() + 1, document, keys });
         }
         Ok(())
     }
@@ -122,28 +123,26 @@ impl Jwks {
 impl KeySet {
     fn keys_for(&self, header: &Header) -> (u64, Vec<DecodingKey>) {
         let fits = |key: &&Key| {
-            key.algorithm == header.alg && (header.kid.is_none() || key.id.is_none() || key.id == header.kid)
+            key.algorithms.contains(&header.alg) && (header.kid.is_none() || key.id.is_none() || key.id == header.kid)
         };
-        (self.edition, self.keys.iter().filter(fits).map(|key| key.key.clone()).collect())
+        (self.version, self.keys.iter().filter(fits).map(|key| key.key.clone()).collect())
     }
 }
 
 impl Key {
     fn new(jwk: Jwk) -> Option<Self> {
-        let (algorithm, name) = match &jwk.algorithm {
-            AlgorithmParameters::RSA(_) => (Algorithm::RS256, KeyAlgorithm::RS256),
-            AlgorithmParameters::EllipticCurve(key) if key.curve == EllipticCurve::P256 => {
-                (Algorithm::ES256, KeyAlgorithm::ES256)
-            }
-            AlgorithmParameters::OctetKeyPair(key) if key.curve == EllipticCurve::Ed25519 => {
-                (Algorithm::EdDSA, KeyAlgorithm::EdDSA)
-            }
+        let of_its_type = match &jwk.algorithm {
+            AlgorithmParameters::RSA(_) => AlgorithmFamily::Rsa.algorithms(),
+            AlgorithmParameters::EllipticCurve(key) if key.curve == EllipticCurve::P256 => &[Algorithm::ES256],
+            AlgorithmParameters::EllipticCurve(key) if key.curve == EllipticCurve::P384 => &[Algorithm::ES384],
+            AlgorithmParameters::OctetKeyPair(key) if key.curve == EllipticCurve::Ed25519 => &[Algorithm::EdDSA],
             _ => return None,
         };
-        let is_meant_for_it = jwk.common.key_algorithm.is_none_or(|declared| declared == name)
-            && matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature));
-        let key = DecodingKey::from_jwk(&jwk).ok().filter(|_| is_meant_for_it)?;
-        Some(Self { id: jwk.common.key_id, algorithm, key })
+        let is_declared = |&algorithm: &Algorithm| jwk.common.key_algorithm.is_none_or(|it| it == algorithm.into());
+        let algorithms: Vec<_> = of_its_type.iter().copied().filter(is_declared).collect();
+        let signs = !algorithms.is_empty() && matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature));
+        let key = DecodingKey::from_jwk(&jwk).ok().filter(|_| signs)?;
+        Some(Self { id: jwk.common.key_id, algorithms, key })
     }
 }
 

@@ -1,55 +1,56 @@
-//! Checks tokens, and says what their bearers may do.
+//! Checks tokens, and says who their bearers are.
 
+mod claims;
+mod identity;
 mod jwks;
 #[cfg(test)]
 mod tests;
+mod worker;
 
 use std::sync::Arc;
 
-use jsonwebtoken::{Algorithm, DecodingKey, Validation, errors::ErrorKind};
-use outcry_api::{ApiError, Code, Role, field::UserId, token};
-use outcry_types::Millis;
+use hyper::{HeaderMap, header::AUTHORIZATION};
+pub use identity::Identity;
+use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation, errors::ErrorKind};
+use outcry_api::{ApiError, Code, field::Fault, token};
 use quick_cache::{Weighter, sync::Cache};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use self::jwks::Jwks;
-use crate::{AuthConfig, ConfigError, Tasks, unix_ms};
+use self::{claims::Claims, jwks::Jwks, worker::Worker};
+use crate::{
+    clock::unix_ms,
+    config::{AuthConfig, ConfigError},
+    tasks::Tasks,
+};
 
 /// Verified tokens are remembered, so that a request does not pay for a signature. This holds some 100,000.
 const CACHE_BYTES: u64 = 32 << 20;
 /// The cache's own cost for a token, roughly.
 const CACHE_ENTRY_BYTES: u64 = 160;
-/// An issuer whose clock is a little ahead makes tokens that are not valid yet. Expiry gets no such leeway.
-const NOT_BEFORE_LEEWAY_SECONDS: u64 = 5;
 
 pub struct Auth {
+    config: AuthConfig,
     secret: Option<DecodingKey>,
-    jwks: Option<Arc<Jwks>>,
-    issuer: Option<String>,
-    audience: Option<String>,
-    verified: Cache<String, Arc<Identity>, TokenBytes>,
+    public: Option<(Arc<Jwks>, Worker)>,
+    verified: Cache<String, Verified, TokenBytes>,
 }
 
-/// The bearer of a valid token.
-#[derive(Debug, Clone)]
-pub struct Identity {
-    pub user: String,
-    pub role: Role,
-    pub expires: Millis,
-    /// The edition of the public keys that vouched for it.
-    keys_edition: u64,
-}
-
-#[derive(Deserialize)]
-struct Claims {
-    sub: Option<Box<RawValue>>,
-    exp: Option<f64>,
-    outcry_role: Option<String>,
+#[derive(Clone)]
+struct Verified {
+    identity: Arc<Identity>,
+    /// The version of the public keys at the time.
+    keys_version: u64,
 }
 
 #[derive(Clone)]
 struct TokenBytes;
+
+/// The token of an `Authorization` header.
+pub fn bearer(headers: &HeaderMap) -> Result<&str, ApiError> {
+    match headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
+        _ => Err(Code::Unauthorized.because("A token is required, as Authorization: Bearer <JWT>")),
+    }
+}
 
 impl Auth {
     pub async fn start(config: &AuthConfig, tasks: &Tasks) -> Result<Self, ConfigError> {
@@ -57,126 +58,77 @@ impl Auth {
             token::check_secret(secret).map_err(|error| ConfigError(error.to_string()))?;
             DecodingKey::from_secret(secret).map_err(|error| ConfigError(error.to_string()))
         });
-        let jwks = match &config.jwks {
-            Some(source) => Some(Jwks::start(source, tasks).await?),
+        let worker = || Worker::start().map_err(|error| ConfigError(format!("cannot start a thread: {error}")));
+        let public = match &config.jwks {
+            Some(source) => Some((Jwks::start(source, tasks).await?, worker()?)),
             None if secret.is_none() => return Err(ConfigError("tokens need --jwt-secret or --jwks".to_owned())),
             None => None,
         };
-        Ok(Self {
-            secret: secret.transpose()?,
-            jwks,
-            issuer: config.issuer.clone(),
-            audience: config.audience.clone(),
-            verified: Cache::with_weighter((CACHE_BYTES / CACHE_ENTRY_BYTES / 2) as usize, CACHE_BYTES, TokenBytes),
-        })
+        let verified = Cache::with_weighter((CACHE_BYTES / CACHE_ENTRY_BYTES / 2) as usize, CACHE_BYTES, TokenBytes);
+        Ok(Self { config: config.clone(), secret: secret.transpose()?, public, verified })
     }
 
     pub async fn identify(&self, token: &str) -> Result<Arc<Identity>, ApiError> {
-        let identity = match self.verified.get(token) {
-            Some(identity) if identity.keys_edition == self.keys_edition() => identity,
+        let refuse = |fault: &str| Code::Unauthorized.because(format!("The token {fault}"));
+        if token.len() > token::LONGEST_BYTES {
+            return Err(refuse(&format!("is over {} bytes", token::LONGEST_BYTES)));
+        }
+        let Verified { identity, .. } = match self.verified.get(token) {
+            Some(verified) if verified.keys_version == self.keys_version() => verified,
             _ => {
                 // Boxed, since it is rare, and its state would otherwise be part of every request's.
-                let identity = Arc::new(Box::pin(self.verify(token)).await?);
-                self.verified.insert(token.to_owned(), identity.clone());
-                identity
+                let verified = Box::pin(self.verify(token)).await.map_err(|fault| refuse(&fault))?;
+                self.verified.insert(token.to_owned(), verified.clone());
+                verified
             }
         };
         if unix_ms() < identity.expires { Ok(identity) } else { Err(refuse("has expired")) }
     }
 
-    async fn verify(&self, token: &str) -> Result<Identity, ApiError> {
-        let header = jsonwebtoken::decode_header(token).map_err(|_| refuse("is not a signed JWT"))?;
+    async fn verify(&self, token: &str) -> Result<Verified, Fault> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| "is not a signed JWT of a known algorithm")?;
+        let (algorithm, is_hmac) = (header.alg, header.alg.family() == AlgorithmFamily::Hmac);
         // The algorithm picks the kind of key, so a public key can never be taken for an HMAC secret.
-        let (keys_edition, keys) = match (header.alg, &self.secret, &self.jwks) {
-            (Algorithm::HS256, Some(secret), _) => (self.keys_edition(), vec![secret.clone()]),
-            (Algorithm::RS256 | Algorithm::ES256 | Algorithm::EdDSA, _, Some(jwks)) => jwks.keys_for(&header).await,
-            (other, ..) => return Err(refuse(&format!("is signed with {other:?}, which is not accepted here"))),
+        let (keys_version, claims) = if is_hmac {
+            let secret = self.secret.as_ref().ok_or_else(|| not_accepted(algorithm, "--jwt-secret"))?;
+            (self.keys_version(), decode(token, algorithm, std::slice::from_ref(secret))?)
+        } else {
+            let (jwks, worker) = self.public.as_ref().ok_or_else(|| not_accepted(algorithm, "--jwks"))?;
+            let ((version, keys), token) = (jwks.keys_for(&header).await, token.to_owned());
+            (version, worker.run(move || decode(&token, algorithm, &keys)).await?)
         };
-        let validation = self.validation(header.alg);
-        let mut decoded = Err(refuse("is signed with an unknown key"));
-        for key in &keys {
-            decoded = jsonwebtoken::decode::<Claims>(token, key, &validation).map_err(|error| explain(error.kind()));
-            if decoded.is_ok() {
-                break;
-            }
-        }
-        let Claims { sub, exp, outcry_role } = decoded?.claims;
-        let sub = sub.ok_or_else(|| refuse("has no sub claim"))?;
-        let UserId(user) = serde_json::from_str(sub.get()).map_err(|_| refuse("has a sub that is not a user id"))?;
-        let role = outcry_role.map_or(Ok(Role::Bidder), |role| role.parse());
-        Ok(Identity {
-            user: user.into_owned(),
-            role: role.map_err(|_| refuse("has an unknown outcry_role"))?,
-            expires: (exp.ok_or_else(|| refuse("has no exp claim"))? * 1000.0) as Millis,
-            keys_edition,
-        })
+        // Beside public keys, the secret is for the operator's own `outcry token`, which names no issuer or audience.
+        claims.check_parties(&self.config, !is_hmac || self.public.is_none())?;
+        Ok(Verified { identity: Arc::new(claims.identity(unix_ms())?), keys_version })
     }
 
-    fn validation(&self, algorithm: Algorithm) -> Validation {
-        let mut validation = Validation::new(algorithm);
-        // `identify` checks expiry, to the millisecond and at every use.
-        (validation.validate_exp, validation.validate_nbf) = (false, true);
-        validation.leeway = NOT_BEFORE_LEEWAY_SECONDS;
-        validation.iss = self.issuer.clone().map(|issuer| [issuer].into());
-        validation.aud = self.audience.clone().map(|audience| [audience].into());
-        // Beside public keys, the secret is for the operator's own `outcry token`, which names neither.
-        if algorithm != Algorithm::HS256 || self.jwks.is_none() {
-            let required = [self.issuer.as_ref().map(|_| "iss"), self.audience.as_ref().map(|_| "aud")];
-            validation.required_spec_claims.extend(required.into_iter().flatten().map(str::to_owned));
-        }
-        validation
-    }
-
-    fn keys_edition(&self) -> u64 {
-        self.jwks.as_ref().map_or(0, |jwks| jwks.edition())
+    fn keys_version(&self) -> u64 {
+        self.public.as_ref().map_or(0, |(jwks, _)| jwks.version())
     }
 }
 
-impl Identity {
-    pub fn is_bidder(&self) -> bool {
-        self.role == Role::Bidder
-    }
-
-    pub fn require(&self, role: Role) -> Result<(), ApiError> {
-        if self.role >= role { Ok(()) } else { Err(Code::Forbidden.because(format!("This needs the {role} role"))) }
-    }
-
-    #[inline]
-    pub fn act_for(&self, user: &str) -> Result<(), ApiError> {
-        if self.is_bidder() && user != self.user {
-            return Err(Code::Forbidden.because("A bidder may act only as themselves"));
-        }
-        Ok(())
-    }
-
-    /// Whose bid it is, when the bid names `named`.
-    #[inline]
-    pub fn bidder<'a>(&'a self, named: &'a Option<UserId<'_>>) -> Result<&'a str, ApiError> {
-        match named {
-            Some(UserId(user)) => self.act_for(user).map(|()| &**user),
-            None if self.is_bidder() => Ok(&self.user),
-            None => Err(ApiError::invalid("userId", "is required with a service or admin token")),
-        }
-    }
-}
-
-impl Weighter<String, Arc<Identity>> for TokenBytes {
-    fn weight(&self, token: &String, _: &Arc<Identity>) -> u64 {
+impl Weighter<String, Verified> for TokenBytes {
+    fn weight(&self, token: &String, _: &Verified) -> u64 {
         token.len() as u64 + CACHE_ENTRY_BYTES
     }
 }
 
-fn explain(error: &ErrorKind) -> ApiError {
-    match error {
-        ErrorKind::MissingRequiredClaim(claim) => refuse(&format!("has no {claim} claim")),
-        ErrorKind::InvalidSignature => refuse("has a wrong signature"),
-        ErrorKind::ImmatureSignature => refuse("is not valid yet"),
-        ErrorKind::InvalidIssuer => refuse("is from an issuer other than --jwt-issuer"),
-        ErrorKind::InvalidAudience => refuse("is for an audience other than --jwt-audience"),
-        _ => refuse("is malformed"),
+/// The claims, if one of the keys signed them.
+fn decode(token: &str, algorithm: Algorithm, keys: &[DecodingKey]) -> Result<Claims, Fault> {
+    let required_spec_claims = Default::default();
+    let signature_only =
+        Validation { required_spec_claims, validate_exp: false, validate_aud: false, ..Validation::new(algorithm) };
+    let mut fault = "is signed with an unknown key";
+    for key in keys {
+        fault = match jsonwebtoken::decode(token, key, &signature_only) {
+            Ok(decoded) => return Ok(decoded.claims),
+            Err(error) if matches!(error.kind(), ErrorKind::InvalidSignature) => "has a wrong signature",
+            Err(_) => "is malformed",
+        };
     }
+    Err(fault.into())
 }
 
-fn refuse(fault: &str) -> ApiError {
-    Code::Unauthorized.because(format!("The token {fault}"))
+fn not_accepted(algorithm: Algorithm, flag: &str) -> String {
+    format!("is signed with {algorithm:?}, which is not accepted without {flag}")
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use jsonwebtoken::{EncodingKey, Header, jwk::Jwk};
+use outcry_api::Role;
 use serde_json::{Value, json};
 
 use super::*;
@@ -49,6 +50,27 @@ async fn a_token_names_its_user_and_role() {
 }
 
 #[tokio::test]
+async fn a_list_of_roles_gives_the_highest() {
+    let auth = start(with_secret(SECRET)).await.unwrap();
+    for (roles, role) in [
+        (json!(["admin"]), Role::Admin),
+        (json!(["offline_access", "admin", "service"]), Role::Admin),
+        (json!(["bidder", "service"]), Role::Service),
+        (json!(["offline_access", "administrator"]), Role::Bidder),
+        (json!([]), Role::Bidder),
+    ] {
+        let claims = json!({"sub": "amy", "exp": in_an_hour(), "outcry_role": roles});
+        assert_eq!(auth.identify(&signed(SECRET, Algorithm::HS256, &claims)).await.unwrap().role, role, "{claims}");
+    }
+}
+
+#[tokio::test]
+async fn the_longest_life_that_can_be_minted_is_taken() {
+    let auth = start(with_secret(SECRET)).await.unwrap();
+    assert!(auth.identify(&token::mint(SECRET, "amy", Role::Bidder, Duration::MAX)).await.is_ok());
+}
+
+#[tokio::test]
 async fn faulty_tokens_are_refused_with_the_cause() {
     let (auth, exp) = (start(with_secret(SECRET)).await.unwrap(), in_an_hour());
     let (valid, ours) = (json!({"sub": "amy", "exp": exp}), |claims| signed(SECRET, Algorithm::HS256, &claims));
@@ -57,7 +79,11 @@ async fn faulty_tokens_are_refused_with_the_cause() {
         (unsigned, "not a signed JWT"),
         (String::new(), "not a signed JWT"),
         (signed(&[7; 32], Algorithm::HS256, &valid), "wrong signature"),
-        (signed(SECRET, Algorithm::HS512, &valid), "not accepted"),
+        (signed(&[7; 32], Algorithm::HS512, &valid), "wrong signature"),
+        (ours(json!({"sub": "amy", "exp": exp, "groups": "g".repeat(token::LONGEST_BYTES)})), "is over"),
+        (ours(json!({"sub": "amy", "exp": exp * 1000})), "exp is in seconds"),
+        (ours(json!({"sub": "amy", "exp": exp, "nbf": unix_ms()})), "nbf is in seconds"),
+        (ours(json!({"sub": "amy", "exp": exp.to_string()})), "exp that is not a number"),
         (new_key("a").1(&valid), "not accepted"),
         (ours(json!({"sub": "amy"})), "no exp"),
         (ours(json!({"sub": "amy", "exp": exp - 3600})), "expired"),
@@ -92,7 +118,7 @@ async fn public_keys_rotate_and_need_the_issuer_and_audience() {
     std::fs::write(&file, &old_set).unwrap();
     let (jwks, issuer, audience) =
         (Some(file.path().display().to_string()), Some("us".to_owned()), Some("outcry".to_owned()));
-    let auth = start(AuthConfig { secret: None, jwks, issuer, audience }).await.unwrap();
+    let auth = start(AuthConfig { secret: None, jwks, issuer, audience, audience_claim: None }).await.unwrap();
 
     let valid = json!({"sub": "amy", "exp": in_an_hour(), "iss": "us", "aud": ["other", "outcry"]});
     let old_token = old(&valid);

@@ -14,13 +14,13 @@ mod tally;
 mod tests;
 mod users;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use hyper::{
     Method, Request, StatusCode,
     body::Incoming,
-    header::{ALLOW, AUTHORIZATION, HeaderValue, SEC_WEBSOCKET_VERSION},
+    header::{ALLOW, HeaderValue, SEC_WEBSOCKET_VERSION},
 };
 use outcry_api::{ApiError, Code, answer};
 pub use reply::{Response, problem};
@@ -33,9 +33,10 @@ use self::{
     routes::{Access, Guarded, Open, Route},
     tally::Tally,
 };
-use crate::{Config, ConfigError, Parts, auth::Identity, upstream::PATIENCE, ws};
+use crate::{auth, config::ConfigError, parts::Parts, upstream::PATIENCE, ws};
 
 pub struct Http {
+    parts: Arc<Parts>,
     /// A table for each method, since `/bids/batch` is a route to POST but a user's id to GET.
     tables: [(Method, matchit::Router<Endpoint>); 2],
     unrouted: Tally,
@@ -54,7 +55,8 @@ struct Endpoint {
 type Parameters<'a> = [&'a str; 2];
 
 impl Http {
-    pub fn new(config: &Config) -> Result<Self, ConfigError> {
+    pub fn new(parts: &Arc<Parts>) -> Result<Self, ConfigError> {
+        let config = &parts.config;
         if config.demo.is_some() && config.auth.secret.is_none() {
             return Err(ConfigError("a demo needs a JWT secret for its guests' tokens".to_owned()));
         }
@@ -67,6 +69,7 @@ impl Http {
             (method, table)
         });
         Ok(Self {
+            parts: parts.clone(),
             tables,
             unrouted: Tally::new("none"),
             cors: Cors::new(&config.allow_origins)?,
@@ -99,67 +102,66 @@ impl Http {
     }
 }
 
-/// If the request opens a WebSocket, `admission` is set.
-pub async fn respond(parts: &Parts, mut request: Request<Incoming>, admission: &OnceLock<ws::Admission>) -> Response {
-    let (http, started) = (&parts.http, Instant::now());
-    let (method, uri, origin) = (request.method().clone(), request.uri().clone(), http.cors.allow(request.headers()));
-    let path = uri.path().strip_suffix('/').filter(|path| !path.is_empty()).unwrap_or(uri.path());
-    let (tally, mut response) = match http.find(&method, path) {
-        Some((endpoint, parameters)) => {
-            let answer = match endpoint.route.access {
-                Access::Open(handler) => open(parts, handler, &mut request, parameters, admission).await,
-                Access::Token(role, handler) => {
-                    let answer = guarded(parts, role, handler, request, parameters, started).await;
-                    answer.map(|body| reply::json_bytes(endpoint.route.status, body))
-                }
-            };
-            (&endpoint.tally, answer.unwrap_or_else(problem))
-        }
-        None => (&http.unrouted, http.answer_unrouted(&method, path)),
-    };
-    http.cors.dress(&method, origin, response.headers_mut());
-    tally.count(response.status(), started);
-    response
+impl Http {
+    /// The answer, and the socket if it opens one.
+    pub async fn respond(&self, mut request: Request<Incoming>) -> (Response, Option<ws::Admission>) {
+        let (http, started, mut admission) = (self, Instant::now(), None);
+        let (method, uri, origin) =
+            (request.method().clone(), request.uri().clone(), http.cors.allow(request.headers()));
+        let path = uri.path().strip_suffix('/').filter(|path| !path.is_empty()).unwrap_or(uri.path());
+        let (tally, mut response) = match http.find(&method, path) {
+            Some((endpoint, parameters)) => {
+                let answer = match endpoint.route.access {
+                    Access::Open(handler) => open(http, handler, &mut request, parameters, &mut admission).await,
+                    Access::Token(role, handler) => {
+                        let answer = guarded(http, role, handler, request, parameters, started).await;
+                        answer.map(|body| reply::json_bytes(endpoint.route.status, body))
+                    }
+                };
+                (&endpoint.tally, answer.unwrap_or_else(problem))
+            }
+            None => (&http.unrouted, http.answer_unrouted(&method, path)),
+        };
+        http.cors.dress(&method, origin, response.headers_mut());
+        tally.count(response.status(), started);
+        (response, admission)
+    }
 }
 
 async fn open(
-    parts: &Parts,
+    http: &Http,
     handler: Open,
     request: &mut Request<Incoming>,
     [asset, _]: Parameters<'_>,
-    admission: &OnceLock<ws::Admission>,
+    admission: &mut Option<ws::Admission>,
 ) -> Result<Response, ApiError> {
+    let parts = &*http.parts;
     match handler {
         Open::Readiness if !parts.is_ready() => {
             Err(Code::Unavailable.because("A shard has no owner, or this router is stopping"))
         }
         Open::Health | Open::Readiness => Ok(reply::ok(&answer::Health { status: "ok".to_owned() })),
-        Open::Specification => Ok(reply::json_bytes(StatusCode::OK, parts.http.openapi.clone())),
-        Open::Page => parts.http.page.serve(asset, request.headers()),
+        Open::Specification => Ok(reply::json_bytes(StatusCode::OK, http.openapi.clone())),
+        Open::Page => http.page.serve(asset, request.headers()),
         Open::Demo => Ok(reply::ok(&answer::DemoNotice { demo: true })),
         Open::Guest => Ok(reply::ok(&users::guest(parts).await?)),
-        Open::Socket => {
-            let response = match ws::accept(request) {
-                Ok(response) => response,
-                Err(error) => {
-                    // RFC 6455 has a refused handshake say which version would do.
-                    let mut refusal = problem(error);
-                    refusal.headers_mut().insert(SEC_WEBSOCKET_VERSION, HeaderValue::from_static("13"));
-                    return Ok(refusal);
-                }
-            };
-            let identity = match call::query_value(request.uri(), "token") {
-                Some(token) => parts.auth.identify(&token).await,
-                None => identify(parts, request.headers()).await,
-            };
-            admission.get_or_init(|| ws::admit(parts, identity));
-            Ok(response)
-        }
+        Open::Socket => match ws::accept(parts, request).await {
+            Ok((response, admitted)) => {
+                *admission = Some(admitted);
+                Ok(response.map(|()| Default::default()))
+            }
+            Err(error) => {
+                // RFC 6455 has a refused handshake say which version would do.
+                let mut refusal = problem(error);
+                refusal.headers_mut().insert(SEC_WEBSOCKET_VERSION, HeaderValue::from_static("13"));
+                Ok(refusal)
+            }
+        },
     }
 }
 
 async fn guarded(
-    parts: &Parts,
+    http: &Http,
     role: outcry_api::Role,
     handler: Guarded,
     request: Request<Incoming>,
@@ -167,24 +169,17 @@ async fn guarded(
     started: Instant,
 ) -> Result<Bytes, ApiError> {
     let (head, body) = request.into_parts();
-    let identity = identify(parts, &head.headers).await?;
+    let parts = &*http.parts;
+    let identity = parts.auth.identify(auth::bearer(&head.headers)?).await?;
     if identity.is_bidder() {
         parts.rate.admit(&identity.user, started)?;
     }
     identity.require(role)?;
-    let (body, _room) = parts.http.bodies.read(body, identity.is_bidder(), parts.config.request_timeout).await?;
+    let (body, _room) = http.bodies.read(body, identity.is_bidder(), parts.config.request_timeout).await?;
     let answer = handler(Call { parts, identity: &identity, head: &head, parameters, body: &body });
     if head.method == Method::POST {
         return answer.await;
     }
     // A read may ask several shards in turn, each of which may take as long as the whole may.
     timeout(PATIENCE, answer).await.unwrap_or(Err(Code::Unavailable.into()))
-}
-
-async fn identify(parts: &Parts, headers: &hyper::HeaderMap) -> Result<Arc<Identity>, ApiError> {
-    let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    match credentials {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => parts.auth.identify(token.trim()).await,
-        _ => Err(Code::Unauthorized.because("A token is required, as Authorization: Bearer <JWT>")),
-    }
 }

@@ -13,7 +13,6 @@ use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use outcry_api::Code;
 use tokio::{
-    io::{self, AsyncWriteExt},
     net::{TcpListener, TcpStream},
     sync::{OwnedSemaphorePermit, Semaphore},
     time::{sleep, timeout},
@@ -21,7 +20,14 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::watchdog::{Phase, Watchdog};
-use crate::{Parts, http, meters::Counted, upstream::PATIENCE, ws};
+use crate::{
+    hang_up::{LINGER, hang_up},
+    http::{self, Http},
+    meters::Counted,
+    parts::Parts,
+    upstream::PATIENCE,
+    ws,
+};
 
 /// Connections over the cap that are being told so. Any more are closed without a word.
 const REFUSALS: usize = 256;
@@ -30,8 +36,6 @@ const REFUSAL_TIMEOUT: Duration = Duration::from_secs(2);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Bounds a request's head, and what hyper reads at once.
 const HTTP_BUFFER_BYTES: usize = 128 << 10;
-/// How long a peer gets to read our last words and hang up.
-const LINGER: Duration = Duration::from_secs(1);
 /// By then every request in flight at the stop has had its answer.
 const DRAIN_TIMEOUT: Duration = PATIENCE.saturating_add(LINGER);
 
@@ -41,7 +45,7 @@ struct Seat {
     _counted: Counted,
 }
 
-pub async fn serve(parts: &Arc<Parts>, listener: TcpListener, stop: CancellationToken) {
+pub async fn serve(parts: &Arc<Parts>, http: &Arc<Http>, listener: TcpListener, stop: CancellationToken) {
     let seats = Arc::new(Semaphore::new(parts.config.max_connections.min(Semaphore::MAX_PERMITS)));
     let refusals = Arc::new(Semaphore::new(REFUSALS));
     let (connections, drain) = (TaskTracker::new(), CancellationToken::new());
@@ -57,7 +61,14 @@ pub async fn serve(parts: &Arc<Parts>, listener: TcpListener, stop: Cancellation
         if let Ok(permit) = seats.clone().try_acquire_owned() {
             let seat = Seat { _permit: permit, _counted: Counted::new(&parts.meters.connections) };
             // A token of its own, since every poll of a token takes its lock.
-            connections.spawn(converse(parts.clone(), stream, seat, drain.child_token(), connections.clone()));
+            connections.spawn(converse(
+                parts.clone(),
+                http.clone(),
+                stream,
+                seat,
+                drain.child_token(),
+                connections.clone(),
+            ));
         } else {
             parts.meters.connections_refused.increment(1);
             if let Ok(permit) = refusals.clone().try_acquire_owned() {
@@ -74,19 +85,23 @@ pub async fn serve(parts: &Arc<Parts>, listener: TcpListener, stop: Cancellation
     }
 }
 
-/// Closes gently. Closing with input unread would reset the connection, and the peer might lose what we last wrote.
-pub async fn hang_up(mut stream: TcpStream) {
-    let _ = stream.shutdown().await;
-    let _ = timeout(LINGER, io::copy(&mut stream, &mut io::sink())).await;
-}
-
-async fn converse(parts: Arc<Parts>, mut stream: TcpStream, seat: Seat, stop: CancellationToken, tasks: TaskTracker) {
+async fn converse(
+    parts: Arc<Parts>,
+    http: Arc<Http>,
+    mut stream: TcpStream,
+    seat: Seat,
+    stop: CancellationToken,
+    tasks: TaskTracker,
+) {
     // Writes are already gathered; waiting to gather more would only delay answers.
     let _ = stream.set_nodelay(true);
     let (watchdog, admission) = (Watchdog::new(&parts.config), OnceLock::new());
     let service = service_fn(|request| async {
         watchdog.enter(Phase::Answering);
-        let response = http::respond(&parts, request, &admission).await;
+        let (response, admitted) = http.respond(request).await;
+        if let Some(admitted) = admitted {
+            admission.get_or_init(|| admitted);
+        }
         watchdog.enter(Phase::Idle);
         Ok::<_, Infallible>(response)
     });

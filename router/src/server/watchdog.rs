@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use crate::Config;
+use crate::config::Config;
 
 /// After this long without a request, a client is no longer sending anything that closing could cut off.
 const SETTLED: Duration = Duration::from_secs(1);

@@ -16,7 +16,7 @@ use std::{
 };
 
 use fastwebsockets::upgrade;
-use hyper::{Request, body::Incoming};
+use hyper::{Request, Response};
 use outcry_api::{
     ApiError, Code,
     frame::{self, CloseCode},
@@ -25,7 +25,7 @@ use tokio::{io::AsyncWriteExt, net::TcpStream, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use self::{client::Client, socket::Socket};
-use crate::{Parts, auth::Identity, http::Response, meters::Counted, server::hang_up};
+use crate::{auth, hang_up::hang_up, meters::Counted, parts::Parts};
 
 /// A socket that is about to open. A browser cannot see why a handshake failed, so one with a bad token opens too,
 /// and is closed at once with the reason.
@@ -35,19 +35,22 @@ pub struct Admission(Result<Box<Client>, ApiError>);
 #[derive(Debug, PartialEq, Eq)]
 struct Close(CloseCode, Cow<'static, str>);
 
-/// The answer that switches protocols.
-pub fn accept(request: &mut Request<Incoming>) -> Result<Response, ApiError> {
+/// Answers the opening handshake. The client exists before the answer is sent, so that a bidder misses no change to
+/// their wallet once they see the socket open.
+pub async fn accept<B>(parts: &Parts, request: &mut Request<B>) -> Result<(Response<()>, Admission), ApiError> {
     let refuse = || Code::InvalidRequest.because("This route takes a WebSocket handshake, version 13");
     if request.method() != hyper::Method::GET || !upgrade::is_upgrade_request(request) {
         return Err(refuse());
     }
-    let (response, _) = upgrade::upgrade(request).map_err(|_| refuse())?;
-    Ok(response.map(|_| Default::default()))
-}
-
-/// Called before the handshake is answered, so that a bidder misses no change to their wallet once they see it open.
-pub fn admit(parts: &Parts, identity: Result<Arc<Identity>, ApiError>) -> Admission {
-    Admission(identity.map(|identity| Box::new(Client::new(parts, Arc::unwrap_or_clone(identity)))))
+    let (response, _) = upgrade::upgrade(&mut *request).map_err(|_| refuse())?;
+    let mut query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    let in_query = query.find(|(name, token)| name == "token" && !token.is_empty()).map(|(_, token)| token);
+    let identity = match in_query.map_or_else(|| auth::bearer(request.headers()).map(Cow::from), Ok) {
+        Ok(token) => parts.auth.identify(&token).await,
+        Err(error) => Err(error),
+    };
+    let client = identity.map(|identity| Box::new(Client::new(parts, Arc::unwrap_or_clone(identity))));
+    Ok((response.map(drop), Admission(client)))
 }
 
 pub async fn run(

@@ -22,7 +22,7 @@ use super::{
     client::Client,
     reader::{LARGEST_READ_BYTES, Reader},
 };
-use crate::{Parts, unix_ms};
+use crate::{clock::unix_ms, parts::Parts};
 
 /// Bids that one socket may have in flight before we stop reading from it.
 const WINDOW_BIDS: usize = 16_384;

@@ -10,14 +10,14 @@ use tokio::time::Instant;
 
 use super::{client::refuse, position::Position};
 use crate::{
-    Parts,
     auth::Identity,
     feed::{Cursor, Membership, Missed, Note, State, Subscriber},
+    parts::Parts,
 };
 
 pub struct Subscriptions {
     notes: Subscriber,
-    list: SmallVec<[Subscription; 1]>,
+    list: SmallVec<Subscription, 1>,
     last_ticket: u64,
     bidder: Option<Bidder>,
 }

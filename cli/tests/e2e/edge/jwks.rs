@@ -8,11 +8,7 @@ use std::{
     thread,
 };
 
-use aws_lc_rs::{
-    rand::SystemRandom,
-    rsa::KeySize,
-    signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, Ed25519KeyPair, KeyPair, RSA_PKCS1_SHA256, RsaKeyPair},
-};
+use aws_lc_rs::{rand::SystemRandom, rsa::KeySize, signature::*};
 use tempfile::TempDir;
 
 use super::*;
@@ -27,7 +23,8 @@ struct Key {
 
 #[test]
 fn keys_in_a_file_vouch_for_tokens_and_rotate() {
-    let (dir, keys) = (TempDir::new().unwrap(), [Key::rsa("r"), Key::p256("p"), Key::ed25519("e")]);
+    let (dir, keys) =
+        (TempDir::new().unwrap(), [Key::rsa("RS256", &RSA_PKCS1_SHA256), Key::p256("p"), Key::ed25519("e")]);
     let path = dir.path().join("jwks.json");
     fs::write(&path, key_set(&keys)).unwrap();
     let serve = Serve::start(&["--jwks", path.to_str().unwrap(), "--jwt-issuer", "shop", "--jwt-audience", "outcry"]);
@@ -53,6 +50,39 @@ fn keys_in_a_file_vouch_for_tokens_and_rotate() {
     fs::write(&path, key_set(&new)).unwrap();
     await_status(&serve, &new[0].token(&sound), 200);
     await_status(&serve, &old, 401);
+}
+
+#[test]
+fn a_key_vouches_by_its_type_unless_it_names_one_algorithm() {
+    let keys = [
+        Key::rsa("PS256", &RSA_PSS_SHA256),
+        Key::rsa("PS384", &RSA_PSS_SHA384),
+        Key::rsa("RS512", &RSA_PKCS1_SHA512),
+        Key::elliptic("p", 384, &ECDSA_P384_SHA384_FIXED_SIGNING),
+        Key::rsa("PS512", &RSA_PSS_SHA512),
+    ];
+    let mut listed: Value = keys.iter().map(|key| key.jwk.clone()).collect();
+    listed[0].as_object_mut().unwrap().remove("alg");
+    listed[4]["alg"] = "RS256".into();
+    let serve = Serve::start(&["--jwks", &issuer(Arc::new(Mutex::new(Some(json!({"keys": listed}).to_string()))))]);
+    keys[..4].iter().for_each(|key| assert_taken(&serve, &key.token(&json!({}))));
+    assert_refused(&serve, &keys[4].token(&json!({})));
+}
+
+#[test]
+fn public_keys_bring_no_secret_that_nobody_asked_for() {
+    let (dir, keys) = (TempDir::new().unwrap(), [Key::ed25519("e")]);
+    let url = issuer(Arc::new(Mutex::new(Some(key_set(&keys)))));
+    let start =
+        || Server::start(outcry(&["serve", "--listen", "127.0.0.1:0", "--jwks", &url, "--data-dir"]).arg(dir.path()));
+    start().process.stop();
+    assert!(!dir.path().join("jwt-secret").exists());
+
+    // As an earlier start without `--jwks` leaves it.
+    fs::write(dir.path().join("jwt-secret"), token::SECRET).unwrap();
+    let server = start();
+    assert!(server.admin().get("/auctions").refused(401, "unauthorized")["detail"].text().contains("--jwt-secret"));
+    server.admin().with_token(&keys[0].token(&json!({}))).get("/auctions").ok();
 }
 
 #[test]
@@ -115,26 +145,31 @@ fn issuer(document: Arc<Mutex<Option<String>>>) -> String {
 }
 
 impl Key {
-    fn rsa(id: &str) -> Self {
+    fn rsa(algorithm: &str, padding: &'static dyn RsaEncoding) -> Self {
         let pair = RsaKeyPair::generate(KeySize::Rsa2048).unwrap();
         let public = pair.public_key();
         let [n, e] =
             [public.modulus(), public.exponent()].map(|part| base64url(part.big_endian_without_leading_zero()));
         let sign = move |bytes: &[u8]| {
             let mut signature = vec![0; pair.public_modulus_len()];
-            pair.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), bytes, &mut signature).unwrap();
+            pair.sign(padding, &SystemRandom::new(), bytes, &mut signature).unwrap();
             signature
         };
         Self {
-            jwk: json!({"kid": id, "alg": "RS256", "kty": "RSA", "use": "sig", "n": n, "e": e}),
+            jwk: json!({"kid": algorithm, "alg": algorithm, "kty": "RSA", "use": "sig", "n": n, "e": e}),
             sign: Box::new(sign),
         }
     }
 
     fn p256(id: &str) -> Self {
-        let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap();
-        let (x, y) = pair.public_key().as_ref()[1..].split_at(32);
-        let jwk = json!({"kid": id, "alg": "ES256", "kty": "EC", "crv": "P-256", "x": base64url(x), "y": base64url(y)});
+        Self::elliptic(id, 256, &ECDSA_P256_SHA256_FIXED_SIGNING)
+    }
+
+    fn elliptic(id: &str, bits: usize, scheme: &'static EcdsaSigningAlgorithm) -> Self {
+        let pair = EcdsaKeyPair::generate(scheme).unwrap();
+        let (x, y) = pair.public_key().as_ref()[1..].split_at(bits / 8);
+        let (algorithm, curve) = (format!("ES{bits}"), format!("P-{bits}"));
+        let jwk = json!({"kid": id, "alg": algorithm, "kty": "EC", "crv": curve, "x": base64url(x), "y": base64url(y)});
         Self { jwk, sign: Box::new(move |bytes| pair.sign(&SystemRandom::new(), bytes).unwrap().as_ref().into()) }
     }
 

@@ -1,5 +1,7 @@
 //! Tokens signed with the shared secret.
 
+use aws_lc_rs::hmac;
+
 use super::*;
 
 fn signed_with(changes: Value) -> String {
@@ -15,15 +17,21 @@ fn only_a_sound_token_is_taken() {
     anyone.send("GET", "/auctions", &[("authorization", &format!("bearer {sound}"))], "").ok();
     anyone.get(&format!("/auctions?token={sound}")).refused(401, "unauthorized");
     serve.admin().with_token(&signed_with(json!({"sub": 42}))).get("/users/42/wallet").ok();
+    serve.admin().with_token(&signed_with(json!({"outcry_role": ["offline_access", "service"]}))).get("/totals").ok();
+    for (name, hash) in [("HS384", hmac::HMAC_SHA384), ("HS512", hmac::HMAC_SHA512)] {
+        let sign = |bytes: &[u8]| hmac::sign(&hmac::Key::new(hash, token::SECRET.as_bytes()), bytes).as_ref().to_vec();
+        assert_taken(&serve, &token::signed(&json!({"alg": name}), &claims_with(json!({})), sign));
+    }
 
     let faults = [
         json!({"exp": null}),
         json!({"exp": now - 1}),
         json!({"exp": "never"}),
+        json!({"exp": now_ms() + HOUR_MS}),
         json!({"nbf": now + 600}),
         json!({"sub": null}),
         json!({"sub": ""}),
-        json!({"sub": "x".repeat(65)}),
+        json!({"sub": "x".repeat(256)}),
         json!({"sub": "a\nb"}),
         json!({"outcry_role": "root"}),
     ];
@@ -59,5 +67,35 @@ fn issuer_and_audience_must_be_there_and_match() {
         [(None, Some("outcry")), (Some("shop"), None), (Some("blog"), Some("outcry")), (Some("shop"), Some("mail"))]
     {
         assert_refused(&serve, &signed_with(json!({"iss": issuer, "aud": audience})));
+    }
+}
+
+#[test]
+fn another_claim_may_name_the_audience() {
+    let serve = Serve::start(&["--jwt-audience", "shop-app", "--jwt-audience-claim", "client_id"]);
+    assert_taken(&serve, &signed_with(json!({"client_id": "shop-app", "token_use": "access"})));
+    assert_taken(&serve, &signed_with(json!({"client_id": "shop-app", "aud": "account"})));
+    assert_refused(&serve, &signed_with(json!({"client_id": "mail-app"})));
+    assert_refused(&serve, &signed_with(json!({"aud": "shop-app"})));
+}
+
+#[test]
+fn a_secret_as_an_editor_saved_it_stops_the_start() {
+    let secrets = [
+        ("serve", "jwt-secret"),
+        ("token", "jwt-secret"),
+        ("router", "jwt-secret"),
+        ("router", "cluster-secret"),
+        ("router", "redis-password"),
+        ("node", "scylla-password"),
+    ];
+    let slips = [("", "\n", "ends in a line break"), ("", "\r\n", "ends in a line break"), ("\u{feff}", "", "starts")];
+    for (command, flag) in secrets {
+        for (before, after, cause) in slips {
+            let variable = format!("OUTCRY_{}", flag.replace('-', "_").to_uppercase());
+            let finished = run(outcry(&[command]).env(variable, format!("{before}{}{after}", token::SECRET)));
+            assert!(!finished.stderr.contains(token::SECRET));
+            finished.failed(&format!("--{flag} {cause}"));
+        }
     }
 }
