@@ -14,7 +14,7 @@ image:
 
 # Keys of Secrets that you have made. One without a name is not used. The chart makes no Secret.
 secrets:
-  # Signs HS256 tokens; 32 bytes or more. A cluster needs this, `jwks` or `clients.jwksUrl`; `serve` can make its own.
+  # Signs HS256 tokens; 32 bytes or more. A cluster needs this, `jwks` or `clients.jwksUrl`; with none, `serve` makes its own.
   jwt: {name: "", key: jwt-secret}
   # A JWKS document with the public keys of your own tokens. Changes are picked up without a restart.
   jwks: {name: "", key: jwks.json}
@@ -37,6 +37,7 @@ clients:
   jwksUrl: ""
   jwtIssuer: ""
   jwtAudience: ""
+  jwtAudienceClaim: ""
   allowOrigins: []
   bidderRate: 0
   maxConnections: 0

@@ -36,7 +36,7 @@
 {{- with $values.clients }}
 {{- include "outcry.settings" (dict
   "LISTEN" (printf "%s:3000" $values.listenHost) "ALLOW_ORIGIN" (join "," .allowOrigins)
-  "JWKS" .jwksUrl "JWT_ISSUER" .jwtIssuer "JWT_AUDIENCE" .jwtAudience
+  "JWKS" .jwksUrl "JWT_ISSUER" .jwtIssuer "JWT_AUDIENCE" .jwtAudience "JWT_AUDIENCE_CLAIM" .jwtAudienceClaim
   "BIDDER_RATE" .bidderRate "MAX_CONNECTIONS" .maxConnections
   "IDLE_TIMEOUT" .idleTimeout "REQUEST_TIMEOUT" .requestTimeout) }}
 {{- end }}
