@@ -14,9 +14,9 @@ pub struct ApiError {
     pub code: Code,
     #[schema(value_type = String)]
     pub message: Cow<'static, str>,
-    /// With `bid_too_low`, the least amount that would do.
+    /// With `bid_too_low`, the least amount that would be taken, or null if none would.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub min_amount: Option<u64>,
+    pub min_amount: Option<Option<u64>>,
     /// With `bid_too_high`, the most that is allowed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_amount: Option<u64>,
@@ -34,7 +34,7 @@ pub struct Problem {
     pub code: Code,
     pub detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub min_amount: Option<u64>,
+    pub min_amount: Option<Option<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_amount: Option<u64>,
 }
@@ -80,6 +80,7 @@ catalogue! {
     RoundNotOpen "round_not_open" 409 "Round is not accepting bids",
     AlreadyBid "already_bid" 409 "User has already placed a bid",
     AlreadyWon "already_won" 409 "User has already won in this auction",
+    BidClosed "bid_closed" 409 "The bid that this raises is no longer active",
     InsufficientBalance "insufficient_balance" 409 "Insufficient available balance",
     BidTooLow "bid_too_low" 409 "Bid is too low",
     BidTooHigh "bid_too_high" 409 "Bid is too high",
@@ -136,6 +137,7 @@ impl From<Refusal> for Code {
             Refusal::RoundNotOpen => Self::RoundNotOpen,
             Refusal::AlreadyBid => Self::AlreadyBid,
             Refusal::AlreadyWon => Self::AlreadyWon,
+            Refusal::BidClosed => Self::BidClosed,
             Refusal::BidTooLow { .. } => Self::BidTooLow,
             Refusal::BidTooHigh { .. } => Self::BidTooHigh,
             Refusal::InsufficientBalance => Self::InsufficientBalance,
@@ -153,6 +155,10 @@ impl From<Refusal> for ApiError {
     fn from(refusal: Refusal) -> Self {
         let error = Self::from(Code::from(refusal));
         match refusal {
+            Refusal::BidTooLow { min_amount: None } => Self {
+                min_amount: Some(None),
+                ..error.code.because("Bid is too low, and no amount within maxBid would be enough")
+            },
             Refusal::BidTooLow { min_amount } => Self { min_amount: Some(min_amount), ..error },
             Refusal::BidTooHigh { max_amount } => Self { max_amount: Some(max_amount), ..error },
             _ => error,
@@ -184,7 +190,7 @@ mod tests {
 
     #[test]
     fn a_low_bid_learns_the_least_amount() {
-        let problem = ApiError::from(Refusal::BidTooLow { min_amount: 7 }).into_problem("Conflict");
-        assert_eq!((problem.status, problem.code, problem.min_amount), (409, Code::BidTooLow, Some(7)));
+        let problem = ApiError::from(Refusal::BidTooLow { min_amount: Some(7) }).into_problem("Conflict");
+        assert_eq!((problem.status, problem.code, problem.min_amount), (409, Code::BidTooLow, Some(Some(7))));
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ApiError, Code,
-    answer::{Accepted, Auction, Bid, Place, Status, Wallet, borrowed},
+    answer::{Accepted, Auction, Bid, ExtensionReason, Place, Status, Wallet, borrowed},
     field::Id,
     frame, json,
 };
@@ -21,7 +21,7 @@ pub enum Event<'a> {
     BidUpdate(BidUpdate),
     BidPlaced { auction_id: Id, paddle: u64, amount: u64, timestamp: Millis },
     RoundStarted { auction_id: Id, round_number: u32, round_end_ts: Millis, gifts: u32 },
-    RoundExtended { auction_id: Id, round_number: u32, round_end_ts: Millis },
+    RoundExtended { auction_id: Id, round_number: u32, round_end_ts: Millis, reason: ExtensionReason },
     RoundClosed(RoundResult),
     RoundSettled(RoundResult),
     AuctionUpdate { auction_id: Id, auction: Box<Auction>, server_time: Millis },
@@ -46,7 +46,7 @@ pub struct SocketError<'a> {
     #[serde(borrow, default, deserialize_with = "borrowed", skip_serializing_if = "Option::is_none")]
     pub request_id: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub min_amount: Option<u64>,
+    pub min_amount: Option<Option<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_amount: Option<u64>,
 }
@@ -70,7 +70,14 @@ pub struct RoundResult {
     pub round_number: u32,
     pub winner_count: u32,
     /// The first 100.
-    pub winners: Vec<model::Winner>,
+    pub winners: Vec<Winner>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Winner {
+    pub paddle: u64,
+    pub amount: u64,
+    pub serial: u32,
 }
 
 impl Event<'_> {
@@ -128,14 +135,17 @@ impl From<AuctionEvent> for Event<'_> {
             auction_id,
             round_number: round,
             winner_count,
-            winners,
+            winners: winners
+                .into_iter()
+                .map(|model::Winner { paddle, amount, serial }| Winner { paddle, amount, serial })
+                .collect(),
         };
         match numbered.event {
             model::Event::RoundStarted { round, ends_at, gifts } => {
                 Self::RoundStarted { auction_id, round_number: round, round_end_ts: ends_at, gifts }
             }
-            model::Event::RoundExtended { round, ends_at } => {
-                Self::RoundExtended { auction_id, round_number: round, round_end_ts: ends_at }
+            model::Event::RoundExtended { round, ends_at, reason } => {
+                Self::RoundExtended { auction_id, round_number: round, round_end_ts: ends_at, reason: reason.into() }
             }
             model::Event::RoundClosed(closed) => Self::RoundClosed(result(closed)),
             model::Event::RoundSettled(settled) => Self::RoundSettled(result(settled)),

@@ -67,6 +67,8 @@ whole_numbers! {
     RoundMs(u64): limits::SHORTEST_ROUND_MS, limits::LONGEST_ROUND_MS;
     RoundSeconds(u64): limits::SHORTEST_ROUND_MS / 1000, limits::LONGEST_ROUND_MS / 1000;
     WindowMs(u64): 1, limits::LONGEST_ROUND_MS;
+    GraceMs(u64): 0, limits::LONGEST_ROUND_MS;
+    Paddle(u64): 1, model::Amount::MAX;
     Count(u32): 1, u32::MAX;
     PageLimit(u32): 1, limits::PAGE_ITEMS;
     Offset(u64): 0, model::Amount::MAX;

@@ -2,13 +2,13 @@
 
 use std::{borrow::Cow, str::FromStr};
 
-use outcry_types::{AuctionId, BadId};
+use outcry_types::{AuctionId, BadId, Offer};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::{
     event::SocketError,
-    field::{Amount, Id, RequestId, Rounds, UserId, parse_string},
+    field::{Amount, Id, Paddle, RequestId, Rounds, UserId, parse_string},
     json,
     plain::{Scanner, once},
     request::{BidFields, NewBid},
@@ -31,6 +31,7 @@ pub struct SocketBid<'a> {
     #[serde(borrow)]
     pub request_id: Option<RequestId<'a>>,
     pub round_number: Option<Rounds>,
+    pub paddle: Option<Paddle>,
 }
 
 /// What a client can subscribe to.
@@ -88,8 +89,15 @@ impl<'a> SocketBid<'a> {
                 if key == b"auctionId" { once(&mut auction_id, scanner.string()?) } else { fields.scan(scanner, key) }
             })
         })?;
-        let NewBid { amount, user_id, request_id, round_number } = fields.into_bid().filter(|_| kind == Some("bid"))?;
-        Some(Self { auction_id: Id(auction_id?.parse().ok()?), amount, user_id, request_id, round_number })
+        let NewBid { amount, user_id, request_id, round_number, paddle } =
+            fields.into_bid().filter(|_| kind == Some("bid"))?;
+        Some(Self { auction_id: Id(auction_id?.parse().ok()?), amount, user_id, request_id, round_number, paddle })
+    }
+
+    #[inline]
+    pub fn offer(&self) -> Offer {
+        let Self { amount, round_number, paddle, .. } = *self;
+        NewBid { amount, round_number, paddle, user_id: None, request_id: None }.offer()
     }
 
     /// An error that names this bid.

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::{
     ApiError, Code,
-    answer::Mode,
+    answer::{Mode, Ties},
     field::*,
     json::{self, Object},
     limits,
@@ -26,6 +26,8 @@ pub struct NewBid<'a> {
     pub request_id: Option<RequestId<'a>>,
     /// The bid is refused unless this round is the open one.
     pub round_number: Option<Rounds>,
+    /// The bid is refused unless it raises the user's active bid with this paddle.
+    pub paddle: Option<Paddle>,
 }
 
 /// A deposit or a withdrawal.
@@ -92,6 +94,10 @@ pub struct NewAuction<'a> {
     /// Refund a bid as soon as it can no longer win.
     pub refund_outbid: Option<bool>,
     pub max_wins_per_user: Option<Count>,
+    /// Which of two equal amounts ranks first.
+    pub ties: Option<Ties>,
+    /// How long a round stays open after an outage near its end.
+    pub outage_grace_ms: Option<GraceMs>,
     /// Cancel the collection's scheduled or active auction, if it has one.
     pub replace_active: Option<bool>,
     #[serde(borrow)]
@@ -138,6 +144,15 @@ pub fn request_id<'a>(in_body: &'a Option<RequestId<'_>>, key: Option<&'a str>) 
 }
 
 impl<'a> NewBid<'a> {
+    #[inline]
+    pub fn offer(&self) -> model::Offer {
+        model::Offer {
+            amount: self.amount.0,
+            round: self.round_number.map(|round| round.0),
+            paddle: self.paddle.and_then(|paddle| paddle.0.try_into().ok()),
+        }
+    }
+
     /// Reads a request's body.
     pub fn read(body: &'a [u8]) -> Result<Self, ApiError> {
         let plain = || {
@@ -173,6 +188,7 @@ pub(crate) struct BidFields<'a> {
     user_id: Option<&'a str>,
     request_id: Option<&'a str>,
     round_number: Option<&'a str>,
+    paddle: Option<&'a str>,
 }
 
 impl<'a> BidFields<'a> {
@@ -186,6 +202,8 @@ impl<'a> BidFields<'a> {
             once(&mut self.request_id, scanner.string_or_integer()?)
         } else if key == b"roundNumber" {
             once(&mut self.round_number, scanner.string_or_integer()?)
+        } else if key == b"paddle" {
+            once(&mut self.paddle, scanner.string_or_integer()?)
         } else {
             None
         }
@@ -199,6 +217,7 @@ impl<'a> BidFields<'a> {
             user_id: self.user_id.map(|id| UserId::new(id.into())).transpose().ok()?,
             request_id: self.request_id.map(|id| RequestId::new(id.into())).transpose().ok()?,
             round_number: self.round_number.map(str::parse).transpose().ok()?,
+            paddle: self.paddle.map(str::parse).transpose().ok()?,
         })
     }
 }
@@ -260,6 +279,8 @@ impl NewAuction<'_> {
             }),
             refund_outbid: self.refund_outbid.unwrap_or(false),
             max_wins_per_user: self.max_wins_per_user.map(|wins| wins.0),
+            ties: self.ties.map(Into::into).unwrap_or_default(),
+            outage_grace_ms: self.outage_grace_ms.map(|length| length.0),
             replace_active: self.replace_active.unwrap_or(false),
         })
     }

@@ -184,7 +184,7 @@ fn a_verdict_is_written_as_serde_would_write_it() {
         String::from_utf8(frame.split_off(Header::parse(&frame).unwrap().unwrap().header_bytes)).unwrap()
     };
     for (request_id, duplicate) in [(None, false), (Some("r\n1"), true)] {
-        let bid = BidRequest { auction, user: "a\"🎁", amount: Amount::new(5).unwrap(), request_id, round: None };
+        let bid = BidRequest { auction, user: "a\"🎁", request_id, offer: Amount::new(5).unwrap().into() };
         let expected = Event::BidAccepted(Accepted {
             auction_id: Id(auction),
             user_id: bid.user.into(),
@@ -199,7 +199,8 @@ fn a_verdict_is_written_as_serde_would_write_it() {
         assert_eq!(written, serde_json::to_string(&expected).unwrap());
         assert_eq!(serde_json::from_str::<Event>(&written).unwrap(), expected);
 
-        let refused: Value = serde_json::from_str(&payload(bid, Err(Refusal::BidTooLow { min_amount: 6 }))).unwrap();
+        let refused: Value =
+            serde_json::from_str(&payload(bid, Err(Refusal::BidTooLow { min_amount: Some(6) }))).unwrap();
         assert_eq!((&refused["type"], &refused["data"]["minAmount"]), (&json!("error"), &json!(6)));
     }
 }

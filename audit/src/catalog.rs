@@ -2,11 +2,11 @@
 
 use foldhash::HashSet;
 use outcry_engine::{Fact, fact::Receipt};
-use outcry_types::{AuctionId, Collection, CollectionId, Id, Ruling, Settings, ShardId};
+use outcry_types::{AuctionId, BidRefusal, Collection, CollectionId, Id, Settings, ShardId};
 
 use crate::{
     auction::{Auction, Close},
-    desk::{Broken, Desk, Message, OwnedBid, require},
+    desk::{Broken, Desk, Message, SentBid, require},
     story::Story,
 };
 
@@ -65,12 +65,12 @@ impl Catalog {
         self.get(id).ok_or_else(|| Broken(format!("there is no auction {id}")))
     }
 
-    pub fn refuse(&mut self, desk: &mut Desk, home: ShardId, offer: &OwnedBid, ruling: Ruling) {
-        let OwnedBid { auction, amount, .. } = offer;
-        let right = self.get(*auction).map_or(Err(Ruling::NotFound), |auction| auction.judge(desk, home, offer));
+    pub fn refuse(&mut self, desk: &mut Desk, home: ShardId, offer: &SentBid, refusal: BidRefusal) {
+        let SentBid { auction, amount, .. } = offer;
+        let right = self.get(*auction).map_or(Err(BidRefusal::NotFound), |auction| auction.judge(desk, home, offer));
         desk.expect(
-            right == Err(ruling),
-            format_args!("auction {auction} refuses a bid of {amount} as {ruling:?}, but the rules say {right:?}"),
+            right == Err(refusal),
+            format_args!("auction {auction} refuses a bid of {amount} as {refusal:?}, but the rules say {right:?}"),
         );
         desk.send(home, Message::Refused);
         desk.report.refused_bids += 1;

@@ -41,7 +41,7 @@ pub struct Channel {
 
 /// What one journal's facts oblige another's to show.
 pub enum Message {
-    Bid(OwnedBid),
+    Bid(SentBid),
     Accepted(Acceptance),
     Refused,
     Settlement(Settlement),
@@ -50,7 +50,7 @@ pub enum Message {
 
 /// A bid whose money is locked.
 #[derive(Clone, Copy)]
-pub struct OwnedBid {
+pub struct SentBid {
     pub auction: AuctionId,
     pub user: Digest,
     pub stake: u32,

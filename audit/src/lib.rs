@@ -13,12 +13,11 @@ mod shard;
 mod story;
 mod wallets;
 
-use bytes::Bytes;
-use outcry_types::{AuctionId, ShardId};
 use outcry_store::{
     Store, StoreError,
-    batch::{Reader, Tip},
+    batch::{Batch, Reader, Tip},
 };
+use outcry_types::{AuctionId, ShardId};
 pub use report::Report;
 
 use crate::{
@@ -45,7 +44,7 @@ pub async fn run(store: &dyn Store, story: Option<AuctionId>) -> Result<Report, 
     // A journal that waits for a broken one is not to blame, and most others soon wait too.
     let any_broken = journals.iter().any(|journal| journal.broken);
     for (shard, journal) in (0..).zip(&journals) {
-        if !any_broken && let Some(Waiting { peer, position, .. }) = journal.waiting {
+        if !any_broken && let Some(Waiting { peer, batch: Batch { position, .. } }) = journal.waiting {
             (desk.shard, desk.position) = (shard, position);
             desk.stop(Broken(format!("it is ahead of shard {peer}, whose journal lacks what this batch depends on")));
         }
@@ -73,8 +72,7 @@ struct Journal {
 /// A batch that depends on more of `peer`'s journal than has been checked.
 struct Waiting {
     peer: ShardId,
-    position: u64,
-    facts: Bytes,
+    batch: Batch,
 }
 
 impl Journal {
@@ -101,12 +99,12 @@ impl Journal {
         }
         let mut progress = false;
         while self.is_wanted()
-            && let Some((position, facts)) = self.take_batch()?
+            && let Some(batch) = self.take_batch()?
         {
-            desk.position = position;
-            match self.state.check_batch(desk, &facts) {
+            desk.position = batch.position;
+            match self.state.check_batch(desk, &batch) {
                 Ok(Step::WaitsFor(peer)) => {
-                    self.waiting = Some(Waiting { peer, position, facts });
+                    self.waiting = Some(Waiting { peer, batch });
                     break;
                 }
                 Ok(Step::Done) => self.awaited = false,
@@ -120,9 +118,9 @@ impl Journal {
         Ok(progress)
     }
 
-    fn take_batch(&mut self) -> Result<Option<(u64, Bytes)>, StoreError> {
+    fn take_batch(&mut self) -> Result<Option<Batch>, StoreError> {
         match self.waiting.take() {
-            Some(Waiting { position, facts, .. }) => Ok(Some((position, facts))),
+            Some(Waiting { batch, .. }) => Ok(Some(batch)),
             None => self.reader.take(),
         }
     }

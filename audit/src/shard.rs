@@ -2,11 +2,12 @@
 
 use foldhash::HashSet;
 use outcry_engine::Fact;
+use outcry_store::batch::Batch;
 use outcry_types::{AuctionId, Direction, Millis, SequenceKey, ShardId};
 
 use crate::{
     catalog::Catalog,
-    desk::{Broken, Desk, Digest, Message, OwnedBid, digest, require},
+    desk::{Broken, Desk, Digest, Message, SentBid, digest, require},
     wallets::Wallets,
 };
 
@@ -38,11 +39,13 @@ enum Need {
 }
 
 impl Shard {
-    pub fn check_batch(&mut self, desk: &mut Desk, bytes: &[u8]) -> Result<Step, Broken> {
+    pub fn check_batch(&mut self, desk: &mut Desk, batch: &Batch) -> Result<Step, Broken> {
         if let Some(peer) = self.need.and_then(|need| need.unmet_by(desk)) {
             return Ok(Step::WaitsFor(peer));
         }
-        let facts: Vec<_> = Fact::decode_all(bytes).collect::<Result<_, _>>().map_err(|it| Broken(it.to_string()))?;
+        let facts: Vec<_> = Fact::decode_all(batch.format, &batch.facts)
+            .collect::<Result<_, _>>()
+            .map_err(|it| Broken(it.to_string()))?;
         require!(matches!(facts.first(), Some(Fact::Time(_))), "it does not start with the time");
         self.received.resize(desk.shards.into(), 0);
         self.acknowledged.resize(desk.shards.into(), 0);
@@ -95,8 +98,9 @@ impl Shard {
             Fact::Withdrawn { entry, request_id } => {
                 self.wallets.pay(desk, Direction::Withdrawal, entry, request_id)?;
             }
-            Fact::BidSent { entry, auction, stake, total, round, request_id } => {
-                let offer = OwnedBid { auction, user: Digest::default(), stake, amount: total, round, is_raise: false };
+            Fact::BidSent { entry, auction, stake, offer, request_id } => {
+                let (total, round) = (offer.amount.get(), offer.round);
+                let offer = SentBid { auction, user: Digest::default(), stake, amount: total, round, is_raise: false };
                 self.wallets.lock(desk, entry, offer, request_id)?;
             }
             Fact::BidAccepted { peer, acceptance } => {
@@ -141,9 +145,9 @@ impl Shard {
                 require!(offer.amount == amount, "a raise to {amount} is not the one for which money was locked");
                 self.catalog.at(auction)?.raise(desk, row, &offer, &mut self.due)?;
             }
-            Fact::BidRefused { home, ruling } => {
+            Fact::BidRefused { home, refusal } => {
                 let offer = self.take_offer(desk, known(desk, home)?)?;
-                self.catalog.refuse(desk, home, &offer, ruling);
+                self.catalog.refuse(desk, home, &offer, refusal);
             }
             Fact::RoundStarted { auction, starts_at, ends_at, gifts } => {
                 self.catalog.at(auction)?.start_round(desk, starts_at, ends_at, gifts)?;
@@ -163,6 +167,9 @@ impl Shard {
             Fact::Settled { auction } => self.catalog.at(auction)?.settle(desk, &self.acknowledged)?,
             Fact::Ended { auction } => self.catalog.at(auction)?.end(desk)?,
 
+            Fact::Outage { .. } | Fact::TimeSetBack { .. } | Fact::IdsAhead { .. } | Fact::WithdrawalRefused { .. } => {
+                return Err(Broken(format!("the audit has no rule for {fact:?}")));
+            }
             Fact::Numbered { entity_type, uuid, number } => {
                 let is_new = self.keys.insert(digest(0, &[&uuid, entity_type.as_bytes()].concat()));
                 let is_home = desk.is_home_of(SequenceKey { entity_type: entity_type.into(), uuid }.slot());
@@ -185,7 +192,7 @@ impl Shard {
         }
     }
 
-    fn take_offer(&mut self, desk: &mut Desk, home: ShardId) -> Result<OwnedBid, Broken> {
+    fn take_offer(&mut self, desk: &mut Desk, home: ShardId) -> Result<SentBid, Broken> {
         match self.take(desk, home)? {
             Message::Bid(offer) => Ok(offer),
             _ => Err(Broken(format!("it rules on a bid that shard {home} did not send"))),

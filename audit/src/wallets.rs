@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use outcry_engine::fact::Entry;
 use outcry_types::{Acceptance, Amount, AuctionId, Direction, Ending, EntryKind, Millis, ShardId, Slot};
 
-use crate::desk::{Broken, Desk, Digest, Message, OwnedBid, Settlement, digest, require};
+use crate::desk::{Broken, Desk, Digest, Message, SentBid, Settlement, digest, require};
 
 /// How long after an auction ends its bids' request ids must be remembered.
 const REMEMBER_MS: Millis = 3_600_000;
@@ -81,8 +81,9 @@ impl Wallets {
     }
 
     /// Fills in the rest of the offer, and sends it.
-    pub fn lock(&mut self, desk: &mut Desk, entry: Entry<'_>, offer: OwnedBid, id: Option<&str>) -> Result<(), Broken> {
-        let (Entry { wallet, user, amount: locked, .. }, OwnedBid { auction, stake, amount: total, .. }) = (entry, offer);
+    pub fn lock(&mut self, desk: &mut Desk, entry: Entry<'_>, offer: SentBid, id: Option<&str>) -> Result<(), Broken> {
+        let (Entry { wallet, user, amount: locked, .. }, SentBid { auction, stake, amount: total, .. }) =
+            (entry, offer);
         self.post(desk, EntryKind::Lock, entry)?;
         let stakes = self.stakes.entry(auction).or_default();
         if stake as usize == stakes.stakes.len() && stakes.wallets.insert(wallet) {
@@ -99,7 +100,7 @@ impl Wallets {
         self.pending.entry(peer).or_default().push_back(Pending { auction, stake, locked, total, request });
         desk.send(
             peer,
-            Message::Bid(OwnedBid { user: self.wallets[wallet as usize].user, is_raise: own.held > 0, ..offer }),
+            Message::Bid(SentBid { user: self.wallets[wallet as usize].user, is_raise: own.held > 0, ..offer }),
         );
         Ok(())
     }

@@ -6,8 +6,8 @@ mod shards;
 
 use outcry_audit::Report;
 use outcry_engine::Fact;
-use outcry_types::*;
 use outcry_store::{EmbeddedStore, ShardChoice, Store, StoreError, batch::Tip};
+use outcry_types::*;
 
 use crate::shards::{OwnedBid, START, Shards, carry_over, payment};
 
@@ -50,7 +50,8 @@ fn play() -> (Shards, AuctionId) {
 }
 
 fn decode(shards: &Shards) -> Journals<'_> {
-    let facts = |batch| Fact::decode_all(Vec::as_slice(batch)).map(Result::unwrap).collect();
+    let facts =
+        |batch| Fact::decode_all(outcry_types::JOURNAL_FORMAT, Vec::as_slice(batch)).map(Result::unwrap).collect();
     shards.journals.iter().map(|journal| journal.iter().map(facts).collect()).collect()
 }
 
@@ -124,7 +125,7 @@ async fn forged_results_are_found() {
         fact @ Fact::Settled { .. } => *fact = Fact::Ended { auction: 0 }, "before all its bids are settled";
         Fact::RoundClosed { winner_count, .. } => *winner_count = 2, "closes with";
         Fact::Refunded { to, .. } => *to = u32::MAX, "may still win";
-        Fact::BidRefused { ruling, .. } => *ruling = Ruling::AlreadyWon, "refuses a bid of 24";
+        Fact::BidRefused { refusal, .. } => *refusal = BidRefusal::AlreadyWon, "refuses a bid of 24";
         Fact::CollectionCreated { collection, .. } => collection.total_gifts = 1, "more gifts than are unsold";
         Fact::BidPlaced { home, .. } => *home = 9, "names shard 9";
         Fact::Outbid { row, .. } => *row = 0, "but the journal has Outbid";

@@ -6,12 +6,12 @@
 
 use std::cmp::Ordering;
 
-/// A bid's place. A greater key ranks first. Rows are numbered in paddle order, so the lower row wins a tie.
+/// A bid's place. A greater key ranks first. Of equal amounts, that is the lower order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(C, packed(4))]
 pub struct Key {
     pub amount: u64,
-    pub row: u32,
+    pub order: u32,
 }
 
 const SMALLEST_RANGE_LIMIT: usize = 128;
@@ -62,7 +62,7 @@ impl Book {
         if range.sorted {
             range.keys.remove(range.keys.binary_search(&key).expect("a key in the book"));
         } else {
-            let place = range.keys.iter().position(|other| other.row == { key.row });
+            let place = range.keys.iter().position(|other| other.order == { key.order });
             range.keys.swap_remove(place.expect("a key in the book"));
         }
         self.len -= 1;
@@ -187,7 +187,7 @@ impl Range {
 impl Key {
     #[inline(always)]
     fn wide(self) -> u128 {
-        u128::from(self.amount) << 64 | u128::from(!self.row)
+        u128::from(self.amount) << 64 | u128::from(!self.order)
     }
 }
 
@@ -215,20 +215,20 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let (mut book, mut twin) = (Book::default(), Vec::<Key>::new());
             let place = |twin: &[Key], key: Key| {
-                twin.partition_point(|other| (other.amount, key.row) > (key.amount, other.row))
+                twin.partition_point(|other| (other.amount, key.order) > (key.amount, other.order))
             };
-            for row in 0..4000 {
-                let amount = [7, random.u64(1..40), random.u64(1..1 << 53), u64::from(row) + 1][seed as usize % 4];
-                let mut key = Key { amount, row };
+            for order in 0..4000 {
+                let amount = [7, random.u64(1..40), random.u64(1..1 << 53), u64::from(order) + 1][seed as usize % 4];
+                let mut key = Key { amount, order };
                 // The first half grows the book and the second shrinks it, so that ranges split and then merge.
-                match random.u32(0..if row < 2000 { 100 } else { 28 }) {
+                match random.u32(0..if order < 2000 { 100 } else { 28 }) {
                     0..20 if !twin.is_empty() => {
                         let old = twin.remove(random.usize(..twin.len()));
                         book.remove(old);
-                        if row >= 2000 {
+                        if order >= 2000 {
                             continue;
                         }
-                        key = Key { amount: old.amount + amount, row: old.row };
+                        key = Key { amount: old.amount + amount, order: old.order };
                     }
                     20 => {
                         let count = random.usize(..30).min(twin.len());

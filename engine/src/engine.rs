@@ -3,7 +3,10 @@
 use outcry_types::{AuctionEvent, Millis, ShardId, Totals};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decided, Fact, Garbled, WARM_ITEMS, auction::Catalog, post::Peer, table::Digests, wallet::Wallets};
+use crate::{Decided, Fact, Garbled, WARM_ITEMS, auction::Catalog, outbox::Peer, table::Digests, wallet::Wallets};
+
+/// Reading a batch from the store costs a restart about as much as applying this many facts.
+const BATCH_FACTS: u64 = 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Engine {
@@ -21,7 +24,7 @@ pub struct Engine {
     /// For the caller to take, and to publish once they are durable.
     #[serde(skip)]
     pub events: Vec<AuctionEvent>,
-    /// Facts applied since the engine was made or restored, or last took a snapshot.
+    /// The work of a replay, in facts, since the engine was made or restored, or last took a snapshot.
     #[serde(skip)]
     pub(crate) facts_since_snapshot: u64,
     /// Until there are this many, no snapshot is due.
@@ -75,7 +78,7 @@ impl Engine {
         self.now
     }
 
-    /// The shard's clock never runs backwards.
+    /// The shard's clock runs backwards only by [`Self::set_time_back`].
     pub fn set_time(&mut self, now: Millis) {
         self.now = self.now.max(now);
     }
@@ -109,12 +112,13 @@ impl Engine {
         let stored = store(&self.batch.bytes);
         self.batch.bytes.clear();
         self.batch.time = None;
+        self.facts_since_snapshot += BATCH_FACTS;
         stored
     }
 
     /// Applies a stored batch.
-    pub fn replay(&mut self, facts: &[u8]) -> Result<(), Garbled> {
-        let mut facts = Fact::decode_all(facts).peekable();
+    pub fn replay(&mut self, format: u16, facts: &[u8]) -> Result<(), Garbled> {
+        let mut facts = Fact::decode_all(format, facts).peekable();
         let mut some = Vec::new();
         while facts.peek().is_some() {
             for fact in facts.by_ref().take(WARM_ITEMS) {
@@ -125,6 +129,7 @@ impl Engine {
         }
         self.peers.iter_mut().for_each(|peer| peer.outbox.close_parcel());
         self.events.clear();
+        self.facts_since_snapshot += BATCH_FACTS;
         Ok(())
     }
 
@@ -174,10 +179,13 @@ impl Engine {
 
             Fact::Deposited { entry, request_id } => wallets.deposited(entry, request_id),
             Fact::Withdrawn { entry, request_id } => wallets.withdrawn(entry, request_id),
-            Fact::BidSent { entry, auction, stake, total, round, request_id } => {
+            Fact::WithdrawalRefused { entry, amount, request_id } => {
+                wallets.withdrawal_refused(entry, amount, request_id)
+            }
+            Fact::BidSent { entry, auction, stake, offer, request_id } => {
                 let peer = auction.slot().shard(self.peers.len() as u16);
-                let claim = wallets.bid_sent(peer, entry, (auction, stake), (total, round, request_id), now);
-                self.peers[usize::from(peer)].outbox.push_bid(claim, stake, entry.user);
+                let bid = wallets.bid_sent(peer, entry, (auction, stake), (offer, request_id), now);
+                self.peers[usize::from(peer)].outbox.push_bid(bid, stake, entry.user);
             }
             Fact::BidAccepted { peer, acceptance } => wallets.bid_accepted(peer, acceptance),
             Fact::BidReleased { entry, auction, .. } => {
@@ -198,7 +206,7 @@ impl Engine {
                 self.bid_placed(auction, home, stake, user, amount)
             }
             Fact::BidRaised { auction, row, amount } => self.bid_raised(auction, row, amount),
-            Fact::BidRefused { home, ruling } => self.bid_refused(home, ruling),
+            Fact::BidRefused { home, refusal } => self.bid_refused(home, refusal),
             Fact::RoundExtended { auction, ends_at } => self.round_extended(auction, ends_at),
             Fact::RoundClosed { auction, winner_count, losers_refunded, last } => {
                 self.round_closed(auction, winner_count, losers_refunded, last);
@@ -211,6 +219,10 @@ impl Engine {
             Fact::Ended { auction } => self.ended(auction),
 
             Fact::Numbered { entity_type, uuid, number } => self.numbered(entity_type, uuid, number),
+
+            Fact::Outage { started_at, ended_at } => self.outage_ended(started_at, ended_at),
+            Fact::TimeSetBack { to } => self.time_set_back(to),
+            Fact::IdsAhead { by_ms } => self.catalog.ids_ahead_ms = by_ms,
         }
     }
 }

@@ -1,13 +1,13 @@
-//! What a journal holds. This is a stored format: variants and fields are never reordered or changed, only added at
-//! the end under a new journal format.
+//! What a journal holds. This is a stored format: under a new journal format, variants are added at the end, and one
+//! that changes has its old form lifted in `stored/older.rs`.
 
 use outcry_types::{
-    Acceptance, AuctionId, Collection, CollectionId, Ending, EntryKind, Gift, LedgerEntry, Millis, Ruling, Settings,
-    ShardId,
+    Acceptance, AuctionId, BidRefusal, Collection, CollectionId, Ending, EntryKind, Gift, LedgerEntry, Millis, Offer,
+    Settings, ShardId,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Garbled, codec};
+use crate::{Garbled, stored};
 
 /// Something that happened on one shard. Some facts also imply a numbered message to another shard.
 ///
@@ -46,13 +46,14 @@ pub enum Fact<'a> {
         entry: Entry<'a>,
         auction: AuctionId,
         stake: u32,
-        total: u64,
-        round: Option<u32>,
+        #[serde(with = "stored")]
+        offer: Offer,
         request_id: Option<&'a str>,
     },
     /// The oldest bid that awaited a verdict from `peer` was accepted.
     BidAccepted {
         peer: ShardId,
+        #[serde(with = "stored")]
         acceptance: Acceptance,
     },
     /// The oldest bid that awaited a verdict from the auction's shard was not accepted, and its lock was released.
@@ -66,6 +67,7 @@ pub enum Fact<'a> {
         entry: Entry<'a>,
         auction: AuctionId,
         stake: u32,
+        #[serde(with = "stored")]
         ending: Ending,
     },
     /// The wallets' side learnt that the auction is over.
@@ -78,6 +80,7 @@ pub enum Fact<'a> {
     },
 
     CollectionCreated {
+        #[serde(with = "stored")]
         collection: Box<Collection>,
         receipt: Option<Box<Receipt>>,
     },
@@ -85,6 +88,7 @@ pub enum Fact<'a> {
         id: AuctionId,
         number: u64,
         collection: CollectionId,
+        #[serde(with = "stored")]
         settings: Box<Settings>,
         receipt: Option<Box<Receipt>>,
     },
@@ -111,8 +115,10 @@ pub enum Fact<'a> {
     /// Sends the refusal.
     BidRefused {
         home: ShardId,
-        ruling: Ruling,
+        #[serde(with = "stored")]
+        refusal: BidRefusal,
     },
+    /// By the bid just before.
     RoundExtended {
         auction: u32,
         ends_at: Millis,
@@ -136,6 +142,7 @@ pub enum Fact<'a> {
         amount: u64,
         paddle: u64,
         round: u32,
+        #[serde(with = "stored")]
         gift: Gift,
     },
     /// An active bid can no longer win. Sends its refund.
@@ -163,12 +170,33 @@ pub enum Fact<'a> {
         uuid: [u8; 16],
         number: u64,
     },
+
+    /// Service was not whole for this time. Extends each open round whose last `outageGraceMs` that touches.
+    Outage {
+        started_at: Millis,
+        ended_at: Millis,
+    },
+    /// The clock was ahead, and returns to this time. Open rounds keep the time that they had left. Tells every shard
+    /// how far ids now run ahead of the clock.
+    TimeSetBack {
+        to: Millis,
+    },
+    /// Another shard's ids run further ahead than this one's did.
+    IdsAhead {
+        by_ms: Millis,
+    },
+    /// The wallet could not pay `amount`, and never will under this request id. Its entry moves nothing.
+    WithdrawalRefused {
+        entry: Entry<'a>,
+        amount: u64,
+        request_id: &'a str,
+    },
 }
 
 /// A wallet's part in a fact. An `amount` of zero moves nothing and is no ledger entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry<'a> {
-    /// From 0 on each shard, in the order of first deposits.
+    /// From 0 on each shard, in the order of first payments.
     pub wallet: u32,
     pub user: &'a str,
     /// The number of the wallet's latest entry, once this one is made.
@@ -184,13 +212,22 @@ pub struct Receipt {
 }
 
 impl<'a> Fact<'a> {
-    /// The facts of one batch.
-    pub fn decode_all(bytes: &'a [u8]) -> impl Iterator<Item = Result<Self, Garbled>> {
-        codec::decode_all(bytes)
+    /// The facts of one batch of this journal format, up to and including the first error.
+    pub fn decode_all(format: u16, mut bytes: &'a [u8]) -> impl Iterator<Item = Result<Self, Garbled>> {
+        std::iter::from_fn(move || {
+            (!bytes.is_empty()).then(|| {
+                let (fact, rest) = match format {
+                    1 => stored::older::fact_of_format_1(std::mem::take(&mut bytes))?,
+                    _ => postcard::take_from_bytes(std::mem::take(&mut bytes))?,
+                };
+                bytes = rest;
+                Ok(fact)
+            })
+        })
     }
 
     pub fn encode(&self, into: &mut Vec<u8>) {
-        codec::encode(self, into);
+        stored::encode(self, into);
     }
 
     /// The ledger entry that this fact made, if any, given the time and the position of its batch.
@@ -198,8 +235,8 @@ impl<'a> Fact<'a> {
         let (kind, entry, auction, request_id, bid_amount, ending) = match *self {
             Self::Deposited { entry, request_id } => (EntryKind::Deposit, entry, None, Some(request_id), None, None),
             Self::Withdrawn { entry, request_id } => (EntryKind::Withdrawal, entry, None, Some(request_id), None, None),
-            Self::BidSent { entry, auction, total, request_id, .. } => {
-                (EntryKind::Lock, entry, Some(auction), request_id, Some(total), None)
+            Self::BidSent { entry, auction, offer, request_id, .. } => {
+                (EntryKind::Lock, entry, Some(auction), request_id, Some(offer.amount.get()), None)
             }
             Self::BidReleased { entry, auction, total } => {
                 (EntryKind::Release, entry, Some(auction), None, Some(total), None)
@@ -208,7 +245,32 @@ impl<'a> Fact<'a> {
                 let kind = if ending.gift.is_some() { EntryKind::Capture } else { EntryKind::Refund };
                 (kind, entry, Some(auction), None, None, Some(ending))
             }
-            _ => return None,
+            Self::Time(_)
+            | Self::TakenOver { .. }
+            | Self::Received { .. }
+            | Self::Acknowledged { .. }
+            | Self::BidAccepted { .. }
+            | Self::StakesClosed { .. }
+            | Self::StakesForgotten { .. }
+            | Self::CollectionCreated { .. }
+            | Self::AuctionCreated { .. }
+            | Self::RoundStarted { .. }
+            | Self::BidPlaced { .. }
+            | Self::BidRaised { .. }
+            | Self::BidRefused { .. }
+            | Self::RoundExtended { .. }
+            | Self::RoundClosed { .. }
+            | Self::Cancelled { .. }
+            | Self::Won { .. }
+            | Self::Outbid { .. }
+            | Self::Refunded { .. }
+            | Self::Settled { .. }
+            | Self::Ended { .. }
+            | Self::Numbered { .. }
+            | Self::Outage { .. }
+            | Self::TimeSetBack { .. }
+            | Self::IdsAhead { .. }
+            | Self::WithdrawalRefused { .. } => return None,
         };
         let Entry { user, number, amount, .. } = entry;
         let request_id = request_id.map(Into::into);

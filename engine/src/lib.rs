@@ -5,19 +5,19 @@
 
 mod auction;
 mod book;
-mod codec;
 mod engine;
 pub mod fact;
-mod post;
+mod outbox;
 mod sequence;
 mod snapshot;
+mod stored;
 mod table;
 mod wallet;
 
 pub use book::{Book, Key};
-pub use codec::Garbled;
 pub use engine::{Engine, Gauges};
 pub use fact::Fact;
-pub use post::{Arrival, Outbox};
+pub use outbox::{Arrival, Outbox};
 pub use snapshot::{Restoring, SNAPSHOT_FORMAT, Snapshot};
+pub use stored::Garbled;
 pub use wallet::{Bidder, Bidding, Decided, WARM_ITEMS};

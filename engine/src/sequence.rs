@@ -2,7 +2,7 @@
 
 use outcry_types::SequenceKey;
 
-use crate::{Engine, Fact, codec::digest};
+use crate::{Engine, Fact, stored::digest};
 
 impl Engine {
     /// The key's number, and whether it had one already. A new key takes one from `draw`; `None` if that has none.

@@ -4,12 +4,12 @@
 //! books are not stored but rebuilt.
 
 use crate::{
-    Engine, Garbled, codec,
+    Engine, Garbled, stored,
     table::{SharedPage, Table},
 };
 
-/// Changes with any field or row that a snapshot holds. One of another format is passed over, for the journal.
-pub const SNAPSHOT_FORMAT: u32 = 2;
+/// Changes with any field or row that a snapshot holds. Format 2 is lifted, and format 1 was never released.
+pub const SNAPSHOT_FORMAT: u32 = 3;
 
 pub struct Snapshot(std::vec::IntoIter<SharedPage>);
 
@@ -42,7 +42,7 @@ impl Engine {
         assert_eq!(self.unsealed_bytes(), 0, "a snapshot between batches");
         (self.facts_since_snapshot, self.next_snapshot_check) = (0, 0);
         let mut head = Vec::new();
-        codec::encode(self, &mut head);
+        stored::encode(self, &mut head);
         let mut pages: Vec<SharedPage> = vec![Box::new(head)];
         self.tables().for_each(|table| table.share(&mut pages));
         Snapshot(pages.into_iter())
@@ -54,8 +54,13 @@ impl Engine {
 }
 
 impl Restoring {
-    pub fn new(head: &[u8]) -> Result<Self, Garbled> {
-        Ok(Self(postcard::from_bytes(head)?))
+    /// `None` if the format is not known.
+    pub fn new(format: u32, head: &[u8]) -> Result<Option<Self>, Garbled> {
+        Ok(Some(Self(match format {
+            SNAPSHOT_FORMAT => postcard::from_bytes(head)?,
+            2 => postcard::from_bytes(&stored::older::head_of_format_2(head)?)?,
+            _ => return Ok(None),
+        })))
     }
 
     /// Give each table the following pages, in order, for as long as it lacks some.

@@ -1,6 +1,6 @@
 //! Bids in bulk, with no allocation for each.
 
-use outcry_types::{Accepted, Amount, AuctionId, BidRequest, Refusal, wire_types};
+use outcry_types::{Accepted, AuctionId, BidRequest, Offer, Refusal, wire_types};
 
 wire_types! {
     /// Up to `limits::BATCH_ITEMS` bids whose users share a shard. Their texts lie end to end in one string.
@@ -13,8 +13,7 @@ wire_types! {
     #[derive(Copy)]
     struct Item {
         auction: AuctionId,
-        amount: Amount,
-        round: Option<u32>,
+        offer: Offer,
         text_start: u32,
         user_bytes: u8,
         request_id_bytes: u8,
@@ -42,8 +41,7 @@ impl Bids {
         let request_id = bid.request_id.unwrap_or_default();
         self.items.push(Item {
             auction: bid.auction,
-            amount: bid.amount,
-            round: bid.round,
+            offer: bid.offer,
             text_start: self.text.len() as u32,
             user_bytes: bid.user.len().try_into().expect("a checked user id"),
             request_id_bytes: request_id.len().try_into().expect("a checked request id"),
@@ -58,7 +56,7 @@ impl Bids {
         let item = self.items.get(index)?;
         let (user, rest) = self.text.get(item.text_start as usize..)?.split_at_checked(item.user_bytes.into())?;
         let request_id = Some(rest.get(..item.request_id_bytes.into())?).filter(|id| !id.is_empty());
-        Some(BidRequest { auction: item.auction, user, amount: item.amount, request_id, round: item.round })
+        Some(BidRequest { auction: item.auction, user, request_id, offer: item.offer })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = BidRequest<'_>> + Clone {

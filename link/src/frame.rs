@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use outcry_types::{
-    Auction, AuctionEvent, AuctionId, Claim, Failure, Parcel, Refusal, ShardId, Tick, UserNotice, wire_types,
+    Auction, AuctionEvent, AuctionId, Failure, ForwardedBid, Parcel, Refusal, ShardId, Tick, UserNotice, wire_types,
 };
 
 use crate::{Answer, Bids, Query, Verdict};
@@ -61,7 +61,7 @@ wire_types! {
         /// The sender has durably applied this many of the receiver's messages. With `resend`, it lacks the next.
         Ack { applied: u64, resend: bool },
         /// Asks how the auction would refuse bids that cannot be funded. The answer repeats the `id`.
-        Questions { id: (u64, u64), questions: Vec<Claim> },
+        Questions { id: (u64, u64), questions: Vec<ForwardedBid> },
         Opinions { id: (u64, u64), refusals: Vec<Refusal> },
     }
 }

@@ -14,11 +14,11 @@
 mod bids;
 mod frame;
 pub mod local;
-mod query;
+pub mod query;
 pub mod quic;
 mod transport;
 
 pub use bids::*;
 pub use frame::*;
-pub use query::*;
+pub use query::{Answer, Ask, Effect, Page, Query, Routed};
 pub use transport::*;

@@ -1,93 +1,173 @@
-//! Everything but bids that a router may ask of a shard, and the answers.
+//! Everything but bids that a router may ask of a shard. Each query is a type that names its answer.
 
 use outcry_types::*;
 
-use crate::Topic;
+/// A query, paired with its answer.
+pub trait Ask: Into<Query> + Clone + Send + 'static {
+    type Answer: Send + 'static;
+
+    /// Wraps the answer for the link.
+    fn answer(&self, answer: Self::Answer) -> Answer;
+
+    /// Unwraps it again. Only a faulty peer sends the answer to another query.
+    fn read(answer: Answer) -> Result<Self::Answer, Failure>;
+}
+
+/// A query that one shard answers. The others are for every shard.
+pub trait Routed: Ask {
+    fn slot(&self) -> Slot;
+}
+
+/// What a query changes, which says what to do when a try may or may not have been done.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// Nothing: ask again.
+    Read,
+    /// The same however often it is done: ask again, but never say that nothing was done.
+    Repeatable,
+    /// Something more each time: do not ask again.
+    Once,
+}
+
+/// Declares each query: its fields, its answer, its effect, how many items it carries, and its slot if it has one.
+macro_rules! queries {
+    ($($(#[$doc:meta])* $name:ident $fields:tt -> $answer:ty,
+        effect: $effect:expr, items: $items:expr $(, slot: $slot:expr)?;)*) => {
+        wire_types! {
+            pub enum Query { $($name($name)),* }
+            pub enum Answer { $($name($answer)),* }
+        }
+
+        impl Query {
+            pub fn effect(&self) -> Effect {
+                match self { $(Self::$name(query) => queries!(@with query, $name $fields, $effect)),* }
+            }
+
+            /// The room that it takes in a router's window.
+            pub fn items(&self) -> usize {
+                match self { $(Self::$name(query) => queries!(@with query, $name $fields, $items)),* }
+            }
+        }
+
+        $(
+            queries!(@struct $(#[$doc])* $name $fields);
+
+            impl From<$name> for Query {
+                fn from(query: $name) -> Self {
+                    Self::$name(query)
+                }
+            }
+
+            impl Ask for $name {
+                type Answer = $answer;
+
+                fn answer(&self, answer: $answer) -> Answer {
+                    Answer::$name(answer)
+                }
+
+                fn read(answer: Answer) -> Result<$answer, Failure> {
+                    let Answer::$name(answer) = answer else {
+                        tracing::error!(query = stringify!($name), "a shard sent the answer to another query");
+                        return Err(Failure::Internal);
+                    };
+                    Ok(answer)
+                }
+            }
+
+            $(impl Routed for $name {
+                fn slot(&self) -> Slot {
+                    queries!(@with self, $name $fields, $slot)
+                }
+            })?
+        )*
+    };
+    (@struct $(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* }) => {
+        wire_types! { $(#[$doc])* pub struct $name { $(pub $field: $type),* } }
+    };
+    (@with $query:expr, $name:ident { $($field:ident: $type:ty),* }, $value:expr) => {{
+        let $name { $($field),* } = $query;
+        $(let _ = $field;)*
+        $value
+    }};
+}
+
+// A `limit` is from 1 to `limits::PAGE_ITEMS`, and a list of items holds from 1 to `limits::BATCH_ITEMS`.
+queries! {
+    /// The payments' users share a shard. Each succeeds or fails alone.
+    Pay { payments: Vec<Payment> } -> Vec<Result<Paid, Refusal>>,
+        effect: Effect::Repeatable, items: payments.len(), slot: Slot::of(&payments[0].user);
+    GetWallet { user: String } -> Wallet,
+        effect: Effect::Read, items: 1, slot: Slot::of(user);
+    /// The user's latest bid there, with their wallet. Pass it to [`GetPositions`].
+    GetStake { user: String, auction: AuctionId } -> (Option<Stake>, Wallet),
+        effect: Effect::Read, items: 1, slot: Slot::of(user);
+    ListLedger { user: String, after: LedgerCursor, limit: u32 } -> Page<LedgerEntry, LedgerCursor>,
+        effect: Effect::Read, items: 1, slot: Slot::of(user);
+    /// Oldest first. Pass the active ones to [`GetPositions`].
+    ListBids { user: String, after: LedgerCursor, limit: u32 } -> Page<Stake, LedgerCursor>,
+        effect: Effect::Read, items: 1, slot: Slot::of(user);
+    /// Oldest first.
+    ListGifts { user: String, after: LedgerCursor, limit: u32 } -> Page<Award, LedgerCursor>,
+        effect: Effect::Read, items: 1, slot: Slot::of(user);
+
+    /// `slot` is that of the request id, or else any.
+    CreateCollection { slot: Slot, new: NewCollection } -> Collection,
+        effect: creation(&new.request_id), items: 1, slot: *slot;
+    /// `slot` is the collection's, or else that of the request id, or else any.
+    CreateAuction { slot: Slot, new: Box<NewAuction> } -> Box<Auction>,
+        effect: creation(&new.request_id), items: 1, slot: *slot;
+    Cancel { auction: AuctionId } -> Box<Auction>,
+        effect: Effect::Repeatable, items: 1, slot: auction.slot();
+    GetCollection { collection: CollectionId } -> Collection,
+        effect: Effect::Read, items: 1, slot: collection.slot();
+    GetAuction { auction: AuctionId } -> Box<Auction>,
+        effect: Effect::Read, items: 1, slot: auction.slot();
+    /// The places below `after`, or else from rank `offset + 1`.
+    ListPlaces { auction: AuctionId, after: Option<PlaceCursor>, offset: u64, limit: u32 }
+        -> (Vec<Place>, Option<PlaceCursor>),
+        effect: Effect::Read, items: 1, slot: auction.slot();
+    /// A bid for each stake, in order. If the auction has ended, an active stake comes back without a rank or a
+    /// version, and its wallet's shard has the result.
+    GetPositions { auction: AuctionId, stakes: Vec<Stake> } -> Vec<Bid>,
+        effect: Effect::Read, items: stakes.len(), slot: auction.slot();
+    GetDashboard { auction: AuctionId, stake: Option<Stake> } -> Dashboard,
+        effect: Effect::Read, items: 1, slot: auction.slot();
+    /// From round `after + 1`.
+    ListRounds { auction: AuctionId, after: u32, limit: u32 } -> Vec<Round>,
+        effect: Effect::Read, items: 1, slot: auction.slot();
+    /// From the first serial over `after`.
+    ListWinners { auction: AuctionId, after: u32, limit: u32 } -> Page<Award, u32>,
+        effect: Effect::Read, items: 1, slot: auction.slot();
+
+    /// The key's number, and whether it had one already.
+    DrawNumber { key: SequenceKey } -> (u64, bool),
+        effect: Effect::Repeatable, items: 1, slot: key.slot();
+
+    GetTotals {} -> Totals,
+        effect: Effect::Read, items: 1;
+    /// By id.
+    ListCollections { after: Option<CollectionId>, limit: u32 } -> Vec<Collection>,
+        effect: Effect::Read, items: 1;
+    /// By id.
+    ListAuctions { status: Option<Status>, collection: Option<CollectionId>, after: Option<AuctionId>, limit: u32 }
+        -> Vec<Auction>,
+        effect: Effect::Read, items: 1;
+    /// Those paid from the shard's wallets, which it numbers from 1, starting at `after + 1`.
+    ListAwards { after: u64, limit: u32 } -> Page<Award, ()>,
+        effect: Effect::Read, items: 1;
+
+    // These answer the present state. All that the shard sends on the topic after that is newer. Subscribing twice is
+    // one subscription.
+    SubscribeAuction { auction: AuctionId } -> Subscribed,
+        effect: Effect::Read, items: 1, slot: auction.slot();
+    SubscribeUser { user: String } -> Wallet,
+        effect: Effect::Read, items: 1, slot: Slot::of(user);
+    /// The newest `limits::PAGE_ITEMS` auctions that have not ended.
+    SubscribeList {} -> Vec<Auction>,
+        effect: Effect::Read, items: 1;
+}
 
 wire_types! {
-    /// Each variant names its answer. A `limit` is from 1 to `limits::PAGE_ITEMS`.
-    pub enum Query {
-        // For the shard of `Slot::of(user)`.
-        /// `Paid`, in order. At most `limits::BATCH_ITEMS`.
-        Pay(Vec<Payment>),
-        /// `Wallet`.
-        Wallet { user: String },
-        /// `Stake`: the user's latest bid there, with their wallet. Pass it to [`Query::Positions`].
-        Stake { user: String, auction: AuctionId },
-        /// `Ledger`.
-        Ledger { user: String, after: LedgerCursor, limit: u32 },
-        /// `Bids`, oldest first. Pass the active ones to [`Query::Positions`].
-        Bids { user: String, after: LedgerCursor, limit: u32 },
-        /// `Gifts`, oldest first.
-        Gifts { user: String, after: LedgerCursor, limit: u32 },
-
-        // For the shard of the id's slot.
-        /// `Collection`.
-        Collection(CollectionId),
-        /// `Auction`.
-        Auction(AuctionId),
-        /// `Auction`. Cancelling twice is harmless.
-        Cancel(AuctionId),
-        /// `Leaderboard`.
-        Leaderboard { auction: AuctionId, offset: u64, limit: u32 },
-        /// `Positions`, one for each stake, in order. At most `limits::BATCH_ITEMS`. If the auction has ended, an
-        /// active stake comes back without a rank or a version, and its wallet's shard has the result.
-        Positions { auction: AuctionId, stakes: Vec<Stake> },
-        /// `Dashboard`.
-        Dashboard { auction: AuctionId, stake: Option<Stake> },
-        /// `Rounds`, from round `after + 1`.
-        Rounds { auction: AuctionId, after: u32, limit: u32 },
-        /// `Winners`, from the first serial over `after`.
-        Winners { auction: AuctionId, after: u32, limit: u32 },
-
-        // For the shard of `slot`: the collection's if one is named, else `Slot::of` the request id, else any.
-        /// `Collection`.
-        CreateCollection { slot: Slot, new: NewCollection },
-        /// `Auction`.
-        CreateAuction { slot: Slot, new: Box<NewAuction> },
-
-        /// `Sequence`. For the shard of the key's slot.
-        Sequence(SequenceKey),
-
-        // For every shard.
-        /// `Totals`.
-        Totals,
-        /// `Collections`, by id.
-        Collections { after: Option<CollectionId>, limit: u32 },
-        /// `Auctions`, by id.
-        Auctions { status: Option<Status>, collection: Option<CollectionId>, after: Option<AuctionId>, limit: u32 },
-        /// `Awards`: those paid from this shard's wallets, which it numbers from 1, starting at `after + 1`.
-        Awards { after: u64, limit: u32 },
-
-        /// Answers the present state; all that the shard sends on the topic after that answer is newer. Subscribing
-        /// twice is one subscription. For an auction, `Subscribed`; for the list, `Auctions` (the newest
-        /// `limits::PAGE_ITEMS` that have not ended); for a user, `Wallet`.
-        Subscribe(Topic),
-    }
-
-    pub enum Answer {
-        Paid(Vec<Result<Paid, Refusal>>),
-        Wallet(Wallet),
-        Stake { stake: Option<Stake>, wallet: Wallet },
-        Ledger(Page<LedgerEntry, LedgerCursor>),
-        Bids(Page<Stake, LedgerCursor>),
-        Gifts(Page<Award, LedgerCursor>),
-        Collection(Collection),
-        Auction(Box<Auction>),
-        Leaderboard { places: Vec<Place>, active_bids: u64 },
-        Positions(Vec<Bid>),
-        Dashboard { auction: Box<Auction>, top: Vec<Place>, bid: Option<Bid>, time: Millis },
-        Rounds(Vec<Round>),
-        Winners(Page<Award, u32>),
-        Sequence { number: u64, existing: bool },
-        Totals(Totals),
-        Collections(Vec<Collection>),
-        Auctions(Vec<Auction>),
-        Awards { awards: Vec<Award>, complete: bool },
-        /// The next event will have number `last_event + 1`.
-        Subscribed { auction: Box<Auction>, tick: Tick, last_event: u64 },
-    }
-
     /// Part of a list that comes from history.
     pub struct Page<Item, Cursor> {
         pub items: Vec<Item>,
@@ -96,15 +176,22 @@ wire_types! {
         /// Whether history holds all that the list had when the shard was asked.
         pub complete: bool,
     }
+
+    pub struct Dashboard {
+        pub auction: Box<Auction>,
+        pub top: Vec<Place>,
+        pub bid: Option<Bid>,
+        pub time: Millis,
+    }
+
+    pub struct Subscribed {
+        pub auction: Box<Auction>,
+        pub tick: Tick,
+        /// The next event will have this number plus one.
+        pub last_event: u64,
+    }
 }
 
-impl Query {
-    /// Whether asking again is safe when the first try may or may not have been done.
-    pub fn is_repeatable(&self) -> bool {
-        match self {
-            Self::CreateCollection { new, .. } => new.request_id.is_some(),
-            Self::CreateAuction { new, .. } => new.request_id.is_some(),
-            _ => true,
-        }
-    }
+fn creation(request_id: &Option<String>) -> Effect {
+    if request_id.is_some() { Effect::Repeatable } else { Effect::Once }
 }

@@ -9,8 +9,8 @@ use std::{
 };
 
 use outcry_link::Transport;
-use outcry_types::Millis;
 use outcry_store::{Coordinator, Store};
+use outcry_types::Millis;
 use tokio::{runtime::Handle, task::JoinHandle, time::Instant};
 use tokio_util::sync::CancellationToken;
 

@@ -4,8 +4,8 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use outcry_types::{Millis, ShardId};
 use outcry_store::{Heartbeat, Placement, StoreError};
+use outcry_types::{Millis, ShardId};
 use tokio::{
     sync::watch,
     task::JoinHandle,
@@ -23,7 +23,7 @@ const BEAT: Duration = Duration::from_millis(250);
 const LEASE: Duration = Duration::from_millis(2500);
 const MAX_CLOCK_SKEW_MS: Millis = 1000;
 /// A shard with a deadline this near is not moved just to even out the load.
-const NEAR_DEADLINE_MS: Millis = 30_000;
+const NO_MOVE_WITHIN_MS: Millis = 30_000;
 /// A shard is claimed once it has been free for this many beats in a row: if the coordinator has only forgotten the
 /// lease, its owner takes it again first.
 const FREE_BEATS: u32 = 2;
@@ -181,7 +181,7 @@ impl Owner {
         let staying = self.running.values().filter(|shard| !shard.leave.is_cancelled()).count();
         if staying > share && nodes > 0 {
             let is_calm =
-                |shard| timers.earliest(shard, shards).is_some_and(|time| time > clock.now() + NEAR_DEADLINE_MS);
+                |shard| timers.earliest(shard, shards).is_some_and(|time| time > clock.now() + NO_MOVE_WITHIN_MS);
             let movable =
                 self.running.iter().filter(|(shard, running)| !running.leave.is_cancelled() && is_calm(**shard));
             movable.take(staying - share).for_each(|(_, running)| running.leave.cancel());

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use outcry_engine::{Engine, Fact};
-use outcry_types::ShardId;
 use outcry_store::{
     AppendError, StoreError,
-    batch::{Reader, Tip},
+    batch::{Batch, Reader, Tip},
 };
+use outcry_types::ShardId;
 
 use crate::{
     context::{Context, READ_LEASE, measured},
@@ -32,8 +32,8 @@ pub async fn recover(context: Arc<Context>, shard: ShardId, epoch: u64) -> Resul
     let mut journal = Reader::new(shard, start);
     let tip = loop {
         let at_end = !measured("read", journal.fetch(&*context.store)).await?;
-        while let Some((position, facts)) = journal.take()? {
-            engine.replay(&facts).map_err(|error| StoreError::damaged_batch(shard, position, error))?;
+        while let Some(Batch { position, format, facts }) = journal.take()? {
+            engine.replay(format, &facts).map_err(|error| StoreError::damaged_batch(shard, position, error))?;
         }
         let mut tip = journal.tip();
         if at_end && (context.config.exclusive || fence(&context, shard, epoch, &engine, &mut tip).await?) {

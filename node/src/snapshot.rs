@@ -3,21 +3,26 @@
 //! The snapshot is one stream: a header, then each of the engine's byte strings, every one after its length. The
 //! stream is cut into parts, and each part ends with a checksum that also covers its place.
 
-use std::{error::Error, sync::Arc};
+use std::{error::Error, sync::Arc, time::Duration};
 
 use bytes::{Buf, BufMut, Bytes};
 use outcry_engine::{Engine, Restoring, SNAPSHOT_FORMAT, Snapshot};
-use outcry_types::ShardId;
 use outcry_store::{
     SnapshotInfo, StoreError,
     batch::{MAX_BYTES, Tip},
 };
+use outcry_types::ShardId;
+use tokio::time::{Instant, sleep};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::context::{Context, measured};
 
 const CHECKSUM_BYTES: usize = 8;
 const PART_BYTES: usize = MAX_BYTES - CHECKSUM_BYTES;
+
+const READ_RETRY: Duration = Duration::from_millis(100);
+/// A part that stays unreadable for longer, as on a bad sector, is as good as damaged.
+const READ_PATIENCE: Duration = Duration::from_secs(30);
 
 type Unusable = Box<dyn Error + Send + Sync>;
 
@@ -40,19 +45,28 @@ pub async fn save(context: Arc<Context>, shard: ShardId, tip: Tip, snapshot: Sna
 }
 
 pub async fn load(context: &Context, shard: ShardId) -> Result<Option<(Engine, Tip)>, Unusable> {
-    let Some(info) = measured("read_snapshot", context.store.latest_snapshot(shard)).await? else { return Ok(None) };
+    let Some(info) = insist(|| context.store.latest_snapshot(shard)).await? else { return Ok(None) };
     let mut reader = Reader { context, shard, position: info.position, next_part: 0, part: Bytes::new() };
     let (format, tip): (u32, Tip) = postcard::from_bytes(&reader.next().await?)?;
-    if format != SNAPSHOT_FORMAT {
-        return Err(format!("it has format {format}, and this Outcry reads format {SNAPSHOT_FORMAT}").into());
-    }
-    let mut restoring = Restoring::new(&reader.next().await?)?;
+    let mut restoring = Restoring::new(format, &reader.next().await?)?
+        .ok_or_else(|| format!("it has format {format}, and this Outcry writes format {SNAPSHOT_FORMAT}"))?;
     for table in restoring.tables() {
         while table.lacks_pages() {
             table.restore_page(&reader.next().await?)?;
         }
     }
     Ok(Some((restoring.finish(), tip)))
+}
+
+/// Repeats a read while the store is unavailable, which is no reason to replay a whole journal.
+async fn insist<T, Read: Future<Output = Result<T, StoreError>>>(read: impl Fn() -> Read) -> Result<T, StoreError> {
+    let give_up_at = Instant::now() + READ_PATIENCE;
+    loop {
+        match measured("read_snapshot", read()).await {
+            Err(StoreError::Unavailable(_)) if Instant::now() < give_up_at => sleep(READ_RETRY).await,
+            result => return result,
+        }
+    }
 }
 
 fn checksum(shard: ShardId, position: u64, index: u32, part: &[u8]) -> u64 {
@@ -117,7 +131,7 @@ impl Reader<'_> {
 
     async fn fetch(&mut self) -> Result<(), Unusable> {
         let Self { shard, position, next_part: index, .. } = *self;
-        self.part = measured("read_snapshot", self.context.store.read_snapshot_part(shard, position, index)).await?;
+        self.part = insist(|| self.context.store.read_snapshot_part(shard, position, index)).await?;
         let stored = self.part.split_off(self.part.len().saturating_sub(CHECKSUM_BYTES));
         if *stored != checksum(shard, position, index, &self.part).to_le_bytes() {
             return Err(format!("part {index} of the snapshot at batch {position} is damaged").into());

@@ -12,13 +12,11 @@
 use std::collections::VecDeque;
 
 use bytes::{Buf, BufMut, Bytes};
-use outcry_types::ShardId;
+use outcry_types::{JOURNAL_FORMAT, ShardId};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::{Store, StoreError};
 
-/// The version of the envelope and of the facts in it.
-pub const FORMAT: u16 = 1;
 pub const HEADER_BYTES: usize = 44;
 /// A batch is one cell in ScyllaDB, which warns of cells from 1 MB.
 pub const MAX_BYTES: usize = 1_000_000;
@@ -32,12 +30,21 @@ pub struct Tip {
     pub checksum: u128,
 }
 
+/// A batch without its envelope.
+#[derive(Debug, Clone)]
+pub struct Batch {
+    pub position: u64,
+    /// How its facts are encoded. A journal may hold batches of older formats, followed by newer ones.
+    pub format: u16,
+    pub facts: Bytes,
+}
+
 impl Tip {
     /// Wraps `facts` as the next batch, and moves past it.
     pub fn seal(&mut self, shard: ShardId, facts: &[u8]) -> Bytes {
         let mut batch = Vec::with_capacity(HEADER_BYTES + facts.len());
         batch.put_u128_le(0);
-        batch.put_u16_le(FORMAT);
+        batch.put_u16_le(JOURNAL_FORMAT);
         batch.put_u16_le(shard);
         batch.put_u64_le(self.position);
         batch.put_u128_le(self.checksum);
@@ -48,8 +55,8 @@ impl Tip {
         batch.into()
     }
 
-    /// Checks that `batch` is whole and is the next of this journal, moves past it, and returns its facts.
-    pub fn open(&mut self, shard: ShardId, mut batch: Bytes) -> Result<Bytes, StoreError> {
+    /// Checks that `batch` is whole and is the next of this journal, moves past it, and unwraps it.
+    pub fn open(&mut self, shard: ShardId, mut batch: Bytes) -> Result<Batch, StoreError> {
         let damaged = |what: &str| StoreError::damaged_batch(shard, self.position, what);
         if batch.len() < HEADER_BYTES {
             return Err(damaged("it is shorter than a header"));
@@ -59,8 +66,8 @@ impl Tip {
             return Err(damaged("its checksum is wrong"));
         }
         let format = batch.get_u16_le();
-        if format != FORMAT {
-            return Err(StoreError::newer_format("journal", format.into(), FORMAT.into()));
+        if !(1..=JOURNAL_FORMAT).contains(&format) {
+            return Err(StoreError::newer_format("journal", format.into(), JOURNAL_FORMAT.into()));
         }
         if (batch.get_u16_le(), batch.get_u64_le()) != (shard, self.position) {
             return Err(damaged("it belongs elsewhere"));
@@ -68,8 +75,9 @@ impl Tip {
         if batch.get_u128_le() != self.checksum {
             return Err(damaged("it does not follow from the batch before"));
         }
-        *self = Self { position: self.position + 1, checksum };
-        Ok(batch)
+        let position = self.position;
+        *self = Self { position: position + 1, checksum };
+        Ok(Batch { position, format, facts: batch })
     }
 }
 
@@ -98,10 +106,8 @@ impl Reader {
         Ok(!self.fetched.is_empty())
     }
 
-    /// The position and the checked facts of the next batch; `None` if it has not been fetched.
-    pub fn take(&mut self) -> Result<Option<(u64, Bytes)>, StoreError> {
-        let Some(batch) = self.fetched.pop_front() else { return Ok(None) };
-        let position = self.tip.position;
-        Ok(Some((position, self.tip.open(self.shard, batch)?)))
+    /// The next batch, checked; `None` if it has not been fetched.
+    pub fn take(&mut self) -> Result<Option<Batch>, StoreError> {
+        self.fetched.pop_front().map(|batch| self.tip.open(self.shard, batch)).transpose()
     }
 }

@@ -1,4 +1,4 @@
-//! The words that every part of Outcry shares: ids, amounts, requests, views, refusals and messages.
+//! The types that every part of Outcry shares: ids, amounts, requests, views, refusals and messages.
 
 mod amount;
 mod history;
@@ -16,6 +16,9 @@ pub use message::*;
 pub use refusal::*;
 pub use request::*;
 pub use view::*;
+
+/// The newest format of a journal's batches, which is the one that is written. Every earlier one is read.
+pub const JOURNAL_FORMAT: u16 = 2;
 
 /// Unix time, or a length of time, in milliseconds.
 pub type Millis = u64;

@@ -2,7 +2,7 @@
 
 use crate::Millis;
 
-pub const USER_ID_BYTES: usize = 64;
+pub const USER_ID_BYTES: usize = 255;
 pub const REQUEST_ID_BYTES: usize = 255;
 pub const ENTITY_TYPE_BYTES: usize = 64;
 pub const NAME_BYTES: usize = 200;
@@ -16,5 +16,5 @@ pub const LONGEST_ROUND_MS: Millis = 30 * 24 * 3600 * 1000;
 pub const LATEST_TIME_MS: Millis = 253_402_300_799_999;
 /// Every shard keeps an outbox for every other, so their number is kept modest.
 pub const SHARDS: u16 = 256;
-/// Bids or payments in one message to a shard. At the longest ids their facts still fit half a journal batch.
+/// Bids or payments in one message to a shard. At the longest ids their facts take 600 KB of a journal batch.
 pub const BATCH_ITEMS: usize = 1024;

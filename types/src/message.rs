@@ -1,10 +1,9 @@
 //! What the wallets' side and the auctions' side say to each other.
 
-use crate::{AuctionId, Gift, Refusal};
+use crate::{AuctionId, Gift, Offer, Refusal};
 
 crate::wire_types! {
     /// Consecutive messages from one shard to another.
-    #[derive(serde::Serialize, serde::Deserialize)]
     pub struct Parcel {
         /// The number of its first message. They are numbered from 0.
         pub first: u64,
@@ -14,29 +13,30 @@ crate::wire_types! {
     }
 
     /// Each `Bid` gets exactly one `Accepted` or `Refused`, in order, so those need no address.
-    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    #[derive(Copy)]
     pub enum Message {
-        Bid { claim: Claim, stake: u32, user_start: u16, user_bytes: u8 },
+        Bid { bid: ForwardedBid, stake: u32, user_start: u32, user_bytes: u8 },
         Accepted(Acceptance),
-        Refused(Ruling),
+        Refused(BidRefusal),
         Settle { auction: AuctionId, stake: u32, amount: u64, round: u32, version: u64, gift: Option<Gift> },
         Ended { auction: AuctionId },
+        /// The sender makes ids this far ahead of the clock, and so must everyone, for ids to sort by age.
+        IdsAhead { by_ms: u64 },
     }
 
     /// A bid, with all that the wallet's side knows of its bidder in that auction. So an auction needs no table of users.
-    #[derive(Copy, serde::Serialize, serde::Deserialize)]
-    pub struct Claim {
+    #[derive(Copy)]
+    pub struct ForwardedBid {
         pub auction: AuctionId,
-        pub amount: u64,
-        pub round: Option<u32>,
+        pub offer: Offer,
         /// The row of the bid for which the wallet holds money.
         pub held_row: Option<u32>,
         pub has_bid: bool,
         pub wins: u32,
     }
 
-    /// How an auction took a bid. Journals store this type.
-    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    /// How an auction took a bid.
+    #[derive(Copy)]
     pub struct Acceptance {
         pub row: u32,
         pub seq: u64,
@@ -44,9 +44,9 @@ crate::wire_types! {
         pub round: u32,
     }
 
-    /// Why an auction did not take a bid. Journals store this type.
-    #[derive(Copy, serde::Serialize, serde::Deserialize)]
-    pub enum Ruling {
+    /// Why an auction did not take a bid.
+    #[derive(Copy)]
+    pub enum BidRefusal {
         NotFound,
         NotActive,
         RoundNotOpen,
@@ -54,8 +54,10 @@ crate::wire_types! {
         AlreadyWon,
         TooLow { min_amount: u64 },
         TooHigh { max_amount: u64 },
-        /// The bid that it raises has ended meanwhile, so too little was locked. The wallet's side tries afresh.
-        Crossed,
+        /// It was sent as a raise, and the earlier bid has ended meanwhile. The wallet's side decides afresh.
+        RaisedBidEnded,
+        /// It is too low, and any amount that would be enough is over `maxBid`.
+        NoAmountLeft,
     }
 }
 
@@ -68,22 +70,24 @@ impl Parcel {
 
     /// The user of a [`Message::Bid`]; `None` if a faulty peer sent one that points outside the text.
     #[inline]
-    pub fn user(&self, start: u16, bytes: u8) -> Option<&str> {
-        self.users.get(usize::from(start)..usize::from(start) + usize::from(bytes))
+    pub fn user(&self, start: u32, bytes: u8) -> Option<&str> {
+        self.users.get(start as usize..start as usize + usize::from(bytes))
     }
 }
 
-impl Ruling {
-    pub fn refusal(self) -> Option<Refusal> {
+impl BidRefusal {
+    /// What the bidder is told; `None` if that is not decided yet.
+    pub fn told(self) -> Option<Refusal> {
         Some(match self {
             Self::NotFound => Refusal::AuctionNotFound,
             Self::NotActive => Refusal::AuctionNotActive,
             Self::RoundNotOpen => Refusal::RoundNotOpen,
             Self::AlreadyBid => Refusal::AlreadyBid,
             Self::AlreadyWon => Refusal::AlreadyWon,
-            Self::TooLow { min_amount } => Refusal::BidTooLow { min_amount },
+            Self::TooLow { min_amount } => Refusal::BidTooLow { min_amount: Some(min_amount) },
+            Self::NoAmountLeft => Refusal::BidTooLow { min_amount: None },
             Self::TooHigh { max_amount } => Refusal::BidTooHigh { max_amount },
-            Self::Crossed => return None,
+            Self::RaisedBidEnded => return None,
         })
     }
 }

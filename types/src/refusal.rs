@@ -10,7 +10,10 @@ crate::wire_types! {
         RoundNotOpen,
         AlreadyBid,
         AlreadyWon,
-        BidTooLow { min_amount: u64 },
+        /// The bid that it raises is no longer active.
+        BidClosed,
+        /// `None` if `maxBid` rules out every amount that would be enough.
+        BidTooLow { min_amount: Option<u64> },
         BidTooHigh { max_amount: u64 },
         InsufficientBalance,
         CollectionBusy,

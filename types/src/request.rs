@@ -1,6 +1,8 @@
 //! What clients ask of shards. The router has checked each field alone (type, length and range); the engine checks
 //! how the fields fit together.
 
+use std::num::NonZeroU64;
+
 use crate::{Amount, AuctionId, CollectionId, Millis, Slot};
 
 /// A bid or a raise, borrowed from whatever buffer it arrived in.
@@ -8,14 +10,23 @@ use crate::{Amount, AuctionId, CollectionId, Millis, Slot};
 pub struct BidRequest<'a> {
     pub auction: AuctionId,
     pub user: &'a str,
-    /// The new total.
-    pub amount: Amount,
     /// Never empty.
     pub request_id: Option<&'a str>,
-    pub round: Option<u32>,
+    pub offer: Offer,
 }
 
 crate::wire_types! {
+    /// What a bid says. It travels as one value from the socket to the journal and the book.
+    #[derive(Copy)]
+    pub struct Offer {
+        /// The new total.
+        pub amount: Amount,
+        /// The only round in which it may count.
+        pub round: Option<u32>,
+        /// The active bid that it must raise.
+        pub paddle: Option<NonZeroU64>,
+    }
+
     #[derive(Copy)]
     pub enum Direction {
         Deposit,
@@ -36,20 +47,29 @@ crate::wire_types! {
         pub request_id: Option<String>,
     }
 
-    #[derive(Copy, Default, serde::Serialize, serde::Deserialize)]
+    #[derive(Copy, Default)]
     pub enum Mode {
         #[default]
         CarryOver,
         SingleBid,
     }
 
-    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    /// Which of two equal amounts ranks first.
+    #[derive(Copy, Default)]
+    pub enum Ties {
+        /// The bid that was placed first, at whatever amount.
+        #[default]
+        FirstToEnter,
+        FirstToReach,
+    }
+
+    #[derive(Copy)]
     pub struct RoundPlan {
         pub duration_ms: Millis,
         pub gifts: u32,
     }
 
-    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    #[derive(Copy)]
     pub struct Extension {
         pub top: u32,
         pub window_ms: Millis,
@@ -57,7 +77,7 @@ crate::wire_types! {
     }
 
     /// An auction as it was asked for, before defaults.
-    #[derive(Default, serde::Serialize)]
+    #[derive(Default)]
     pub struct NewAuction {
         pub collection: Option<CollectionId>,
         pub name: Option<String>,
@@ -74,6 +94,8 @@ crate::wire_types! {
         pub extension: Option<Extension>,
         pub refund_outbid: bool,
         pub max_wins_per_user: Option<u32>,
+        pub ties: Ties,
+        pub outage_grace_ms: Option<Millis>,
         pub replace_active: bool,
         pub request_id: Option<String>,
     }
@@ -81,6 +103,12 @@ crate::wire_types! {
     pub struct SequenceKey {
         pub entity_type: String,
         pub uuid: [u8; 16],
+    }
+}
+
+impl From<Amount> for Offer {
+    fn from(amount: Amount) -> Self {
+        Self { amount, round: None, paddle: None }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The live state, as shards show it.
 
-use crate::{AuctionId, CollectionId, Extension, Millis, Mode, RoundPlan};
+use crate::{AuctionId, CollectionId, Extension, Millis, Mode, RoundPlan, Ties};
 
 crate::wire_types! {
     #[derive(Copy, Default)]
@@ -18,7 +18,7 @@ crate::wire_types! {
         pub duplicate: bool,
     }
 
-    #[derive(Copy, Default, serde::Serialize, serde::Deserialize)]
+    #[derive(Copy, Default)]
     pub struct Totals {
         pub deposited: u128,
         pub withdrawn: u128,
@@ -35,7 +35,6 @@ crate::wire_types! {
         pub duplicate: bool,
     }
 
-    #[derive(serde::Serialize, serde::Deserialize)]
     pub struct Collection {
         pub id: CollectionId,
         pub name: String,
@@ -44,8 +43,7 @@ crate::wire_types! {
         pub sold_gifts: u32,
     }
 
-    /// An auction's terms, with defaults filled in. Journals store this type.
-    #[derive(serde::Serialize, serde::Deserialize)]
+    /// An auction's terms, with defaults filled in.
     pub struct Settings {
         pub name: String,
         pub mode: Mode,
@@ -60,16 +58,18 @@ crate::wire_types! {
         pub extension: Option<Extension>,
         pub refund_outbid: bool,
         pub max_wins_per_user: u32,
+        pub ties: Ties,
+        /// `None` for the default, which depends on the round: see [`Settings::outage_grace_ms`].
+        pub outage_grace_ms: Option<Millis>,
     }
 
-    #[derive(serde::Serialize, serde::Deserialize)]
     pub enum Schedule {
         /// Every round has this length and this many gifts. `planned_rounds` is the total shown at the start.
         Uniform { round: RoundPlan, planned_rounds: u32 },
         Listed(Vec<RoundPlan>),
     }
 
-    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    #[derive(Copy)]
     pub enum Status {
         Scheduled,
         Active,
@@ -100,7 +100,7 @@ crate::wire_types! {
     }
 
     /// A round that has closed.
-    #[derive(Copy, Default, serde::Serialize, serde::Deserialize)]
+    #[derive(Copy, Default)]
     pub struct Round {
         pub number: u32,
         pub started_at: Millis,
@@ -116,6 +116,13 @@ crate::wire_types! {
         pub paddle: u64,
         pub amount: u64,
         pub user: String,
+    }
+
+    /// The key of a place in its auction's book, from which a page of the leaderboard goes on.
+    #[derive(Copy)]
+    pub struct PlaceCursor {
+        pub amount: u64,
+        pub order: u32,
     }
 
     #[derive(Copy)]
@@ -136,6 +143,8 @@ crate::wire_types! {
         pub created_at: Millis,
         pub version: u64,
         pub rank: Option<u64>,
+        /// For an active bid that its auction has ranked: see [`Standing::order`].
+        pub order: Option<u32>,
         /// The least total to which an active bid may be raised, where it may be.
         pub min_amount: Option<u64>,
         pub serial: Option<u32>,
@@ -152,10 +161,12 @@ crate::wire_types! {
         pub row: u32,
     }
 
-    /// A place in the ranking: a higher amount ranks first, then a lower paddle.
+    /// A place in the ranking: a higher amount ranks first, then a lower order.
     #[derive(Copy)]
     pub struct Standing {
         pub amount: u64,
+        /// Breaks ties, as the auction's `ties` says.
+        pub order: u32,
         pub paddle: u64,
     }
 
@@ -182,14 +193,13 @@ crate::wire_types! {
         pub time: Millis,
     }
 
-    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    #[derive(Copy)]
     pub struct Winner {
         pub paddle: u64,
         pub amount: u64,
         pub serial: u32,
     }
 
-    #[derive(serde::Serialize, serde::Deserialize)]
     pub struct RoundResult {
         pub round: u32,
         pub winner_count: u32,
@@ -197,10 +207,16 @@ crate::wire_types! {
         pub winners: Vec<Winner>,
     }
 
+    #[derive(Copy)]
+    pub enum ExtensionReason {
+        Bid,
+        Outage,
+    }
+
     /// Something that no subscriber may miss.
     pub enum Event {
         RoundStarted { round: u32, ends_at: Millis, gifts: u32 },
-        RoundExtended { round: u32, ends_at: Millis },
+        RoundExtended { round: u32, ends_at: Millis, reason: ExtensionReason },
         RoundClosed(RoundResult),
         RoundSettled(RoundResult),
         StatusChanged(Box<Auction>),
@@ -225,9 +241,26 @@ crate::wire_types! {
     }
 }
 
+impl Settings {
+    /// The plan of a round, counted from 1.
+    pub fn round(&self, number: u32) -> RoundPlan {
+        match &self.schedule {
+            Schedule::Uniform { round, .. } => *round,
+            Schedule::Listed(rounds) => rounds[number as usize - 1],
+        }
+    }
+
+    /// How long a round stays open after an outage near its end.
+    pub fn outage_grace_ms(&self, round: u32) -> Millis {
+        /// Long enough for a bidder to reconnect, look and bid.
+        const USUAL_MS: Millis = 30_000;
+        self.outage_grace_ms.unwrap_or(USUAL_MS.min(self.round(round).duration_ms))
+    }
+}
+
 impl Standing {
     /// Whether this place ranks at or above `line`.
     pub fn reaches(self, line: Self) -> bool {
-        (self.amount, line.paddle) >= (line.amount, self.paddle)
+        (self.amount, line.order) >= (line.amount, self.order)
     }
 }

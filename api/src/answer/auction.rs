@@ -4,7 +4,7 @@ use outcry_types::{self as model, Schedule};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Bid, Mode, Status, Wallet};
+use super::{Bid, Mode, Status, Ties, Wallet};
 use crate::field::Id;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -57,6 +57,9 @@ pub struct Auction {
     pub extension: Option<Extension>,
     pub refund_outbid: bool,
     pub max_wins_per_user: u32,
+    pub ties: Ties,
+    /// For the current round, or the first while it is scheduled.
+    pub outage_grace_ms: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -138,6 +141,7 @@ impl From<model::Collection> for Collection {
 impl From<model::Auction> for Auction {
     fn from(auction: model::Auction) -> Self {
         let settings = auction.settings;
+        let outage_grace_ms = settings.outage_grace_ms(auction.round.max(1));
         let plan = |model::RoundPlan { duration_ms, gifts }| RoundPlan { duration_ms, gifts };
         let (uniform, rounds) = match settings.schedule {
             Schedule::Uniform { round, .. } => (Some(round), None),
@@ -176,6 +180,8 @@ impl From<model::Auction> for Auction {
             }),
             refund_outbid: settings.refund_outbid,
             max_wins_per_user: settings.max_wins_per_user,
+            ties: settings.ties.into(),
+            outage_grace_ms,
         }
     }
 }

@@ -65,7 +65,7 @@ impl Accepted<'_> {
         out.extend_from_slice(br#"","userId":"#);
         json::write_string(out, bid.user);
         out.extend_from_slice(br#","amount":"#);
-        out.extend_from_slice(digits.format(bid.amount.get()).as_bytes());
+        out.extend_from_slice(digits.format(bid.offer.amount.get()).as_bytes());
         out.extend_from_slice(br#","seq":"#);
         out.extend_from_slice(digits.format(accepted.seq).as_bytes());
         out.extend_from_slice(br#","paddle":"#);

@@ -79,7 +79,7 @@ impl<T> From<Result<T, ApiError>> for Outcome<T> {
     }
 }
 
-/// Declares the public twin of an enum of the model, with conversions both ways.
+/// Declares the public twin of a shared enum, with conversions both ways.
 macro_rules! twin {
     ($(#[$attribute:meta])* $name:ident { $($variant:ident),* }) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -103,6 +103,14 @@ macro_rules! twin {
 twin!(
     #[serde(rename_all = "snake_case")]
     Mode { CarryOver, SingleBid }
+);
+twin!(
+    #[serde(rename_all = "snake_case")]
+    Ties { FirstToEnter, FirstToReach }
+);
+twin!(
+    #[serde(rename_all = "snake_case")]
+    ExtensionReason { Bid, Outage }
 );
 twin!(
     #[serde(rename_all = "snake_case")]

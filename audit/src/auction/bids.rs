@@ -3,18 +3,18 @@
 use std::cmp::Reverse;
 
 use outcry_engine::Fact;
-use outcry_types::{Acceptance, Amount, Mode, Ruling, ShardId};
+use outcry_types::{Acceptance, Amount, BidRefusal, Mode, ShardId};
 
 use super::{Auction, Bid, Bidder, State};
 use crate::{
     book::Key,
-    desk::{Broken, Desk, Message, OwnedBid, require},
+    desk::{Broken, Desk, Message, SentBid, require},
     story::Line,
 };
 
 impl Auction {
     /// The row of the bid that the offer raises, if any; or the first refusal that applies.
-    pub fn judge(&mut self, desk: &Desk, home: ShardId, offer: &OwnedBid) -> Result<Option<u32>, Ruling> {
+    pub fn judge(&mut self, desk: &Desk, home: ShardId, offer: &SentBid) -> Result<Option<u32>, BidRefusal> {
         let bidder = self.bidders.get(usize::from(home)).and_then(|bidders| bidders.get(offer.stake as usize));
         let Bidder { latest_row, wins } = bidder.copied().unwrap_or_default();
         let raised = latest_row.filter(|&row| self.bids[row as usize].state == State::Active);
@@ -24,19 +24,19 @@ impl Auction {
         };
         let max_amount = self.settings.max_bid.unwrap_or(Amount::MAX);
         if !self.is_running || self.round == 0 {
-            Err(Ruling::NotActive)
+            Err(BidRefusal::NotActive)
         } else if !self.is_open || desk.now >= self.deadline || offer.round.is_some_and(|round| round != self.round) {
-            Err(Ruling::RoundNotOpen)
+            Err(BidRefusal::RoundNotOpen)
         } else if self.settings.mode == Mode::SingleBid && latest_row.is_some() {
-            Err(Ruling::AlreadyBid)
+            Err(BidRefusal::AlreadyBid)
         } else if wins >= self.settings.max_wins_per_user {
-            Err(Ruling::AlreadyWon)
+            Err(BidRefusal::AlreadyWon)
         } else if offer.amount < min_amount {
-            Err(Ruling::TooLow { min_amount })
+            Err(BidRefusal::TooLow { min_amount })
         } else if offer.amount > max_amount {
-            Err(Ruling::TooHigh { max_amount })
+            Err(BidRefusal::TooHigh { max_amount })
         } else if offer.is_raise != raised.is_some() {
-            Err(Ruling::Crossed)
+            Err(BidRefusal::RaisedBidEnded)
         } else {
             Ok(raised)
         }
@@ -46,11 +46,11 @@ impl Auction {
         &mut self,
         desk: &mut Desk,
         home: ShardId,
-        offer: &OwnedBid,
+        offer: &SentBid,
         due: &mut Vec<Fact<'static>>,
     ) -> Result<(), Broken> {
         self.check_allowed(desk, home, offer, None)?;
-        let (row, displaced, OwnedBid { amount, stake, .. }) = (self.bids.len() as u32, self.displaced(), *offer);
+        let (row, displaced, SentBid { amount, stake, .. }) = (self.bids.len() as u32, self.displaced(), *offer);
         let paddle = self.seq + 1;
         self.bids.push(Bid { amount, paddle, stake, home, state: State::Active, serial: 0, settling: 0 });
         slot(slot(&mut self.bidders, home.into()), stake as usize).latest_row = Some(row);
@@ -68,7 +68,7 @@ impl Auction {
         &mut self,
         desk: &mut Desk,
         row: u32,
-        offer: &OwnedBid,
+        offer: &SentBid,
         due: &mut Vec<Fact<'static>>,
     ) -> Result<(), Broken> {
         self.check_allowed(desk, self.home_of(row)?, offer, Some(row))?;
@@ -83,8 +83,14 @@ impl Auction {
         home.ok_or_else(|| Broken(format!("auction {} has no bid in row {row}", self.id)))
     }
 
-    fn check_allowed(&mut self, desk: &Desk, home: ShardId, offer: &OwnedBid, raised: Option<u32>) -> Result<(), Broken> {
-        let (id, OwnedBid { auction, amount, .. }) = (self.id, *offer);
+    fn check_allowed(
+        &mut self,
+        desk: &Desk,
+        home: ShardId,
+        offer: &SentBid,
+        raised: Option<u32>,
+    ) -> Result<(), Broken> {
+        let (id, SentBid { auction, amount, .. }) = (self.id, *offer);
         require!(id == auction, "auction {id} accepts a bid that was meant for auction {auction}");
         let right = self.judge(desk, home, offer);
         require!(right.is_ok(), "auction {id} accepts a bid of {amount}, but the rules say {right:?}");

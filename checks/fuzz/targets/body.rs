@@ -32,5 +32,5 @@ fn run(terms: &outcry_types::NewAuction) {
         engine.set_time(engine.next_work_time().unwrap_or(NOW));
         while engine.receive_own() || engine.work() {}
     }
-    engine.seal(|facts| Engine::new(0, 1).replay(facts)).unwrap();
+    engine.seal(|facts| Engine::new(0, 1).replay(outcry_types::JOURNAL_FORMAT, facts)).unwrap();
 }

@@ -1,6 +1,6 @@
 //! A bid that owns its text.
 
-use outcry_types::{Amount, AuctionId, BidRequest};
+use outcry_types::{Amount, AuctionId, BidRequest, Offer};
 
 #[derive(Debug, Clone)]
 pub struct OwnedBid {
@@ -12,9 +12,17 @@ pub struct OwnedBid {
 }
 
 impl OwnedBid {
+    pub fn new(auction: AuctionId, user: &str, amount: u64) -> Self {
+        Self { auction, user: user.into(), amount, request_id: None, round: None }
+    }
+
+    pub fn with_id(self, request_id: &str) -> Self {
+        Self { request_id: Some(request_id.into()), ..self }
+    }
+
     pub fn request(&self) -> BidRequest<'_> {
         let Self { auction, ref user, amount, ref request_id, round } = *self;
         let amount = Amount::new(amount).expect("a valid amount");
-        BidRequest { auction, user, amount, request_id: request_id.as_deref(), round }
+        BidRequest { auction, user, request_id: request_id.as_deref(), offer: Offer { round, ..amount.into() } }
     }
 }

@@ -121,14 +121,14 @@ impl House {
     }
 
     pub fn bid(&mut self, bid: BidRequest<'_>) -> Result<Accepted, Refusal> {
-        let (amount, [available, ..]) = (bid.amount.get(), self.balances(bid.user));
+        let (amount, [available, ..]) = (bid.offer.amount.get(), self.balances(bid.user));
         let key = bid.request_id.map(|id| (bid.auction, bid.user.to_owned(), id.to_owned()));
         if let Some(&(first, answer)) = key.as_ref().and_then(|key| self.answers.get(key)) {
             let repeat = Accepted { duplicate: true, ..answer };
             return if first == amount { Ok(repeat) } else { Err(Refusal::IdempotencyConflict) };
         }
         let sale = self.sales.get_mut(&bid.auction).ok_or(Refusal::AuctionNotFound)?;
-        let difference = sale.judge(bid.user, amount, bid.round)?;
+        let difference = sale.judge(bid.user, amount, bid.offer.round)?;
         if difference > available {
             return Err(Refusal::InsufficientBalance);
         }
@@ -215,7 +215,10 @@ impl Sale {
             (!self.is_open || round.is_some_and(|round| round != self.round.number), Refusal::RoundNotOpen),
             (self.terms.mode == Mode::SingleBid && own().count() > 0, Refusal::AlreadyBid),
             (wins >= self.terms.max_wins_per_user.unwrap_or(1), Refusal::AlreadyWon),
-            (amount < min_amount, Refusal::BidTooLow { min_amount }),
+            (
+                amount < min_amount,
+                Refusal::BidTooLow { min_amount: Some(min_amount).filter(|&least| least <= max_amount) },
+            ),
             (amount > max_amount, Refusal::BidTooHigh { max_amount }),
         ];
         match refusals.into_iter().find(|(applies, _)| *applies) {

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use outcry_link::{Answer, Bids, Connection, Frame, Query, Receiver, ToRouter, ToShard, Transport};
+use outcry_link::{Answer, Ask, Bids, Connection, Frame, Receiver, ToRouter, ToShard, Transport, query::Subscribed};
 use outcry_types::{Accepted, AuctionEvent, AuctionId, Failure, Refusal, ShardId, UserNotice};
 use parking_lot::Mutex;
 use tokio::{
@@ -70,11 +70,14 @@ impl Client {
         Self { outside: outside.clone(), transport, follows_leases, links, feed }
     }
 
-    pub async fn call(&self, shard: ShardId, query: Query) -> Result<Answer, Failure> {
+    pub async fn call<Q: Ask>(&self, shard: ShardId, query: Q) -> Result<Q::Answer, Failure> {
+        let query = query.into();
         let deadline = Instant::now() + PATIENCE;
         let mut replies = self.send(shard, deadline, |epoch, request| ToShard::Call { epoch, request, query }).await?;
         match timeout_at(deadline, replies.recv()).await {
-            Ok(Some(ToRouter::Answer { result, .. })) => result.inspect_err(|failure| self.count(failure)),
+            Ok(Some(ToRouter::Answer { result, .. })) => {
+                result.inspect_err(|failure| self.count(failure)).and_then(Q::read)
+            }
             other => Err(self.failure(other.ok().flatten()).into()),
         }
     }
@@ -190,7 +193,7 @@ impl Receiver for Inbox {
                 request
             }
             ToRouter::Answer { request, ref result } => {
-                if let Ok(Answer::Subscribed { auction, last_event, .. }) = result {
+                if let Ok(Answer::SubscribeAuction(Subscribed { auction, last_event, .. })) = result {
                     let same = *state.last_events.entry(auction.id).or_insert(*last_event) == *last_event;
                     self.world.expect(same, || format!("events: some of {} were never sent", auction.id));
                 }

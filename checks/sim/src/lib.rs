@@ -8,7 +8,6 @@ mod alarms;
 mod checks;
 mod client;
 mod faults;
-pub mod naive;
 mod outside;
 mod plan;
 mod workload;

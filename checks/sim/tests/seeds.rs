@@ -55,13 +55,13 @@ fn forge(journals: &[Vec<bytes::Bytes>], random: &mut fastrand::Rng) -> Vec<Vec<
     let (mut old, mut new, target) = (Tip::default(), Tip::default(), random.usize(..journals[shard].len().max(1)));
     let mut forged = journals.to_vec();
     for (position, batch) in forged[shard].iter_mut().enumerate() {
-        let mut bytes = old.open(shard as u16, batch.clone()).unwrap().to_vec();
+        let mut bytes = old.open(shard as u16, batch.clone()).unwrap().facts.to_vec();
         if position == target && random.bool() {
             let place = random.usize(..bytes.len());
             bytes[place] = [0, 1, 0x7f, bytes[place].wrapping_add(1), random.u8(..)][random.usize(..5)];
         } else if position == target {
             let original = std::mem::take(&mut bytes);
-            let mut facts: Vec<_> = Fact::decode_all(&original).flatten().collect();
+            let mut facts: Vec<_> = Fact::decode_all(outcry_types::JOURNAL_FORMAT, &original).flatten().collect();
             let (one, other) = (random.usize(..facts.len()), random.usize(..facts.len()));
             match random.u8(..3) {
                 0 => _ = facts.remove(one),

@@ -14,7 +14,7 @@ use crate::{
 const SAMPLE: u32 = 10_000;
 
 pub fn measure(bids: u32) -> Result<BTreeMap<&'static str, Costs>> {
-    let keys: Vec<_> = (0..bids).zip(amounts()).map(|(row, amount)| Key { amount, row }).collect();
+    let keys: Vec<_> = (0..bids).zip(amounts()).map(|(order, amount)| Key { amount, order }).collect();
     let (ours, our_ranks) = time::<Book>(&keys);
     let (indexset, their_ranks) = time::<indexset::BTreeSet<Key>>(&keys);
     ensure!(our_ranks == their_ranks, "the book and indexset disagree on a rank");

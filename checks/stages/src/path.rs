@@ -19,8 +19,8 @@ use outcry_api::{
 };
 use outcry_engine::{Bidding, Engine, WARM_ITEMS};
 use outcry_link::Bids;
-use outcry_types::{Amount, AuctionId, BidRequest, Direction, NewAuction, Payment, ShardId, Slot};
 use outcry_store::{EmbeddedStore, ShardChoice, Store, batch::Tip};
+use outcry_types::{Amount, AuctionId, BidRequest, Direction, NewAuction, Payment, ShardId, Slot};
 
 use crate::{
     MOST_AMOUNT, amounts,
@@ -143,7 +143,7 @@ fn route(messages: &[Message<'_>]) -> Result<[Bids; 2]> {
         let Message::Bid(bid) = message else { bail!("a message is not a bid") };
         let user = &*bid.user_id.as_ref().context("a bid names no user")?.0;
         let request_id = bid.request_id.as_ref().map(|id| &*id.0);
-        let request = BidRequest { auction: bid.auction_id.0, user, amount: bid.amount.0, request_id, round: None };
+        let request = BidRequest { auction: bid.auction_id.0, user, request_id, offer: bid.offer() };
         batches[usize::from(Slot::of(user).shard(2))].push(request);
     }
     Ok(batches)

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
-use outcry_types::AuctionId;
 use outcry_store::{EmbeddedStore, ScyllaStore, ShardChoice, Store};
+use outcry_types::AuctionId;
 
 use crate::flags::{DEFAULT_KEYSPACE, Scylla};
 

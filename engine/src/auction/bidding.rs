@@ -1,6 +1,8 @@
 //! A bid's middle step: the auction ranks it or refuses it.
 
-use outcry_types::{Acceptance, Amount, Claim, Extension, Message, Mode, Placed, Refusal, Ruling, ShardId, Status};
+use outcry_types::{
+    Acceptance, Amount, BidRefusal, Extension, ForwardedBid, Message, Mode, Placed, Refusal, ShardId, Status,
+};
 
 use super::{ACTIVE, Auction, BidRow, Catalog};
 use crate::{Engine, Fact, book::Key, table::Packed};
@@ -10,33 +12,34 @@ const TICKER_BIDS: usize = 10;
 
 impl Engine {
     /// The refusal of a bid that its wallet cannot fund.
-    pub fn opinion(&mut self, claim: Claim) -> Refusal {
-        let ruling = self.auction_of(claim).and_then(|index| self.catalog.at(index).judge(claim));
-        ruling.err().and_then(Ruling::refusal).unwrap_or(Refusal::InsufficientBalance)
+    pub fn opinion(&mut self, bid: ForwardedBid) -> Refusal {
+        let refusal = self.auction_of(bid).and_then(|index| self.catalog.at(index).judge(bid));
+        refusal.err().and_then(BidRefusal::told).unwrap_or(Refusal::InsufficientBalance)
     }
 
     #[inline]
-    pub(crate) fn take_bid(&mut self, home: ShardId, claim: Claim, stake: u32, user: &str) {
-        if let Err(ruling) = self.rank_bid(home, claim, stake, user) {
-            self.record(Fact::BidRefused { home, ruling });
+    pub(crate) fn take_bid(&mut self, home: ShardId, bid: ForwardedBid, stake: u32, user: &str) {
+        if let Err(refusal) = self.rank_bid(home, bid, stake, user) {
+            self.record(Fact::BidRefused { home, refusal });
         }
     }
 
     #[inline(always)]
-    fn rank_bid(&mut self, home: ShardId, claim: Claim, stake: u32, user: &str) -> Result<(), Ruling> {
-        let index = self.auction_of(claim)?;
-        if let Some(row) = claim.held_row {
+    fn rank_bid(&mut self, home: ShardId, bid: ForwardedBid, stake: u32, user: &str) -> Result<(), BidRefusal> {
+        let index = self.auction_of(bid)?;
+        if let Some(row) = bid.held_row {
             self.settle_if_owed(index, row);
         }
-        let (now, amount, auction) = (self.now, claim.amount, self.catalog.at(index));
-        auction.judge(claim)?;
-        let extended_end = auction.extended_end(now, amount, claim.held_row);
-        match claim.held_row {
+        let (now, amount, auction) = (self.now, bid.offer.amount.get(), self.catalog.at(index));
+        auction.judge(bid)?;
+        let extended_end = auction.extended_end(now, amount, bid.held_row);
+        match bid.held_row {
             Some(row) => self.record(Fact::BidRaised { auction: index, row, amount }),
             None => {
                 let displaced = auction.last_safe_place();
                 self.record(Fact::BidPlaced { auction: index, home, stake, user, amount });
-                if let Some(Key { row, .. }) = displaced {
+                if let Some(key) = displaced {
+                    let row = self.catalog.at(index).bids().row(key);
                     self.record(Fact::Outbid { auction: index, row });
                 }
             }
@@ -49,8 +52,8 @@ impl Engine {
 
     /// The auction as it is now, however late its timer is.
     #[inline]
-    fn auction_of(&mut self, claim: Claim) -> Result<u32, Ruling> {
-        let index = self.catalog.find(claim.auction).map_err(|_| Ruling::NotFound)?;
+    fn auction_of(&mut self, bid: ForwardedBid) -> Result<u32, BidRefusal> {
+        let index = self.catalog.find(bid.auction).map_err(|_| BidRefusal::NotFound)?;
         self.pass_deadlines(index);
         Ok(index)
     }
@@ -69,7 +72,7 @@ impl Engine {
             home: home.try_into().expect("at most 256 shards"),
             state: ACTIVE,
         });
-        self.enter_book(index, home, Key { amount, row }, paddle.get());
+        self.enter_book(index, home, (row, amount), paddle.get());
     }
 
     #[inline]
@@ -79,24 +82,24 @@ impl Engine {
         let bid = &mut bids.rows[row];
         bid.amount = Packed::new(amount);
         let (home, paddle) = (bid.home.into(), bid.paddle.get());
-        self.enter_book(index, home, Key { amount, row }, paddle);
+        self.enter_book(index, home, (row, amount), paddle);
     }
 
-    pub(crate) fn bid_refused(&mut self, home: ShardId, ruling: Ruling) {
-        self.peers[usize::from(home)].outbox.push(Message::Refused(ruling));
+    pub(crate) fn bid_refused(&mut self, home: ShardId, refusal: BidRefusal) {
+        self.peers[usize::from(home)].outbox.push(Message::Refused(refusal));
     }
 
     #[inline(always)]
-    fn enter_book(&mut self, index: u32, home: ShardId, key: Key, paddle: u64) {
+    fn enter_book(&mut self, index: u32, home: ShardId, (row, amount): (u32, u64), paddle: u64) {
         let auction = self.catalog.change(index);
         auction.accepted += 1;
-        let acceptance = Acceptance { row: key.row, seq: auction.accepted, paddle, round: auction.round.number };
+        let acceptance = Acceptance { row, seq: auction.accepted, paddle, round: auction.round.number };
         let bids = auction.bids();
-        bids.book.insert(key);
+        bids.enter(row, amount);
         if bids.placed.len() == TICKER_BIDS {
             bids.placed.pop_front();
         }
-        bids.placed.push_back(Placed { paddle, amount: key.amount, time: self.now });
+        bids.placed.push_back(Placed { paddle, amount, time: self.now });
         self.peers[usize::from(home)].outbox.push(Message::Accepted(acceptance));
     }
 }
@@ -104,31 +107,35 @@ impl Engine {
 impl Auction {
     /// The first refusal that applies, in the order of the rules.
     #[inline]
-    fn judge(&mut self, claim: Claim) -> Result<(), Ruling> {
+    fn judge(&mut self, bid: ForwardedBid) -> Result<(), BidRefusal> {
         if self.status != Status::Active {
-            return Err(Ruling::NotActive);
-        } else if !self.round_open || claim.round.is_some_and(|round| round != self.round.number) {
-            return Err(Ruling::RoundNotOpen);
-        } else if claim.has_bid && self.settings.mode == Mode::SingleBid {
-            return Err(Ruling::AlreadyBid);
+            return Err(BidRefusal::NotActive);
+        } else if !self.round_open || bid.offer.round.is_some_and(|round| round != self.round.number) {
+            return Err(BidRefusal::RoundNotOpen);
+        } else if bid.has_bid && self.settings.mode == Mode::SingleBid {
+            return Err(BidRefusal::AlreadyBid);
         }
         // The wallet's side may not know yet that the bid for which it holds money has ended.
         let bids = self.bids();
-        let raised = claim.held_row.filter(|&row| bids.is_in_book(row)).map(|row| bids.key(row).amount);
-        let won_since = claim.held_row.and_then(|row| bids.rows.get(row)).is_some_and(|bid| bid.serial.get() > 0);
-        if claim.wins.saturating_add(won_since.into()) >= self.settings.max_wins_per_user {
-            return Err(Ruling::AlreadyWon);
+        let raised = bid.held_row.filter(|&row| bids.is_in_book(row)).map(|row| bids.key(row).amount);
+        let won_since = bid.held_row.and_then(|row| bids.rows.get(row)).is_some_and(|bid| bid.serial.get() > 0);
+        if bid.wins.saturating_add(won_since.into()) >= self.settings.max_wins_per_user {
+            return Err(BidRefusal::AlreadyWon);
         }
         let min_amount = match raised {
             Some(amount) => amount + self.settings.min_raise,
             None => self.last_safe_place().map_or(self.settings.min_bid, |key| key.amount + 1),
         };
-        if claim.amount < min_amount {
-            Err(Ruling::TooLow { min_amount })
-        } else if claim.amount > self.max_amount() {
-            Err(Ruling::TooHigh { max_amount: self.max_amount() })
-        } else if claim.held_row.is_some() && raised.is_none() {
-            Err(Ruling::Crossed)
+        if bid.offer.amount.get() < min_amount {
+            Err(if min_amount > self.max_amount() {
+                BidRefusal::NoAmountLeft
+            } else {
+                BidRefusal::TooLow { min_amount }
+            })
+        } else if bid.offer.amount.get() > self.max_amount() {
+            Err(BidRefusal::TooHigh { max_amount: self.max_amount() })
+        } else if bid.held_row.is_some() && raised.is_none() {
+            Err(BidRefusal::RaisedBidEnded)
         } else {
             Ok(())
         }
@@ -155,7 +162,7 @@ impl Auction {
             return None;
         }
         let bids = self.bids();
-        let key = Key { amount, row: raised_row.unwrap_or(bids.rows.next_row()) };
+        let key = bids.next_key(raised_row.unwrap_or(bids.rows.next_row()), amount);
         let in_top = bids.book.at_rank(top as usize).is_none_or(|last| key > last);
         let moves = in_top && raised_row.is_none_or(|row| bids.book.rank(key) != bids.rank(row));
         moves.then_some(ends_at + window_ms)
@@ -166,9 +173,9 @@ impl Catalog {
     /// Reads the rows that these bids raise, or the ends of the tables that they add to, so that the misses overlap.
     pub fn warm_messages(&self, messages: &[Message]) {
         let bytes = messages.iter().filter_map(|message| {
-            let Message::Bid { claim, .. } = message else { return None };
-            let bids = self.auctions.get(claim.auction.index() as usize)?.bids.as_ref()?;
-            Some(match claim.held_row {
+            let Message::Bid { bid, .. } = message else { return None };
+            let bids = self.auctions.get(bid.auction.index() as usize)?.bids.as_ref()?;
+            Some(match bid.held_row {
                 Some(row) => bids.rows.get(row)?.state,
                 None => bids.rows.last_byte() ^ bids.names.bytes.last_byte(),
             })

@@ -4,31 +4,40 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use outcry_types::{
     AuctionId, Collection, CollectionId, Failure, Id, Millis, NewAuction, NewCollection, Refusal, Round, Settings,
-    Slot, Status,
+    Slot, Status, Ties,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Auction, settings};
-use crate::{Engine, Fact, codec, fact::Receipt, table::Table};
+use super::{Auction, Bids, settings};
+use crate::{Engine, Fact, fact::Receipt, stored, table::Table};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Catalog {
-    /// Each with the index of its latest auction.
-    pub(super) collections: Vec<(Collection, Option<u32>)>,
+    pub(super) collections: Vec<Supply>,
     pub(super) auctions: Vec<Auction>,
     /// For each request id that created something, the digest of the request and what it made.
     receipts: BTreeMap<[u8; 16], ([u8; 16], Id)>,
     /// The auctions that have not ended.
     pub(super) live: BTreeSet<u32>,
+    #[serde(skip)]
     pub(super) deadlines: BTreeSet<(Millis, u32)>,
     /// The auctions with something to settle, in the order in which they get their turn.
     pub(super) settling: VecDeque<u32>,
+    /// How far the time in new ids is ahead of the clock, which was set back by that much.
+    pub ids_ahead_ms: Millis,
     /// The auctions whose version has moved since the last tick, and a bit for each auction that says so.
     #[serde(skip)]
     changed: (Vec<u32>, Vec<bool>),
     /// The auctions whose deadline has moved since the caller last asked.
     #[serde(skip)]
     pub(super) moved_deadlines: BTreeSet<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Supply {
+    #[serde(with = "stored")]
+    pub collection: Collection,
+    latest_auction: Option<u32>,
 }
 
 /// Request ids of collections and of auctions are kept apart.
@@ -38,7 +47,7 @@ const AUCTION_SCOPE: u64 = 2;
 impl Engine {
     pub fn create_collection(&mut self, slot: Slot, new: &NewCollection) -> Result<CollectionId, Failure> {
         let NewCollection { name, total_gifts, image_url, request_id } = new.clone();
-        let receipt = receipt(COLLECTION_SCOPE, request_id.as_deref(), &(&name, total_gifts, &image_url));
+        let receipt = receipt(COLLECTION_SCOPE, request_id.as_deref(), || stored::collection_request(new));
         if let Some(first) = self.catalog.made_by(receipt.as_deref())? {
             return Ok(first);
         }
@@ -53,11 +62,11 @@ impl Engine {
         new: &NewAuction,
         draw: impl FnOnce() -> Option<u64>,
     ) -> Result<Option<AuctionId>, Failure> {
-        let receipt = receipt(AUCTION_SCOPE, new.request_id.as_deref(), new);
+        let receipt = receipt(AUCTION_SCOPE, new.request_id.as_deref(), || stored::auction_request(new));
         if let Some(first) = self.catalog.made_by(receipt.as_deref())? {
             return Ok(Some(first));
         }
-        settings::check(new)?;
+        settings::check(new, self.now)?;
         let (collection, running) = match new.collection {
             Some(id) => self.collection_for_sale(id, new.replace_active).map(|(it, running)| (Some(it), running))?,
             None => (None, None),
@@ -75,21 +84,21 @@ impl Engine {
             Some(collection) => collection.id,
             None => self.add_collection(slot, settings.name.clone(), None, settings.total_gifts, None),
         };
-        let id = Id::auction(self.now, self.catalog.auctions.len() as u32, collection.slot());
+        let id = Id::auction(self.id_time(), self.catalog.auctions.len() as u32, collection.slot());
         self.record(Fact::AuctionCreated { id, number, collection, settings: Box::new(settings), receipt });
         self.pass_deadlines(id.index());
         Ok(Some(id))
     }
 
     pub fn collection(&self, id: CollectionId) -> Result<&Collection, Refusal> {
-        let found = self.catalog.collections.get(id.index() as usize).map(|(collection, _)| collection);
+        let found = self.catalog.collections.get(id.index() as usize).map(|supply| &supply.collection);
         found.filter(|collection| collection.id == id).ok_or(Refusal::CollectionNotFound)
     }
 
     /// By id.
     pub fn collections(&self, after: Option<CollectionId>) -> impl Iterator<Item = &Collection> {
         let all = &self.catalog.collections;
-        all[all.partition_point(|(collection, _)| Some(collection.id) <= after)..].iter().map(|(it, _)| it)
+        all[all.partition_point(|supply| Some(supply.collection.id) <= after)..].iter().map(|it| &it.collection)
     }
 
     /// The auctions that changed since the last call.
@@ -102,7 +111,7 @@ impl Engine {
     /// The collection, and its running auction if that may be replaced.
     fn collection_for_sale(&mut self, id: CollectionId, replace: bool) -> Result<(Collection, Option<u32>), Refusal> {
         self.collection(id)?;
-        let latest = self.catalog.collections[id.index() as usize].1;
+        let latest = self.catalog.collections[id.index() as usize].latest_auction;
         latest.into_iter().for_each(|index| self.pass_deadlines(index));
         match latest.filter(|&index| self.catalog.auctions[index as usize].is_running()) {
             Some(_) if !replace => Err(Refusal::CollectionBusy),
@@ -118,7 +127,7 @@ impl Engine {
         total_gifts: u32,
         receipt: Option<Box<Receipt>>,
     ) -> CollectionId {
-        let id = Id::collection(self.now, self.catalog.collections.len() as u32, slot);
+        let id = Id::collection(self.id_time(), self.catalog.collections.len() as u32, slot);
         let collection = Box::new(Collection { id, name, image_url, total_gifts, sold_gifts: 0 });
         self.record(Fact::CollectionCreated { collection, receipt });
         id
@@ -128,7 +137,7 @@ impl Engine {
 impl Catalog {
     pub fn collection_created(&mut self, collection: Collection, receipt: Option<Box<Receipt>>) {
         self.keep(receipt, collection.id);
-        self.collections.push((collection, None));
+        self.collections.push(Supply { collection, latest_auction: None });
     }
 
     pub fn auction_created(
@@ -141,8 +150,8 @@ impl Catalog {
     ) {
         self.keep(receipt, id);
         let index = id.index();
-        let (supply, latest) = &mut self.collections[collection.index() as usize];
-        *latest = Some(index);
+        let supply = &mut self.collections[collection.index() as usize];
+        supply.latest_auction = Some(index);
         self.deadlines.insert((settings.starts_at, index));
         self.moved_deadlines.insert(index);
         self.live.insert(index);
@@ -157,11 +166,15 @@ impl Catalog {
             round: Round::default(),
             round_open: false,
             extensions: 0,
+            outages: Default::default(),
             closed_rounds: Vec::new(),
-            first_serial: supply.sold_gifts + 1,
+            first_serial: supply.collection.sold_gifts + 1,
             gifts_left: settings.total_gifts,
             accepted: 0,
-            bids: Some(Box::default()),
+            bids: Some(Box::new(Bids {
+                reached: (settings.ties == Ties::FirstToReach).then(Default::default),
+                ..Bids::default()
+            })),
             settings,
         });
         self.changed.1.push(false);
@@ -180,12 +193,14 @@ impl Catalog {
 
     pub fn tables(&mut self) -> impl Iterator<Item = &mut dyn Table> {
         let all = self.auctions.iter_mut().filter_map(|auction| auction.bids.as_deref_mut());
-        all.flat_map(|bids| [&mut bids.rows as &mut dyn Table, &mut bids.names.bytes])
+        all.flat_map(Bids::tables)
     }
 
     pub fn reindex(&mut self) {
         self.changed.1 = vec![false; self.auctions.len()];
         self.moved_deadlines = self.live.clone();
+        self.deadlines =
+            self.live.iter().filter_map(|&index| Some((self.auctions[index as usize].deadline()?, index))).collect();
         for bids in self.auctions.iter_mut().filter_map(|auction| auction.bids.as_mut()) {
             for row in bids.closed_rows..bids.rows.next_row() {
                 if bids.is_in_book(row) {
@@ -229,9 +244,8 @@ impl Catalog {
     }
 }
 
-fn receipt(scope: u64, request_id: Option<&str>, request: &impl Serialize) -> Option<Box<Receipt>> {
-    let request_id = codec::digest(scope, request_id?.as_bytes());
-    let mut bytes = Vec::new();
-    codec::encode(request, &mut bytes);
-    Some(Box::new(Receipt { request_id, contents: codec::digest(scope, &bytes) }))
+fn receipt(scope: u64, request_id: Option<&str>, contents: impl FnOnce() -> Vec<u8>) -> Option<Box<Receipt>> {
+    let request_id = stored::digest(scope, request_id?.as_bytes());
+
+    Some(Box::new(Receipt { request_id, contents: stored::digest(scope, &contents()) }))
 }

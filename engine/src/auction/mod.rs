@@ -5,6 +5,7 @@ mod catalog;
 mod rounds;
 mod settings;
 mod settle;
+mod time;
 mod views;
 
 use std::collections::VecDeque;
@@ -16,7 +17,8 @@ pub(crate) use catalog::Catalog;
 
 use crate::{
     book::{Book, Key},
-    table::{Name, Names, Packed, Paged, row},
+    stored,
+    table::{Name, Names, Packed, Paged, Table, row},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -24,16 +26,22 @@ struct Auction {
     id: AuctionId,
     number: u64,
     collection: CollectionId,
+    #[serde(with = "stored")]
     settings: Settings,
+    #[serde(with = "stored")]
     status: Status,
     cancelled: bool,
     version: u64,
     /// How many events it has had.
     events: u64,
     /// The latest round that has started. Its number is 0 before the first.
+    #[serde(with = "stored")]
     round: Round,
     round_open: bool,
+    /// How often bids have extended the open round.
     extensions: u32,
+    outages: time::Outages,
+    #[serde(with = "stored")]
     closed_rounds: Vec<Round>,
     first_serial: u32,
     gifts_left: u32,
@@ -48,6 +56,8 @@ struct Auction {
 struct Bids {
     rows: Paged<BidRow>,
     names: Names,
+    /// Under `first_to_reach`. Otherwise a bid's order in the book is its row.
+    reached: Option<Reached>,
     /// The rows before this one are out of the book: those that are still [`ACTIVE`] are owed a refund.
     closed_rows: u32,
     /// The rows before this one have been sent any refund that they were owed.
@@ -65,9 +75,17 @@ struct Bids {
     placed: VecDeque<Placed>,
 }
 
+/// The order in which bids reached their amounts. Each accepted bid or raise takes the next.
+#[derive(Default, Serialize, Deserialize)]
+struct Reached {
+    order_by_row: Paged<Packed<4>>,
+    row_by_order: Paged<Packed<4>>,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 struct Settling {
     /// `None` for a cancellation.
+    #[serde(with = "stored")]
     result: Option<RoundResult>,
     /// The winners' rows, by serial. Those whose capture has been sent are dropped from the front as they are passed.
     winners: VecDeque<u32>,
@@ -127,7 +145,38 @@ impl Bids {
 
     #[inline]
     fn key(&self, row: u32) -> Key {
-        Key { amount: self.rows[row].amount.get(), row }
+        let order = self.reached.as_ref().map_or(row, |reached| reached.order_by_row[row].small());
+        Key { amount: self.rows[row].amount.get(), order }
+    }
+
+    #[inline]
+    fn row(&self, key: Key) -> u32 {
+        self.reached.as_ref().map_or(key.order, |reached| reached.row_by_order[key.order].small())
+    }
+
+    /// The key that the bid in `row` gets if it is placed or raised now.
+    #[inline]
+    fn next_key(&self, row: u32, amount: u64) -> Key {
+        Key { amount, order: self.reached.as_ref().map_or(row, |reached| reached.row_by_order.next_row()) }
+    }
+
+    /// Puts a bid that was just placed or raised into the book.
+    #[inline(always)]
+    fn enter(&mut self, row: u32, amount: u64) {
+        self.book.insert(self.next_key(row, amount));
+        if let Some(Reached { order_by_row, row_by_order }) = &mut self.reached {
+            let order = Packed::new(row_by_order.push(Packed::new(row)));
+            if row == order_by_row.next_row() {
+                order_by_row.push(order);
+            }
+            order_by_row[row] = order;
+        }
+    }
+
+    fn tables(&mut self) -> impl Iterator<Item = &mut dyn Table> {
+        let reached =
+            self.reached.iter_mut().flat_map(|it| [&mut it.order_by_row as &mut dyn Table, &mut it.row_by_order]);
+        [&mut self.rows as &mut dyn Table, &mut self.names.bytes].into_iter().chain(reached)
     }
 
     fn rank(&mut self, row: u32) -> usize {

@@ -1,14 +1,16 @@
 //! An auction's course: rounds start, extend and close, and the auction is cancelled or ends.
 
+use std::collections::VecDeque;
+
 use outcry_types::{
-    AuctionEvent, AuctionId, Event, Message, Millis, Mode, Refusal, Round, RoundResult, Schedule, Status, Winner,
+    AuctionEvent, AuctionId, Event, ExtensionReason, Message, Millis, Mode, Refusal, Round, RoundResult, Status, Winner,
 };
 
 use super::{Auction, OWED_CAPTURE, Settling};
 use crate::{Engine, Fact, table::Packed};
 
-/// A deadline that is met later than this was missed in an outage, and the next round starts afresh.
-const OUTAGE_MS: Millis = 1000;
+/// After a close or a start that is later than this, the round starts then, so as to get its full length.
+const LATE_MS: Millis = 1000;
 /// How many winners a round's events name.
 const WINNERS_SHOWN: usize = 100;
 
@@ -65,15 +67,12 @@ impl Engine {
                 return;
             }
         }
-        self.start_round(index, if self.now - deadline > OUTAGE_MS { self.now } else { deadline });
+        self.start_round(index, if self.now - deadline > LATE_MS { self.now } else { deadline });
     }
 
     pub(super) fn start_round(&mut self, index: u32, starts_at: Millis) {
         let Auction { settings, round, gifts_left, .. } = self.catalog.at(index);
-        let plan = match &settings.schedule {
-            Schedule::Uniform { round, .. } => *round,
-            Schedule::Listed(rounds) => rounds[round.number as usize],
-        };
+        let plan = settings.round(round.number + 1);
         let offers_all = settings.mode == Mode::CarryOver && round.number + 1 == settings.last_round;
         let gifts = if offers_all { *gifts_left } else { plan.gifts.min(*gifts_left) };
         self.record(Fact::RoundStarted { auction: index, starts_at, ends_at: starts_at + plan.duration_ms, gifts });
@@ -84,6 +83,7 @@ impl Engine {
             let number = auction.round.number + 1;
             auction.round = Round { number, started_at, ended_at: ends_at, gifts, ..Round::default() };
             (auction.status, auction.round_open, auction.extensions) = (Status::Active, true, 0);
+            auction.outages = Default::default();
             number
         });
         if round == 1 {
@@ -98,7 +98,7 @@ impl Engine {
             auction.extensions += 1;
             auction.round.number
         });
-        self.announce(index, Event::RoundExtended { round, ends_at });
+        self.announce(index, Event::RoundExtended { round, ends_at, reason: ExtensionReason::Bid });
     }
 
     pub(crate) fn round_closed(&mut self, index: u32, winner_count: u32, losers_refunded: bool, last: bool) {
@@ -109,11 +109,12 @@ impl Engine {
             let keys = bids.book.take_best(winner_count as usize);
             assert_eq!(keys.len(), winner_count as usize, "a bid for every winner");
             let mut winners = Vec::new();
-            for (key, serial) in keys.iter().zip(first_serial..) {
-                let bid = &mut bids.rows[key.row];
+            let rows: VecDeque<u32> = keys.iter().map(|&key| bids.row(key)).collect();
+            for (&row, serial) in rows.iter().zip(first_serial..) {
+                let bid = &mut bids.rows[row];
                 (bid.serial, bid.state) = (Packed::new(serial), OWED_CAPTURE);
                 if winners.len() < WINNERS_SHOWN {
-                    winners.push(Winner { paddle: bid.paddle.get(), amount: key.amount, serial });
+                    winners.push(Winner { paddle: bid.paddle.get(), amount: bid.amount.get(), serial });
                 }
             }
             bids.owed += u64::from(winner_count);
@@ -129,10 +130,13 @@ impl Engine {
                 auction.status = Status::Finalizing;
             }
             let result = RoundResult { round, winner_count, winners };
-            let winners = keys.iter().map(|key| key.row).collect();
-            (auction.collection, result.clone(), Settling { result: Some(result), winners, ..Settling::default() })
+            (
+                auction.collection,
+                result.clone(),
+                Settling { result: Some(result), winners: rows, ..Settling::default() },
+            )
         });
-        self.catalog.collections[collection.index() as usize].0.sold_gifts += winner_count;
+        self.catalog.collections[collection.index() as usize].collection.sold_gifts += winner_count;
         self.begin_settling(index, settling);
         self.announce(index, Event::RoundClosed(result));
         if last {
@@ -166,13 +170,13 @@ impl Engine {
         self.events.push(AuctionEvent { auction: auction.id, number: auction.events, time: self.now, event });
     }
 
-    fn announce_status(&mut self, index: u32) {
+    pub(super) fn announce_status(&mut self, index: u32) {
         let view = self.catalog.at(index).view();
         self.announce(index, Event::StatusChanged(Box::new(view)));
     }
 
     /// Makes a change that may move the auction's deadline.
-    fn step<T>(&mut self, index: u32, change: impl FnOnce(&mut Auction) -> T) -> T {
+    pub(super) fn step<T>(&mut self, index: u32, change: impl FnOnce(&mut Auction) -> T) -> T {
         let auction = self.catalog.change(index);
         let before = auction.deadline();
         let result = change(auction);

@@ -2,11 +2,14 @@
 
 use outcry_types::{Collection, Failure, Millis, Mode, NewAuction, Refusal, RoundPlan, Schedule, Settings, limits};
 
-/// A lower `startsAt` is before 1973, and so surely in seconds. Starting such an auction at once would be costly.
+/// A lower `startsAt` is before 1973, and so surely in seconds.
 const EARLIEST_START: Millis = 100_000_000_000;
 
+/// A start that lies further back is a slip, such as the wrong month or year.
+const OLDEST_START_MS: Millis = 24 * 3600 * 1000;
+
 /// Everything that can be judged without the collection.
-pub(super) fn check(new: &NewAuction) -> Result<(), Failure> {
+pub(super) fn check(new: &NewAuction, now: Millis) -> Result<(), Failure> {
     if new.mode == Mode::SingleBid {
         let options = [
             ("rounds", new.rounds.is_some()),
@@ -43,6 +46,10 @@ pub(super) fn check(new: &NewAuction) -> Result<(), Failure> {
     require(
         new.starts_at.is_none_or(|time| (EARLIEST_START..=limits::LATEST_TIME_MS).contains(&time)),
         format_args!("startsAt: must be in Unix milliseconds (not seconds) or RFC 3339, and from 1974 to 9999"),
+    )?;
+    require(
+        new.starts_at.is_none_or(|time| time + OLDEST_START_MS >= now),
+        format_args!("startsAt: is over a day in the past; leave it out to start now"),
     )?;
     require(
         !new.replace_active || new.collection.is_some(),
@@ -91,6 +98,8 @@ pub(super) fn resolve(new: &NewAuction, collection: Option<&Collection>, now: Mi
         extension: new.extension,
         refund_outbid: new.refund_outbid,
         max_wins_per_user: new.max_wins_per_user.unwrap_or(1),
+        ties: new.ties,
+        outage_grace_ms: new.outage_grace_ms,
     })
 }
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use outcry_types::{
-    self as model, AuctionId, Bid, BidStatus, CollectionId, Mode, Place, Refusal, Round, Schedule, Stake, Standing,
-    Status, Tick,
+    self as model, AuctionId, Bid, BidStatus, CollectionId, Mode, Place, PlaceCursor, Refusal, Round, Schedule, Stake,
+    Standing, Status, Tick,
 };
 
 use super::Auction;
@@ -38,19 +38,30 @@ impl Engine {
         self.catalog.live.iter().rev().map(|&index| self.catalog.auctions[index as usize].view())
     }
 
-    /// Some places, and the number of active bids.
-    pub fn leaderboard(&mut self, id: AuctionId, offset: u64, limit: usize) -> Result<(Vec<Place>, u64), Refusal> {
-        let Some(bids) = self.find_auction(id)?.bids.as_deref_mut() else { return Ok((Vec::new(), 0)) };
-        let offset = offset.min(bids.book.len() as u64);
-        let places = bids.book.best(offset as usize).take(limit).zip(offset + 1..).map(|(key, rank)| {
-            let bid = &bids.rows[key.row];
+    /// The places below `after`, or else from rank `offset + 1`; and where to go on, unless that was all.
+    pub fn leaderboard(
+        &mut self,
+        id: AuctionId,
+        after: Option<PlaceCursor>,
+        offset: u64,
+        limit: usize,
+    ) -> Result<(Vec<Place>, Option<PlaceCursor>), Refusal> {
+        let Some(bids) = self.find_auction(id)?.bids.as_deref_mut() else { return Ok((Vec::new(), None)) };
+        let offset = match after {
+            Some(PlaceCursor { amount, order }) => bids.book.rank(Key { amount, order: order.saturating_add(1) }) - 1,
+            None => bids.book.len().min(offset as usize),
+        };
+        let keys: Vec<_> = bids.book.best(offset).take(limit).collect();
+        let places = keys.iter().zip(offset as u64 + 1..).map(|(&key, rank)| {
+            let bid = &bids.rows[bids.row(key)];
             Place { rank, paddle: bid.paddle.get(), amount: key.amount, user: bids.names.text(bid.name).into() }
         });
-        Ok((places.collect(), bids.book.len() as u64))
+        let last = keys.last().filter(|_| offset + keys.len() < bids.book.len());
+        Ok((places.collect(), last.map(|&Key { amount, order }| PlaceCursor { amount, order })))
     }
 
     pub fn top(&mut self, id: AuctionId) -> Result<Vec<Place>, Refusal> {
-        Ok(self.leaderboard(id, 0, TOP_PLACES)?.0)
+        Ok(self.leaderboard(id, None, 0, TOP_PLACES)?.0)
     }
 
     pub fn closed_rounds(&mut self, id: AuctionId) -> Result<&[Round], Refusal> {
@@ -81,10 +92,10 @@ impl Engine {
         let bid = Bid { amount: held.amount.get(), version, round, ..bid };
         Ok(match held.serial.small() {
             0 if bids.is_in_book(row) => {
-                let rank = bids.rank(row) as u64;
+                let (rank, order) = (bids.rank(row) as u64, Some(bids.key(row).order));
                 let min_amount = Some(bid.amount + auction.settings.min_raise)
                     .filter(|&least| auction.settings.mode == Mode::CarryOver && least <= auction.max_amount());
-                Bid { rank: Some(rank), min_amount, winning: rank <= auction.round.gifts.into(), ..bid }
+                Bid { rank: Some(rank), order, min_amount, winning: rank <= auction.round.gifts.into(), ..bid }
             }
             0 => Bid { status: BidStatus::Refunded, ..bid },
             serial => {
@@ -96,17 +107,17 @@ impl Engine {
 
     /// The book at a glance, without its latest bids: see [`Self::take_placed`].
     pub fn tick(&mut self, id: AuctionId) -> Result<Tick, Refusal> {
-        let (time, top) = (self.now, self.top(id)?);
+        let time = self.now;
         let auction = self.find_auction(id)?;
-        let line = auction.line();
+        let top: Vec<_> = auction.bids.iter_mut().flat_map(|bids| bids.book.best(0).take(TOP_PLACES)).collect();
         Ok(Tick {
             auction: id,
             version: auction.version,
-            top: top.iter().map(|place| Standing { amount: place.amount, paddle: place.paddle }).collect(),
+            top: top.into_iter().map(|key| auction.standing(key)).collect(),
             active_bids: auction.active_bids(),
             accepted_bids: auction.accepted,
             price_to_win: auction.price_to_win(),
-            line: line.map(|key| Standing { amount: key.amount, paddle: auction.bids().rows[key.row].paddle.get() }),
+            line: auction.line().map(|key| auction.standing(key)),
             placed: Vec::new(),
             time,
         })
@@ -148,6 +159,11 @@ impl Auction {
             accepted_bids: self.accepted,
             price_to_win: self.price_to_win(),
         }
+    }
+
+    fn standing(&mut self, key: Key) -> Standing {
+        let bids = self.bids();
+        Standing { amount: key.amount, order: key.order, paddle: bids.rows[bids.row(key)].paddle.get() }
     }
 
     fn active_bids(&self) -> u64 {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     fact::Entry,
+    stored,
     table::{Index, Name, Names, Packed, Paged, Table, row},
 };
 
@@ -14,6 +15,7 @@ pub(super) struct Accounts {
     pub names: Names,
     #[serde(skip)]
     pub index: Index,
+    #[serde(with = "stored")]
     pub totals: Totals,
 }
 

@@ -1,8 +1,8 @@
 //! A bid's first and last steps: lock the money, and apply the auction's verdict and settlement.
 
 use outcry_types::{
-    Acceptance, Accepted, AuctionId, BidRequest, Claim, Ending, EntryKind, Gift, Millis, Refusal, Ruling, ShardId,
-    Stake,
+    Acceptance, Accepted, AuctionId, BidRefusal, BidRequest, Ending, EntryKind, ForwardedBid, Gift, Millis, Offer,
+    Refusal, ShardId, Stake,
 };
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ use super::{
     Wallets,
     stakes::{NO_REQUEST, StakeRow, Stakes},
 };
-use crate::{Engine, Fact, codec, fact::Entry};
+use crate::{Engine, Fact, fact::Entry, stored};
 
 /// How long after an auction ends its bids' request ids are remembered.
 const REMEMBER_MS: Millis = 3_600_000;
@@ -24,7 +24,7 @@ pub enum Bidding {
     /// The bidder has a bid in flight there. Offer this one again once that is decided.
     Behind(Bidder),
     /// The wallet cannot fund it. The auction's shard says which refusal comes first: see [`Engine::opinion`].
-    Unfunded(Claim),
+    Unfunded(ForwardedBid),
 }
 
 /// One user in one auction.
@@ -42,7 +42,7 @@ pub struct Decided {
 
 /// A bid that awaits its verdict.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Flight {
+pub(super) struct PendingBid {
     pub auction: AuctionId,
     pub stake: u32,
     wallet: u32,
@@ -57,8 +57,8 @@ pub(super) struct Flight {
 impl Engine {
     /// Call [`Self::warm_bids`] on a batch first. Without `credit`, a bid that would have to be sent is refused.
     pub fn bid(&mut self, bid: BidRequest<'_>, ticket: u64, credit: bool) -> Bidding {
-        let BidRequest { auction, user, request_id, round, .. } = bid;
-        let total = bid.amount.get();
+        let BidRequest { auction, user, request_id, offer } = bid;
+        let total = offer.amount.get();
         let wallet = self.wallets.accounts.find(user);
         let stakes = self.wallets.stakes.get(&auction);
         let mut stake = stakes.map_or(0, |stakes| stakes.rows.next_row());
@@ -80,18 +80,18 @@ impl Engine {
         }
         let difference = total.saturating_sub(row.held());
         let Some(wallet) = wallet.filter(|_| difference <= self.wallets.accounts.view(wallet).available) else {
-            return Bidding::Unfunded(row.claim(auction, total, round));
+            return Bidding::Unfunded(row.forward(auction, offer));
         };
         let entry = self.wallets.accounts.entry(wallet, user, difference);
-        self.record(Fact::BidSent { entry, auction, stake, total, round, request_id });
-        let flights = &mut self.wallets.flights[usize::from(auction.slot().shard(self.peers.len() as u16))];
-        flights.back_mut().expect("just sent").ticket = Some(ticket);
+        self.record(Fact::BidSent { entry, auction, stake, offer, request_id });
+        let pending = &mut self.wallets.pending[usize::from(auction.slot().shard(self.peers.len() as u16))];
+        pending.back_mut().expect("just sent").ticket = Some(ticket);
         Bidding::Sent
     }
 
     /// How many bids await a verdict from `peer`.
     pub fn in_flight(&self, peer: ShardId) -> usize {
-        self.wallets.flights[usize::from(peer)].len()
+        self.wallets.pending[usize::from(peer)].len()
     }
 
     /// The user's latest bid in the auction, unless it has been forgotten.
@@ -112,7 +112,7 @@ impl Engine {
 
     /// Whether only history could know of this shard's bids in the auction.
     pub fn may_have_forgotten(&self, auction: AuctionId) -> bool {
-        auction.created() + REMEMBER_MS / 2 <= self.now
+        auction.created() + REMEMBER_MS / 2 <= self.id_time()
             && !self.wallets.stakes.get(&auction).is_some_and(|stakes| stakes.any_accepted)
     }
 
@@ -123,8 +123,8 @@ impl Engine {
         self.record(Fact::BidAccepted { peer, acceptance });
     }
 
-    pub(crate) fn take_refusal(&mut self, peer: ShardId, ruling: Ruling) {
-        let Flight { auction, wallet, total, locked, .. } = self.decide(peer, ruling.refusal().map(Err));
+    pub(crate) fn take_refusal(&mut self, peer: ShardId, refusal: BidRefusal) {
+        let PendingBid { auction, wallet, total, locked, .. } = self.decide(peer, refusal.told().map(Err));
         self.record_entry(wallet, locked, |entry| Fact::BidReleased { entry, auction, total });
     }
 
@@ -156,8 +156,8 @@ impl Engine {
     }
 
     #[inline]
-    fn decide(&mut self, peer: ShardId, outcome: Option<Result<Accepted, Refusal>>) -> Flight {
-        let flight = *self.wallets.flights[usize::from(peer)].front().expect("a verdict answers a bid");
+    fn decide(&mut self, peer: ShardId, outcome: Option<Result<Accepted, Refusal>>) -> PendingBid {
+        let flight = *self.wallets.pending[usize::from(peer)].front().expect("a verdict answers a bid");
         self.decided.push(Decided { ticket: flight.ticket, bidder: Bidder(flight.auction, flight.wallet), outcome });
         flight
     }
@@ -179,14 +179,15 @@ impl Wallets {
         peer: ShardId,
         entry: Entry<'_>,
         (auction, stake): (AuctionId, u32),
-        (total, round, request_id): (u64, Option<u32>, Option<&str>),
+        (offer, request_id): (Offer, Option<&str>),
         sent_at: Millis,
-    ) -> Claim {
+    ) -> ForwardedBid {
         self.post(EntryKind::Lock, entry);
-        let claim = self.stakes.entry(auction).or_default().launch(stake, entry.wallet).claim(auction, total, round);
+        let claim = self.stakes.entry(auction).or_default().launch(stake, entry.wallet).forward(auction, offer);
+        let total = offer.amount.get();
         let (wallet, locked, request) = (entry.wallet, entry.amount, request_id.map_or(NO_REQUEST, request_digest));
-        let flight = Flight { auction, stake, wallet, total, locked, request, sent_at, ticket: None };
-        self.flights[usize::from(peer)].push_back(flight);
+        let flight = PendingBid { auction, stake, wallet, total, locked, request, sent_at, ticket: None };
+        self.pending[usize::from(peer)].push_back(flight);
         claim
     }
 
@@ -226,6 +227,10 @@ impl Wallets {
         self.stakes.remove(&auction);
     }
 
+    pub fn time_set_back(&mut self, by_ms: Millis) {
+        self.forgetting.iter_mut().for_each(|(time, _)| *time = time.saturating_sub(by_ms));
+    }
+
     pub fn next_forgetting(&self) -> Option<Millis> {
         let (time, auction) = self.forgetting.front()?;
         (self.stakes[auction].in_flight == 0).then_some(*time)
@@ -237,9 +242,9 @@ impl Wallets {
     }
 
     #[inline(always)]
-    fn land(&mut self, peer: ShardId) -> (Flight, &mut Stakes) {
-        let flight = self.flights[usize::from(peer)].pop_front().expect("a verdict answers a bid");
-        let stakes = self.stakes.get_mut(&flight.auction).expect("stakes outlive their flights");
+    fn land(&mut self, peer: ShardId) -> (PendingBid, &mut Stakes) {
+        let flight = self.pending[usize::from(peer)].pop_front().expect("a verdict answers a bid");
+        let stakes = self.stakes.get_mut(&flight.auction).expect("stakes outlive their pending");
         stakes.land(flight.stake);
         (flight, stakes)
     }
@@ -247,5 +252,5 @@ impl Wallets {
 
 /// Receipts name their stake, so this needs no scope.
 pub(super) fn request_digest(request_id: &str) -> [u8; 16] {
-    codec::digest(0, request_id.as_bytes())
+    stored::digest(0, request_id.as_bytes())
 }

@@ -26,7 +26,7 @@ pub(crate) struct Wallets {
     /// When the stakes of each auction that has ended may go, soonest first.
     forgetting: VecDeque<(Millis, AuctionId)>,
     /// For each shard, the bids that await its verdict, oldest first.
-    flights: Vec<VecDeque<bidding::Flight>>,
+    pending: Vec<VecDeque<bidding::PendingBid>>,
     /// How many bids have been captured.
     captures: u64,
     #[serde(skip)]
@@ -35,7 +35,7 @@ pub(crate) struct Wallets {
 
 impl Wallets {
     pub fn new(shards: u16) -> Self {
-        Self { flights: (0..shards).map(|_| VecDeque::new()).collect(), ..Self::default() }
+        Self { pending: (0..shards).map(|_| VecDeque::new()).collect(), ..Self::default() }
     }
 
     pub fn totals(&self) -> Totals {

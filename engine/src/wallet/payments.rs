@@ -3,7 +3,10 @@
 use outcry_types::{Amount, Direction, EntryKind, Paid, Payment, Refusal, Wallet};
 
 use super::{WARM_ITEMS, Wallets};
-use crate::{Engine, Fact, codec::digest, fact::Entry};
+use crate::{Engine, Fact, fact::Entry, stored::digest};
+
+/// Set beside the terms of a withdrawal that was refused, so that a delayed copy of it cannot succeed later.
+const REFUSED: u64 = 1 << 55;
 
 impl Engine {
     pub fn wallet(&self, user: &str) -> Wallet {
@@ -25,28 +28,32 @@ impl Engine {
         let known = accounts.find(user);
         let (wallet, amount) = (accounts.view(known), amount.get());
         if let Some(first) = known.and_then(|row| payments.get(payment_digest(row, request_id))) {
-            let same = first == terms(*direction, amount);
-            return if same { Ok(Paid { wallet, duplicate: true }) } else { Err(Refusal::IdempotencyConflict) };
+            return match first ^ terms(*direction, amount) {
+                0 => Ok(Paid { wallet, duplicate: true }),
+                REFUSED => Err(Refusal::InsufficientBalance),
+                _ => Err(Refusal::IdempotencyConflict),
+            };
         }
-        let entry = accounts.entry(known.unwrap_or(accounts.rows.next_row()), user, amount);
-        self.record(match direction {
+        let row = known.unwrap_or(accounts.rows.next_row());
+        let entry = accounts.entry(row, user, amount);
+        match direction {
             Direction::Deposit if wallet.available + wallet.locked + wallet.spent + amount > Amount::MAX => {
                 return Err(Refusal::BalanceLimit);
             }
-            Direction::Withdrawal if amount > wallet.available => return Err(Refusal::InsufficientBalance),
-            Direction::Deposit => Fact::Deposited { entry, request_id },
-            Direction::Withdrawal => Fact::Withdrawn { entry, request_id },
-        });
+            Direction::Withdrawal if amount > wallet.available => {
+                self.record(Fact::WithdrawalRefused { entry: accounts.entry(row, user, 0), amount, request_id });
+                return Err(Refusal::InsufficientBalance);
+            }
+            Direction::Deposit => self.record(Fact::Deposited { entry, request_id }),
+            Direction::Withdrawal => self.record(Fact::Withdrawn { entry, request_id }),
+        }
         Ok(Paid { wallet: self.wallets.accounts.view(Some(entry.wallet)), duplicate: false })
     }
 }
 
 impl Wallets {
     pub fn deposited(&mut self, entry: Entry<'_>, request_id: &str) {
-        if entry.wallet == self.accounts.rows.next_row() {
-            self.accounts.open(entry.user);
-            self.watch.opened(entry.user, entry.wallet);
-        }
+        self.open_if_new(entry);
         self.post(EntryKind::Deposit, entry);
         self.payments.insert(payment_digest(entry.wallet, request_id), terms(Direction::Deposit, entry.amount));
     }
@@ -54,6 +61,18 @@ impl Wallets {
     pub fn withdrawn(&mut self, entry: Entry<'_>, request_id: &str) {
         self.post(EntryKind::Withdrawal, entry);
         self.payments.insert(payment_digest(entry.wallet, request_id), terms(Direction::Withdrawal, entry.amount));
+    }
+
+    pub fn withdrawal_refused(&mut self, entry: Entry<'_>, amount: u64, request_id: &str) {
+        self.open_if_new(entry);
+        self.payments.insert(payment_digest(entry.wallet, request_id), terms(Direction::Withdrawal, amount) | REFUSED);
+    }
+
+    fn open_if_new(&mut self, entry: Entry<'_>) {
+        if entry.wallet == self.accounts.rows.next_row() {
+            self.accounts.open(entry.user);
+            self.watch.opened(entry.user, entry.wallet);
+        }
     }
 
     #[inline(always)]

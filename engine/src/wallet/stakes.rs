@@ -1,6 +1,6 @@
 //! What this shard's users have at stake in one auction, and the request ids of their accepted bids.
 
-use outcry_types::{Acceptance, Accepted, AuctionId, Bid, BidStatus, Claim, Ending, Millis, Stake};
+use outcry_types::{Acceptance, Accepted, AuctionId, Bid, BidStatus, Ending, ForwardedBid, Millis, Offer, Stake};
 use serde::{Deserialize, Serialize};
 
 use crate::table::{Index, Packed, Paged, Table, row};
@@ -165,9 +165,9 @@ impl StakeRow {
     }
 
     #[inline]
-    pub fn claim(&self, auction: AuctionId, amount: u64, round: Option<u32>) -> Claim {
+    pub fn forward(&self, auction: AuctionId, offer: Offer) -> ForwardedBid {
         let held_row = (self.held() > 0).then(|| self.row.small());
-        Claim { auction, amount, round, held_row, has_bid: self.paddle() > 0, wins: self.wins.small() }
+        ForwardedBid { auction, offer, held_row, has_bid: self.paddle() > 0, wins: self.wins.small() }
     }
 
     #[inline]
@@ -197,6 +197,7 @@ impl StakeRow {
             created_at: self.created_at.get(),
             version: 0,
             rank: None,
+            order: None,
             min_amount: None,
             serial,
             winning: serial.is_some(),

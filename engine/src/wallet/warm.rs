@@ -51,17 +51,17 @@ impl Wallets {
         if messages.len() < WORTH_WARMING {
             return;
         }
-        let mut flights = self.flights[usize::from(peer)].iter();
+        let mut pending = self.pending[usize::from(peer)].iter();
         let (mut accepted, mut released) = (Vec::with_capacity(messages.len()), Vec::new());
         for message in messages {
             match *message {
                 Message::Accepted(acceptance) => {
                     let is_raise = acceptance.seq != acceptance.paddle;
-                    accepted.extend(flights.next().map(|flight| (&self.stakes[&flight.auction], flight, is_raise)));
+                    accepted.extend(pending.next().map(|flight| (&self.stakes[&flight.auction], flight, is_raise)));
                 }
-                Message::Refused(_) => released.extend(flights.next().map(|flight| (flight.auction, flight.stake))),
+                Message::Refused(_) => released.extend(pending.next().map(|flight| (flight.auction, flight.stake))),
                 Message::Settle { auction, stake, .. } => released.push((auction, stake)),
-                Message::Bid { .. } | Message::Ended { .. } => {}
+                Message::Bid { .. } | Message::Ended { .. } | Message::IdsAhead { .. } => {}
             }
         }
         touch(accepted.iter().map(|&(stakes, flight, _)| stakes.rows[flight.stake].first_and_last_bytes()));

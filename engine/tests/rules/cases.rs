@@ -99,7 +99,8 @@ fn refused_bids_do_not_move_the_deadline() {
 #[test]
 fn a_retry_gets_the_first_answer_until_an_hour_after_the_end() {
     let (mut shards, auction) = Shards::with_auction(3, &carry_over(1, 1), &["amy"], 100);
-    let offers = [OwnedBid::new(auction, "amy", 10).with_id("first"), OwnedBid::new(auction, "amy", 20).with_id("raise")];
+    let offers =
+        [OwnedBid::new(auction, "amy", 10).with_id("first"), OwnedBid::new(auction, "amy", 20).with_id("raise")];
     let repeats = offers.clone().map(|offer| shards.bid(offer).map(|it| Accepted { duplicate: true, ..it }));
     for time in [START, START + 1000, START + 1000 + 3_599_999] {
         shards.pass_time(time);

@@ -2,7 +2,7 @@
 
 use outcry_types::{EntryKind::*, *};
 
-use crate::shards::{OwnedBid, Outcome, START, Shards, carry_over};
+use crate::shards::{Outcome, OwnedBid, START, Shards, carry_over};
 
 /// Amy has bid 50 of her 100, and offers `amount`. Before that reaches the auction, `meanwhile` happens there.
 #[track_caller]
@@ -76,7 +76,7 @@ fn a_raise_of_a_bid_that_has_won_is_a_new_bid_if_the_user_may_win_again() {
 fn a_raise_of_a_bid_that_was_outbid_is_a_new_bid() {
     let terms = || NewAuction { refund_outbid: true, ..carry_over(1, 1) };
     check(terms(), 80, bob_bids_60, accepted(3, 3, 1), &[(Lock, 30), (Refund, 50), (Release, 30), (Lock, 80)]);
-    let too_low = Err(Refusal::BidTooLow { min_amount: 61 });
+    let too_low = Err(Refusal::BidTooLow { min_amount: Some(61) });
     check(terms(), 60, bob_bids_60, too_low, &[(Lock, 10), (Refund, 50), (Release, 10)]);
 }
 

@@ -6,10 +6,11 @@ use outcry_engine::{
 };
 use outcry_types::*;
 
-const GOLDEN: &str = include_str!("facts.golden");
+const FORMAT_1: &str = include_str!("facts-1.golden");
+const FORMAT_2: &str = include_str!("facts-2.golden");
 
-/// In the order of their variants. No two fields of a fact share a value, so that a swap shows.
-fn facts() -> Vec<Fact<'static>> {
+/// All that format 1 has, in the order of their variants. No two fields of a fact share a value, so that a swap shows.
+fn facts_of_format_1() -> Vec<Fact<'static>> {
     let (auction, collection) = (Id(*b"auction-id-1"), Id(*b"collection-1"));
     let entry = Entry { wallet: 1, user: "é", number: 2, amount: Amount::MAX };
     let (gift, request_id) = (Gift { collection, serial: 300 }, "id");
@@ -29,11 +30,14 @@ fn facts() -> Vec<Fact<'static>> {
         extension: Some(Extension { top: 9, window_ms: 10, max_count: 11 }),
         refund_outbid: true,
         max_wins_per_user: 12,
+        ties: Ties::FirstToEnter,
+        outage_grace_ms: None,
     };
     let schedule = Schedule::Uniform { round, planned_rounds: 13 };
     let single_bid = Settings { mode: Mode::SingleBid, schedule, max_bid: None, extension: None, ..settings.clone() };
     let (name, image_url) = ("gifts".into(), Some("url".into()));
     let supply = Box::new(Collection { id: collection, name, image_url, total_gifts: 3, sold_gifts: 0 });
+    let offer = Offer { round: Some(5), ..Amount::new(4).unwrap().into() };
     let mut facts = vec![
         Fact::Time(1_800_000_000_000),
         Fact::TakenOver { node: "node", epoch: 1 },
@@ -41,7 +45,7 @@ fn facts() -> Vec<Fact<'static>> {
         Fact::Acknowledged { peer: 1, count: 2 },
         Fact::Deposited { entry, request_id },
         Fact::Withdrawn { entry, request_id },
-        Fact::BidSent { entry, auction, stake: 3, total: 4, round: Some(5), request_id: Some(request_id) },
+        Fact::BidSent { entry, auction, stake: 3, offer, request_id: Some(request_id) },
         Fact::BidAccepted { peer: 1, acceptance: Acceptance { row: 2, seq: 3, paddle: 4, round: 5 } },
         Fact::BidReleased { entry, auction, total: 3 },
         Fact::BidEnded { entry, auction, stake: 3, ending },
@@ -54,17 +58,17 @@ fn facts() -> Vec<Fact<'static>> {
         Fact::BidPlaced { auction: 1, home: 2, stake: 3, user: "é", amount: 4 },
         Fact::BidRaised { auction: 1, row: 2, amount: 3 },
     ];
-    let rulings = [
-        Ruling::NotFound,
-        Ruling::NotActive,
-        Ruling::RoundNotOpen,
-        Ruling::AlreadyBid,
-        Ruling::AlreadyWon,
-        Ruling::TooLow { min_amount: 2 },
-        Ruling::TooHigh { max_amount: 2 },
-        Ruling::Crossed,
+    let refusals = [
+        BidRefusal::NotFound,
+        BidRefusal::NotActive,
+        BidRefusal::RoundNotOpen,
+        BidRefusal::AlreadyBid,
+        BidRefusal::AlreadyWon,
+        BidRefusal::TooLow { min_amount: 2 },
+        BidRefusal::TooHigh { max_amount: 2 },
+        BidRefusal::RaisedBidEnded,
     ];
-    facts.extend(rulings.map(|ruling| Fact::BidRefused { home: 9, ruling }));
+    facts.extend(refusals.map(|refusal| Fact::BidRefused { home: 9, refusal }));
     facts.extend([
         Fact::RoundExtended { auction: 1, ends_at: 2 },
         Fact::RoundClosed { auction: 2, winner_count: 3, losers_refunded: true, last: false },
@@ -79,22 +83,55 @@ fn facts() -> Vec<Fact<'static>> {
     facts
 }
 
+fn facts() -> Vec<Fact<'static>> {
+    let mut facts = facts_of_format_1();
+    let with_options = facts.iter().cloned().filter_map(|mut fact| {
+        match &mut fact {
+            Fact::BidSent { offer, .. } => offer.paddle = 6.try_into().ok(),
+            Fact::AuctionCreated { settings, .. } => {
+                (settings.ties, settings.outage_grace_ms) = (Ties::FirstToReach, Some(14))
+            }
+            _ => return None,
+        }
+        Some(fact)
+    });
+    facts.extend(with_options.collect::<Vec<_>>());
+    let entry = Entry { wallet: 1, user: "é", number: 2, amount: 0 };
+    facts.extend([
+        Fact::BidRefused { home: 9, refusal: BidRefusal::NoAmountLeft },
+        Fact::Outage { started_at: 1, ended_at: 2 },
+        Fact::TimeSetBack { to: 1 },
+        Fact::IdsAhead { by_ms: 1 },
+        Fact::WithdrawalRefused { entry, amount: 3, request_id: "id" },
+    ]);
+    facts
+}
+
+#[test]
+fn the_facts_of_format_1_are_lifted() {
+    let hex: String = FORMAT_1.lines().map(|line| line.split_once(' ').unwrap().1).collect();
+    let bytes: Vec<u8> =
+        (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect();
+    assert_eq!(Fact::decode_all(1, &bytes).map(Result::unwrap).collect::<Vec<_>>(), facts_of_format_1());
+}
+
 #[test]
 fn every_fact_keeps_its_bytes() {
     let (mut text, mut variants) = (String::new(), Vec::new());
     for fact in facts() {
         let mut bytes = Vec::new();
         fact.encode(&mut bytes);
-        assert!(Fact::decode_all(&bytes).map(Result::unwrap).eq([fact.clone()]));
+        assert!(Fact::decode_all(JOURNAL_FORMAT, &bytes).map(Result::unwrap).eq([fact.clone()]));
         let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
         text += &format!("{} {hex}\n", format!("{fact:?}").split([' ', '(']).next().unwrap());
         variants.push(bytes[0]);
     }
-    assert!(text == GOLDEN, "the facts are now:\n{text}");
+    assert!(text == FORMAT_2, "the facts are now:\n{text}");
 
     // The list is whole: a variant past its last would decode from all zeros, whatever its fields.
+    variants.sort_unstable();
     variants.dedup();
     assert!(variants.iter().copied().eq(0..variants.len() as u8));
     let unlisted = [&[variants.len() as u8], &[0; 256][..]].concat();
-    assert!(Fact::decode_all(&unlisted).next().unwrap().is_err(), "a kind of fact has no golden bytes");
+    assert!(Fact::decode_all(JOURNAL_FORMAT, &unlisted).next().unwrap().is_err(), "a kind of fact has no golden bytes");
 }

@@ -7,9 +7,7 @@ use outcry_engine::Engine;
 use outcry_model::{naive::House, terms};
 use outcry_types::*;
 
-use crate::{
-    shards::{OwnedBid, START, Shards, payment},
-};
+use crate::shards::{OwnedBid, START, Shards, payment};
 
 #[test]
 fn random_requests_match_the_model() {
@@ -66,7 +64,8 @@ fn fifty_rounds_with_a_long_first_one_extensions_and_outbid_refunds_match_the_mo
         let count = |wanted: fn(&Event) -> bool| twins.shards.events.iter().filter(|it| wanted(&it.event)).count();
         assert_eq!(count(|event| matches!(event, Event::RoundClosed(_))), 50);
         assert!(count(|event| matches!(event, Event::RoundExtended { .. })) > 50);
-        let is_early_refund = |bid: &&outcry_model::naive::Bid| bid.status == BidStatus::Refunded && bid.round < Some(50);
+        let is_early_refund =
+            |bid: &&outcry_model::naive::Bid| bid.status == BidStatus::Refunded && bid.round < Some(50);
         assert!(twins.house.sales[&auction].bids.iter().filter(is_early_refund).count() > 50);
         twins.finish();
     }
@@ -225,7 +224,7 @@ impl Twins {
                 amount: bid.amount,
                 user: bid.user.clone(),
             });
-            assert_eq!(engine.leaderboard(id, 0, 1000).unwrap().0, places.collect::<Vec<_>>(), "seed {seed}");
+            assert_eq!(engine.leaderboard(id, None, 0, 1000).unwrap().0, places.collect::<Vec<_>>(), "seed {seed}");
             for user in &self.users {
                 let latest = sale.bids.iter().rfind(|bid| bid.user == *user);
                 let Some(shown) = self.shards.position(user, id) else {

@@ -1,8 +1,7 @@
 //! Engines wired together as a node wires them, with their journals, and with messages delivered only on request.
 
-
+use outcry_engine::{Bidding, Decided, Engine, Fact, Restoring, SNAPSHOT_FORMAT};
 pub use outcry_model::OwnedBid;
-use outcry_engine::{Bidding, Decided, Engine, Fact, Restoring};
 use outcry_types::*;
 
 pub const START: Millis = 1_800_000_000_000;
@@ -17,16 +16,6 @@ pub struct Shards {
     offers: Vec<(OwnedBid, Option<Outcome>)>,
     waiting: Vec<usize>,
     numbers: u64,
-}
-
-impl OwnedBid {
-    pub fn new(auction: AuctionId, user: &str, amount: u64) -> Self {
-        Self { auction, user: user.into(), amount, request_id: None, round: None }
-    }
-
-    pub fn with_id(self, request_id: &str) -> Self {
-        Self { request_id: Some(request_id.into()), ..self }
-    }
 }
 
 pub fn payment(user: &str, direction: Direction, amount: u64, request_id: &str) -> Payment {
@@ -84,7 +73,11 @@ impl Shards {
     /// The entries of the sealed batches.
     pub fn ledger(&self) -> Vec<LedgerEntry> {
         let batches = self.journals.iter().flatten();
-        batches.flat_map(|batch| Fact::decode_all(batch).filter_map(|fact| fact.unwrap().ledger_entry(0, 0))).collect()
+        batches
+            .flat_map(|batch| {
+                Fact::decode_all(JOURNAL_FORMAT, batch).filter_map(|fact| fact.unwrap().ledger_entry(0, 0))
+            })
+            .collect()
     }
 
     /// The user, amount and serial of each capture, by serial.
@@ -176,7 +169,7 @@ impl Shards {
     pub fn replayed(&mut self, shard: usize) -> Engine {
         self.seal_even_if_empty(shard);
         let mut engine = Engine::new(shard as ShardId, self.engines.len() as u16);
-        self.journals[shard].iter().for_each(|batch| engine.replay(batch).unwrap());
+        self.journals[shard].iter().for_each(|batch| engine.replay(JOURNAL_FORMAT, batch).unwrap());
         engine
     }
 
@@ -184,7 +177,7 @@ impl Shards {
     pub fn restored(&mut self, shard: usize) -> Engine {
         self.seal_even_if_empty(shard);
         let mut pages = self.engines[shard].snapshot();
-        let mut restoring = Restoring::new((*pages.next().unwrap()).as_ref()).unwrap();
+        let mut restoring = Restoring::new(SNAPSHOT_FORMAT, (*pages.next().unwrap()).as_ref()).unwrap().unwrap();
         for table in restoring.tables() {
             while table.lacks_pages() {
                 table.restore_page((*pages.next().unwrap()).as_ref()).unwrap();

@@ -12,7 +12,12 @@ fn bids() -> Frame {
     let mut bids = Bids::default();
     for user in ["amy", "a user with a longer id 🎁"] {
         let amount = Amount::new(500).unwrap();
-        bids.push(BidRequest { auction: Id([9; 12]), user, amount, request_id: Some("r1"), round: Some(2) });
+        bids.push(BidRequest {
+            auction: Id([9; 12]),
+            user,
+            request_id: Some("r1"),
+            offer: outcry_types::Offer { round: Some(2), ..amount.into() },
+        });
     }
     Frame::ToShard { shard: 3, message: ToShard::Bids { epoch: 1, request: 2, bids: Arc::new(bids) } }
 }

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use outcry_link::Answer;
-use outcry_types::{AuctionId, Bid, BidStatus, EntryKind, LedgerCursor, LedgerEntry, Millis, Stake, Wallet};
+use outcry_link::Page;
 use outcry_store::StoreError;
+use outcry_types::{AuctionId, Bid, BidStatus, EntryKind, LedgerCursor, LedgerEntry, Millis, Stake, Wallet};
 
 use super::{Reader, reader::page_of_pairs};
 
@@ -20,7 +20,7 @@ impl Reader {
         live: &[Stake],
         after: LedgerCursor,
         limit: usize,
-    ) -> Result<Answer, StoreError> {
+    ) -> Result<Page<Stake, LedgerCursor>, StoreError> {
         let live: BTreeMap<_, _> = live.iter().map(|stake| (stake.bid.auction, *stake)).collect();
         let page = self.patiently(|| async {
             let (mut scan, mut bids) = (self.scan(user, last, after), Fold::default());
@@ -32,16 +32,21 @@ impl Reader {
             let known = bids.known(&live, scan.is_at_end()).take(limit + 1).collect();
             Ok(page_of_pairs(known, limit, scan.is_complete().await?))
         });
-        Ok(Answer::Bids(page.await?))
+        page.await
     }
 
     /// The user's latest bid in an auction that ended long ago.
-    pub async fn old_stake(&self, user: &str, wallet: Wallet, auction: AuctionId) -> Result<Answer, StoreError> {
+    pub async fn old_stake(
+        &self,
+        user: &str,
+        wallet: Wallet,
+        auction: AuctionId,
+    ) -> Result<(Option<Stake>, Wallet), StoreError> {
         let (mut scan, mut bids) = (self.scan(user, wallet.version, LedgerCursor::default()), Fold::default());
         while let Some(entries) = scan.more().await? {
             entries.iter().filter(|entry| entry.auction == Some(auction)).for_each(|entry| bids.add(entry));
         }
-        Ok(Answer::Stake { stake: bids.opened.into_values().rev().find_map(|bid| bid.ended), wallet })
+        Ok((bids.opened.into_values().rev().find_map(|bid| bid.ended), wallet))
     }
 }
 
@@ -78,6 +83,7 @@ impl Fold {
                 created_at: opened.time,
                 version: ending.version,
                 rank: None,
+                order: None,
                 min_amount: None,
                 serial,
                 winning: serial.is_some(),

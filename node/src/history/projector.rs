@@ -6,8 +6,8 @@ use std::{
 };
 
 use outcry_engine::{Fact, Garbled};
-use outcry_types::{Award, Millis, ShardId};
 use outcry_store::{HistoryMark, HistoryStep, StoreError, batch};
+use outcry_types::{Award, Millis, ShardId};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
@@ -116,15 +116,15 @@ impl Projector {
         let (store, shard) = (&*self.context.store, self.shard);
         let (mut step, mut time) = (HistoryStep { mark, ..HistoryStep::default() }, 0);
         while step.mark.tip.position < end && step.entries.len() + step.winners.len() < STEP_ROWS {
-            let Some((position, facts)) = journal.take()? else {
+            let Some(batch) = journal.take()? else {
                 if !measured("read", journal.fetch(store)).await? {
                     return Err(StoreError::damaged_batch(shard, step.mark.tip.position, "it is missing"));
                 }
                 continue;
             };
             step.mark.tip = journal.tip();
-            time = add_rows(&mut step, position, &facts)
-                .map_err(|error| StoreError::damaged_batch(shard, position, error))?;
+            time =
+                add_rows(&mut step, &batch).map_err(|error| StoreError::damaged_batch(shard, batch.position, error))?;
         }
         let mark = step.mark;
         measured("write_history", store.write_history(shard, step)).await?;
@@ -135,16 +135,16 @@ impl Projector {
 }
 
 /// Returns the time of the batch's last fact.
-fn add_rows(step: &mut HistoryStep, position: u64, facts: &[u8]) -> Result<Millis, Garbled> {
+fn add_rows(step: &mut HistoryStep, batch: &batch::Batch) -> Result<Millis, Garbled> {
     let mut time = 0;
-    for fact in Fact::decode_all(facts) {
+    for fact in Fact::decode_all(batch.format, &batch.facts) {
         match fact? {
             Fact::Time(now) => time = now,
             Fact::Won { auction, user, amount, paddle, round, gift, .. } => {
                 step.winners.push(Award { auction, gift, round, paddle, user: user.into(), amount });
             }
             fact => {
-                let Some(entry) = fact.ledger_entry(time, position) else { continue };
+                let Some(entry) = fact.ledger_entry(time, batch.position) else { continue };
                 if let Some(award) = entry.award() {
                     step.mark.awards += 1;
                     step.awards.push((step.mark.awards, award));

@@ -6,9 +6,9 @@ use std::{
     time::Duration,
 };
 
-use outcry_link::{Answer, Page};
-use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_link::Page;
 use outcry_store::StoreError;
+use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
 
 use super::Progress;
 use crate::context::{Context, measured};
@@ -38,16 +38,28 @@ pub(super) struct Scan<'a> {
 }
 
 impl Reader {
-    pub async fn ledger(&self, user: &str, last: u64, after: LedgerCursor, limit: usize) -> Result<Answer, StoreError> {
+    pub async fn ledger(
+        &self,
+        user: &str,
+        last: u64,
+        after: LedgerCursor,
+        limit: usize,
+    ) -> Result<Page<LedgerEntry, LedgerCursor>, StoreError> {
         let page = self.patiently(|| async {
             let mut scan = self.scan(user, last, after);
             let entries = scan.next(limit + 1).await?;
             Ok(page(entries, limit, scan.is_complete().await?, LedgerEntry::cursor))
         });
-        Ok(Answer::Ledger(page.await?))
+        page.await
     }
 
-    pub async fn gifts(&self, user: &str, last: u64, after: LedgerCursor, limit: usize) -> Result<Answer, StoreError> {
+    pub async fn gifts(
+        &self,
+        user: &str,
+        last: u64,
+        after: LedgerCursor,
+        limit: usize,
+    ) -> Result<Page<Award, LedgerCursor>, StoreError> {
         let page = self.patiently(|| async {
             let (mut scan, mut gifts) = (self.scan(user, last, after), Vec::new());
             while gifts.len() <= limit
@@ -57,7 +69,7 @@ impl Reader {
             }
             Ok(page_of_pairs(gifts, limit, scan.is_complete().await?))
         });
-        Ok(Answer::Gifts(page.await?))
+        page.await
     }
 
     /// `serials` are those that the auction has given; with `all_sent`, the journal has a row for each.
@@ -68,7 +80,7 @@ impl Reader {
         all_sent: bool,
         after: u32,
         limit: usize,
-    ) -> Result<Answer, StoreError> {
+    ) -> Result<Page<Award, u32>, StoreError> {
         let first = serials.start.max(after.saturating_add(1));
         let page = self.patiently(|| async {
             let caught_up = self.is_caught_up() && all_sent;
@@ -77,11 +89,11 @@ impl Reader {
             let complete = caught_up || first as usize + rows.len() >= serials.end as usize;
             Ok(page(rows, limit, complete, |award: &Award| award.gift.serial))
         });
-        Ok(Answer::Winners(page.await?))
+        page.await
     }
 
     /// The shard's wallets have paid for `paid` awards.
-    pub async fn awards(&self, paid: u64, after: u64, limit: usize) -> Result<Answer, StoreError> {
+    pub async fn awards(&self, paid: u64, after: u64, limit: usize) -> Result<Page<Award, ()>, StoreError> {
         let first = after.saturating_add(1);
         let page = self.patiently(|| async {
             let complete = self.progress.projected.lock().awards >= paid;
@@ -92,8 +104,7 @@ impl Reader {
             let items: Vec<_> = gapless(rows, first, |row| row.0).into_iter().map(|(_, award)| award).collect();
             Ok(Page { complete: complete || after + items.len() as u64 >= paid, items, next: None })
         });
-        let Page { items: awards, complete, .. } = page.await?;
-        Ok(Answer::Awards { awards, complete })
+        page.await
     }
 
     pub(super) fn scan<'a>(&'a self, user: &'a str, last: u64, after: LedgerCursor) -> Scan<'a> {

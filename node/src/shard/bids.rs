@@ -7,7 +7,7 @@ use std::{
 
 use outcry_engine::{Bidder, Bidding, Decided, WARM_ITEMS};
 use outcry_link::{Bids, Connection, Peer, Verdict};
-use outcry_types::{Accepted, BidRequest, Claim, Refusal, ShardId, limits};
+use outcry_types::{Accepted, BidRequest, ForwardedBid, Refusal, ShardId, limits};
 use slab::Slab;
 use tokio::time::Instant;
 
@@ -45,7 +45,7 @@ struct Request {
 
 #[derive(Default)]
 struct Inquiry {
-    questions: Vec<Claim>,
+    questions: Vec<ForwardedBid>,
     tickets: Vec<Ticket>,
 }
 
@@ -219,7 +219,7 @@ impl Inquiry {
 
 #[cold]
 fn log(bid: Option<BidRequest<'_>>, outcome: Result<Accepted, Refusal>) {
-    let Some(BidRequest { auction, user, amount, .. }) = bid else { return };
+    let Some(BidRequest { auction, user, offer, .. }) = bid else { return };
     let round = outcome.ok().map(|accepted| accepted.round);
-    tracing::debug!(auctionId = %auction, roundNumber = round, userId = user, amount = amount.get(), ?outcome, "bid");
+    tracing::debug!(auctionId = %auction, roundNumber = round, userId = user, amount = offer.amount.get(), ?outcome, "bid");
 }

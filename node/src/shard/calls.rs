@@ -7,9 +7,9 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use outcry_link::{Answer, Connection, Frame, Query, ToRouter};
-use outcry_types::{Failure, Refusal, limits};
+use outcry_link::{Answer, Ask, Connection, Frame, Query, ToRouter, query::*};
 use outcry_store::StoreError;
+use outcry_types::{Failure, Refusal, Slot, limits};
 use tokio::time::Instant;
 
 use super::{Shard, feed::one_frame_of, outputs::Output};
@@ -95,121 +95,133 @@ impl Shard {
 
     fn answer(&mut self, call: &Call, query: &Query) -> Result<Outcome, Failure> {
         let (engine, numbers) = (&mut self.engine, &self.context.numbers);
-        let page = |limit: u32| limit.clamp(1, limits::PAGE_ITEMS + 1) as usize;
-        Ok(Outcome::Now(match *query {
-            Query::Pay(ref payments) if payments.len() > limits::BATCH_ITEMS => return Err(Failure::Internal),
-            Query::Pay(ref payments) => Answer::Paid(engine.pay(payments)),
-            Query::Wallet { ref user } => Answer::Wallet(engine.wallet(user)),
-            Query::Stake { ref user, auction } => {
-                let (stake, wallet) = (engine.stake(user, auction), engine.wallet(user));
-                if stake.is_none() && wallet.version > 0 && engine.may_have_forgotten(auction) {
-                    let user = user.clone();
-                    return self
-                        .read(call, move |history| async move { history.old_stake(&user, wallet, auction).await });
+        let (id, shards) = (self.id, engine.shards());
+        let check_home = |slot: Slot| if slot.shard(shards) == id { Ok(()) } else { Err(Failure::Internal) };
+        Ok(Outcome::Now(match query {
+            Query::Pay(query) if query.payments.len() > limits::BATCH_ITEMS => return Err(Failure::Internal),
+            Query::Pay(query) => query.answer(engine.pay(&query.payments)),
+            Query::GetWallet(query) => query.answer(engine.wallet(&query.user)),
+            Query::GetStake(query) => {
+                let (stake, wallet) = (engine.stake(&query.user, query.auction), engine.wallet(&query.user));
+                if stake.is_none() && wallet.version > 0 && engine.may_have_forgotten(query.auction) {
+                    return self.read(call, query, async move |history, GetStake { user, auction }| {
+                        history.old_stake(&user, wallet, auction).await
+                    });
                 }
-                Answer::Stake { stake, wallet }
+                query.answer((stake, wallet))
             }
-            Query::Ledger { ref user, after, limit } => {
-                let (last, user) = (engine.wallet(user).version, user.clone());
-                return self
-                    .read(call, move |history| async move { history.ledger(&user, last, after, page(limit)).await });
+            Query::ListLedger(query) => {
+                let last = engine.wallet(&query.user).version;
+                return self.read(call, query, async move |history, ListLedger { user, after, limit }| {
+                    history.ledger(&user, last, after, page(limit)).await
+                });
             }
-            Query::Bids { ref user, after, limit } => {
-                let (last, live, user) = (engine.wallet(user).version, engine.stakes(user), user.clone());
-                return self.read(call, move |history| async move {
+            Query::ListBids(query) => {
+                let (last, live) = (engine.wallet(&query.user).version, engine.stakes(&query.user));
+                return self.read(call, query, move |history, ListBids { user, after, limit }| async move {
                     history.bids(&user, last, &live, after, page(limit)).await
                 });
             }
-            Query::Gifts { ref user, after, limit } => {
-                let (last, user) = (engine.wallet(user).version, user.clone());
-                return self
-                    .read(call, move |history| async move { history.gifts(&user, last, after, page(limit)).await });
+            Query::ListGifts(query) => {
+                let last = engine.wallet(&query.user).version;
+                return self.read(call, query, async move |history, ListGifts { user, after, limit }| {
+                    history.gifts(&user, last, after, page(limit)).await
+                });
             }
-            Query::Winners { auction, after, limit } => {
-                let (serials, all_sent) = (engine.serials(auction)?, !engine.auction(auction)?.settling);
-                return self.read(call, move |history| async move {
+            Query::ListWinners(query) => {
+                let (serials, all_sent) = (engine.serials(query.auction)?, !engine.auction(query.auction)?.settling);
+                return self.read(call, query, move |history, ListWinners { auction, after, limit }| async move {
                     history.winners(auction, serials, all_sent, after, page(limit)).await
                 });
             }
-            Query::Awards { after, limit } => {
+            Query::ListAwards(query) => {
                 let paid = engine.captures();
-                return self.read(call, move |history| async move { history.awards(paid, after, page(limit)).await });
+                return self.read(call, query, async move |history, ListAwards { after, limit }| {
+                    history.awards(paid, after, page(limit)).await
+                });
             }
 
-            Query::Collection(id) => Answer::Collection(engine.collection(id)?.clone()),
-            Query::Auction(id) => Answer::Auction(engine.auction(id)?.into()),
-            Query::Cancel(id) => {
-                engine.cancel(id)?;
-                Answer::Auction(engine.auction(id)?.into())
+            Query::CreateCollection(query) => {
+                check_home(query.slot)?;
+                let id = engine.create_collection(query.slot, &query.new)?;
+                query.answer(engine.collection(id)?.clone())
             }
-            Query::Leaderboard { auction, offset, limit } => {
-                let (places, active_bids) = engine.leaderboard(auction, offset, page(limit))?;
-                Answer::Leaderboard { places, active_bids }
+            Query::CreateAuction(query) => {
+                check_home(query.slot)?;
+                let Some(id) = engine.create_auction(query.slot, &query.new, || numbers.take())? else {
+                    return Ok(Outcome::NeedsNumber);
+                };
+                query.answer(engine.auction(id)?.into())
             }
-            Query::Positions { ref stakes, .. } => {
-                Answer::Positions(stakes.iter().map(|&stake| engine.position(stake)).collect::<Result<_, _>>()?)
+            Query::Cancel(query) => {
+                engine.cancel(query.auction)?;
+                query.answer(engine.auction(query.auction)?.into())
             }
-            Query::Dashboard { auction, stake } => Answer::Dashboard {
-                auction: engine.auction(auction)?.into(),
-                top: engine.top(auction)?,
-                bid: stake.map(|stake| engine.position(stake)).transpose()?,
+            Query::GetCollection(query) => query.answer(engine.collection(query.collection)?.clone()),
+            Query::GetAuction(query) => query.answer(engine.auction(query.auction)?.into()),
+            Query::ListPlaces(query) => {
+                query.answer(engine.leaderboard(query.auction, query.after, query.offset, page(query.limit))?)
+            }
+            Query::GetPositions(query) => {
+                query.answer(query.stakes.iter().map(|&stake| engine.position(stake)).collect::<Result<_, _>>()?)
+            }
+            Query::GetDashboard(query) => query.answer(Dashboard {
+                auction: engine.auction(query.auction)?.into(),
+                top: engine.top(query.auction)?,
+                bid: query.stake.map(|stake| engine.position(stake)).transpose()?,
                 time: engine.now(),
-            },
-            Query::Rounds { auction, after, limit } => Answer::Rounds(
-                engine.closed_rounds(auction)?.iter().skip(after as usize).take(page(limit)).copied().collect(),
-            ),
-
-            Query::CreateCollection { slot, .. } | Query::CreateAuction { slot, .. }
-                if slot.shard(engine.shards()) != self.id =>
-            {
-                return Err(Failure::Internal);
+            }),
+            Query::ListRounds(query) => {
+                let rounds = engine.closed_rounds(query.auction)?.iter().skip(query.after as usize);
+                query.answer(rounds.take(page(query.limit)).copied().collect())
             }
-            Query::CreateCollection { slot, ref new } => {
-                let id = engine.create_collection(slot, new)?;
-                Answer::Collection(engine.collection(id)?.clone())
-            }
-            Query::CreateAuction { slot, ref new } => {
-                let Some(id) = engine.create_auction(slot, new, || numbers.take())? else {
+            Query::DrawNumber(query) => {
+                let Some(number) = engine.number(&query.key, || numbers.take()) else {
                     return Ok(Outcome::NeedsNumber);
                 };
-                Answer::Auction(engine.auction(id)?.into())
-            }
-            Query::Sequence(ref key) => {
-                let Some((number, existing)) = engine.number(key, || numbers.take()) else {
-                    return Ok(Outcome::NeedsNumber);
-                };
-                Answer::Sequence { number, existing }
+                query.answer(number)
             }
 
-            Query::Totals => Answer::Totals(engine.totals()),
-            Query::Collections { after, limit } => {
-                Answer::Collections(engine.collections(after).take(page(limit)).cloned().collect())
+            Query::GetTotals(query) => query.answer(engine.totals()),
+            Query::ListCollections(query) => {
+                query.answer(engine.collections(query.after).take(page(query.limit)).cloned().collect())
             }
-            Query::Auctions { status, collection, after, limit } => {
-                let mut auctions = engine.auctions(status, collection, after).take(page(limit)).peekable();
+            Query::ListAuctions(query @ ListAuctions { status, collection, after, limit }) => {
+                let mut auctions = engine.auctions(*status, *collection, *after).take(page(*limit)).peekable();
                 let listed = one_frame_of(&mut auctions);
                 if auctions.peek().is_some() {
                     return Err(Failure::Invalid("limit: these auctions list too many rounds for one page".into()));
                 }
-                Answer::Auctions(listed)
+                query.answer(listed)
             }
-            Query::Subscribe(ref topic) => self.subscribe(&call.connection, topic)?,
+            Query::SubscribeAuction(query) => query.answer(self.subscribe_auction(&call.connection, query.auction)?),
+            Query::SubscribeUser(query) => query.answer(self.subscribe_user(&call.connection, &query.user)?),
+            Query::SubscribeList(query) => query.answer(self.subscribe_list(&call.connection)?),
         }))
     }
 
     /// Answers from history, once what the shard knows now is durable.
-    fn read<Read>(&mut self, call: &Call, read: impl FnOnce(Reader) -> Read) -> Result<Outcome, Failure>
+    fn read<Q: Ask, Read>(
+        &mut self,
+        call: &Call,
+        query: &Q,
+        read: impl FnOnce(Reader, Q) -> Read,
+    ) -> Result<Outcome, Failure>
     where
-        Read: Future<Output = Result<Answer, StoreError>> + Send + 'static,
+        Read: Future<Output = Result<Q::Answer, StoreError>> + Send + 'static,
     {
         if Arc::strong_count(&self.calls.reading) > MOST_READING {
             return Err(Refusal::Unavailable.into());
         }
         let (shard, Call { connection, request }, reading) = (self.id, call.clone(), self.calls.reading.clone());
         let position = self.journal.end() + u64::from(self.engine.unsealed_bytes() > 0);
-        let read = read(Reader { context: self.context.clone(), progress: self.progress.clone(), shard, position });
+        let read = read(
+            Reader { context: self.context.clone(), progress: self.progress.clone(), shard, position },
+            query.clone(),
+        );
+        let query = query.clone();
         let task = read.map(move |result| {
-            let result = result.map_err(|error| {
+            let result = result.map(|answer| query.answer(answer)).map_err(|error| {
                 tracing::error!(shard, %error, "could not read history");
                 if matches!(error, StoreError::Unavailable(_)) {
                     Refusal::Unavailable.into()
@@ -223,4 +235,8 @@ impl Shard {
         self.held.push(Output::Task(task.boxed()));
         Ok(Outcome::Later)
     }
+}
+
+fn page(limit: u32) -> usize {
+    limit.clamp(1, limits::PAGE_ITEMS + 1) as usize
 }

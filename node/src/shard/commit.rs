@@ -3,8 +3,8 @@
 use std::{mem, sync::atomic::Ordering, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use outcry_types::Millis;
 use outcry_store::{AppendError, StoreError, batch::Tip};
+use outcry_types::Millis;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A snapshot is put off while a deadline is this near, until it is this many times overdue.
-const NEAR_DEADLINE_MS: Millis = 10_000;
+const NO_SNAPSHOT_WITHIN_MS: Millis = 10_000;
 const OVERDUE_FACTOR: u64 = 8;
 
 /// A few facts for which only an acknowledgement waits, such as applied verdicts, wait this long to share a commit.
@@ -148,7 +148,7 @@ impl Shard {
     }
 
     fn hold_snapshot_if_due(&mut self) {
-        let is_near = self.engine.next_deadline().is_some_and(|time| time < self.engine.now() + NEAR_DEADLINE_MS);
+        let is_near = self.engine.next_deadline().is_some_and(|time| time < self.engine.now() + NO_SNAPSHOT_WITHIN_MS);
         let least_facts = self.context.config.snapshot_facts * if is_near { OVERDUE_FACTOR } else { 1 };
         if self.journal.snapshot.as_ref().is_none_or(CancellationToken::is_cancelled)
             && self.engine.is_snapshot_due(least_facts)

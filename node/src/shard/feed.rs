@@ -6,8 +6,8 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use outcry_link::{Answer, Connection, Frame, ToRouter, Topic};
-use outcry_types::{Auction, AuctionEvent, AuctionId, Event, Refusal, Schedule, Tick, limits};
+use outcry_link::{Connection, Frame, ToRouter, Topic, query::Subscribed};
+use outcry_types::{Auction, AuctionEvent, AuctionId, Event, Refusal, Schedule, Tick, Wallet, limits};
 use tokio::time::Instant;
 
 use super::{Shard, outputs::Output};
@@ -43,6 +43,10 @@ impl Feed {
             next_list: Instant::now(),
         }
     }
+
+    fn router(&mut self, connection: &Connection) -> Result<&mut Router, Refusal> {
+        self.routers.get_mut(&connection.id()).ok_or(Refusal::Unavailable)
+    }
 }
 
 impl Shard {
@@ -61,25 +65,21 @@ impl Shard {
         }
     }
 
-    pub(super) fn subscribe(&mut self, connection: &Connection, topic: &Topic) -> Result<Answer, Refusal> {
-        let (router, engine) =
-            (self.feed.routers.get_mut(&connection.id()).ok_or(Refusal::Unavailable)?, &mut self.engine);
-        Ok(match *topic {
-            Topic::Auction(id) => {
-                let auction = engine.auction(id)?.into();
-                router.auctions.insert(id);
-                Answer::Subscribed { auction, tick: engine.tick(id)?, last_event: engine.last_event(id)? }
-            }
-            Topic::List => {
-                router.list = true;
-                Answer::Auctions(one_frame_of(&mut engine.live_auctions().take(limits::PAGE_ITEMS as usize)))
-            }
-            Topic::User(ref user) => {
-                router.users.insert(user.clone());
-                engine.set_watched(user, true);
-                Answer::Wallet(engine.wallet(user))
-            }
-        })
+    pub(super) fn subscribe_auction(&mut self, connection: &Connection, id: AuctionId) -> Result<Subscribed, Refusal> {
+        let auction = self.engine.auction(id)?.into();
+        self.feed.router(connection)?.auctions.insert(id);
+        Ok(Subscribed { auction, tick: self.engine.tick(id)?, last_event: self.engine.last_event(id)? })
+    }
+
+    pub(super) fn subscribe_list(&mut self, connection: &Connection) -> Result<Vec<Auction>, Refusal> {
+        self.feed.router(connection)?.list = true;
+        Ok(one_frame_of(&mut self.engine.live_auctions().take(limits::PAGE_ITEMS as usize)))
+    }
+
+    pub(super) fn subscribe_user(&mut self, connection: &Connection, user: &str) -> Result<Wallet, Refusal> {
+        self.feed.router(connection)?.users.insert(user.into());
+        self.engine.set_watched(user, true);
+        Ok(self.engine.wallet(user))
     }
 
     pub(super) fn unsubscribe(&mut self, connection: &Connection, topic: &Topic) {
@@ -194,8 +194,8 @@ fn log(AuctionEvent { auction, event, .. }: &AuctionEvent) {
         Event::RoundStarted { round, ends_at, gifts } => {
             tracing::info!(auctionId = %auction, roundNumber = round, roundEndTs = ends_at, gifts, "round started");
         }
-        Event::RoundExtended { round, ends_at } => {
-            tracing::info!(auctionId = %auction, roundNumber = round, roundEndTs = ends_at, "round extended");
+        Event::RoundExtended { round, ends_at, reason } => {
+            tracing::info!(auctionId = %auction, roundNumber = round, roundEndTs = ends_at, reason = format!("{reason:?}").to_lowercase(), "round extended");
         }
         Event::RoundClosed(ref result) => {
             tracing::info!(auctionId = %auction, roundNumber = result.round, winnerCount = result.winner_count, "round closed");

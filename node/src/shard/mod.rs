@@ -12,8 +12,8 @@ use std::{sync::Arc, time::Duration};
 
 use outcry_engine::Engine;
 use outcry_link::{Connection, ToRouter, ToShard};
-use outcry_types::ShardId;
 use outcry_store::{StoreError, batch};
+use outcry_types::ShardId;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// No step starts once the next batch is this big; the largest step then still fits it.
-const FULL_BATCH_BYTES: usize = batch::MAX_BYTES / 2 - 50_000;
+const FULL_BATCH_BYTES: usize = batch::MAX_BYTES - 620_000;
 /// A turn ends after this many steps or bytes of facts, so that commits, ticks and neighbours are seen to.
 const TURN_STEPS: usize = 256;
 const TURN_BYTES: usize = 48 * 1024;

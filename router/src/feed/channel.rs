@@ -216,7 +216,12 @@ mod tests {
     }
 
     fn append(channel: &Channel, number: u64) {
-        let event = Event::RoundExtended { auction_id: Id(Default::default()), round_number: 1, round_end_ts: number };
+        let event = Event::RoundExtended {
+            auction_id: Id(Default::default()),
+            round_number: 1,
+            round_end_ts: number,
+            reason: outcry_api::answer::ExtensionReason::Bid,
+        };
         channel.append(Some(number), &event);
     }
 

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, atomic::Ordering},
 };
 
-use outcry_link::{Answer, Query};
+use outcry_link::query::GetPositions;
 use outcry_types::{Stake, limits};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -74,15 +74,11 @@ fn send_questions(feed: &Feed) {
     for batch in by_auction.flat_map(|questions| questions.chunks(limits::BATCH_ITEMS)) {
         let auction = batch[0].0.bid.auction;
         let (stakes, subscribers): (_, Vec<_>) = batch.iter().cloned().unzip();
-        feed.upstream.call(
-            feed.upstream.shard_of(auction.slot()),
-            Query::Positions { auction, stakes },
-            move |answer| {
-                let bids = if let Ok(Answer::Positions(bids)) = answer { bids } else { Vec::new() };
-                for (index, subscriber) in subscribers.iter().enumerate() {
-                    subscriber.post(Note::Position { auction, bid: bids.get(index).copied() });
-                }
-            },
-        );
+        feed.upstream.call(GetPositions { auction, stakes }, move |answer| {
+            let bids = answer.unwrap_or_default();
+            for (index, subscriber) in subscribers.iter().enumerate() {
+                subscriber.post(Note::Position { auction, bid: bids.get(index).copied() });
+            }
+        });
     }
 }

@@ -6,8 +6,11 @@ use std::{
     time::Duration,
 };
 
-use outcry_api::{ApiError, Code, event::Event};
-use outcry_link::{Answer, Query, Topic};
+use outcry_api::{ApiError, event::Event};
+use outcry_link::{
+    Topic,
+    query::{GetAuction, SubscribeList},
+};
 use outcry_types::{Auction, AuctionId, ShardId, Status, limits};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -62,12 +65,11 @@ pub async fn run(feed: Arc<Feed>) {
 pub fn state(feed: &Arc<Feed>, channel: &Arc<Channel>) -> impl Future<Output = Result<State, ApiError>> + use<> {
     let (feed, cursor) = (feed.clone(), channel.end());
     let shards = feed.upstream.every_shard();
-    let answers: Vec<_> = shards.map(|shard| feed.upstream.ask_shard(shard, Query::Subscribe(Topic::List))).collect();
+    let answers: Vec<_> = shards.map(|shard| feed.upstream.ask_shard(shard, SubscribeList {})).collect();
     async move {
         let mut live = Vec::new();
         for answer in answers {
-            let Answer::Auctions(auctions) = answer.await? else { return Err(Code::Internal.into()) };
-            live.extend(auctions);
+            live.extend(answer.await?);
         }
         live.sort_unstable_by_key(|auction| auction.id);
         let newest = live.split_off(live.len().saturating_sub(limits::PAGE_ITEMS as usize));
@@ -86,9 +88,9 @@ pub fn renew(feed: &Arc<Feed>, shard: ShardId, live: Vec<Auction>) {
     feed.list.changed(live);
     for auction in missing {
         let asker = feed.clone();
-        feed.upstream.call(shard, Query::Auction(auction), move |answer| match answer {
-            Ok(Answer::Auction(auction)) => asker.list.changed(vec![*auction]),
-            _ => asker.publish(&Topic::List, |channel| _ = channel.tell(|| Note::Lost)),
+        feed.upstream.call(GetAuction { auction }, move |answer| match answer {
+            Ok(auction) => asker.list.changed(vec![*auction]),
+            Err(_) => asker.publish(&Topic::List, |channel| _ = channel.tell(|| Note::Lost)),
         });
     }
 }

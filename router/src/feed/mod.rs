@@ -11,8 +11,11 @@ use std::sync::Arc;
 
 pub use channel::{Cursor, Missed};
 use dashmap::{DashMap, Entry};
-use outcry_api::{ApiError, Code, event::Event};
-use outcry_link::{Answer, Query, ToRouter, Topic};
+use outcry_api::{ApiError, event::Event};
+use outcry_link::{
+    Ask, ToRouter, Topic,
+    query::{GetStake, SubscribeAuction, SubscribeList, SubscribeUser, Subscribed},
+};
 use outcry_types::{AuctionId, Bid, Failure, ShardId, Slot, Stake, UserNotice, Wallet};
 
 use self::{channel::Channel, fanout::Fanout, list::List};
@@ -82,10 +85,10 @@ impl Feed {
 
     /// Brings `subscriber` a [`Note::Stake`] if the user has a bid in the auction.
     pub fn ask_stake(&self, user: &str, auction: AuctionId, subscriber: &Subscriber) {
-        let (shard, subscriber) = (self.upstream.shard_of(Slot::of(user)), subscriber.clone());
+        let subscriber = subscriber.clone();
         // If this fails, the shard is away, and `Note::Rewatching` will have the socket ask again.
-        self.upstream.call(shard, Query::Stake { user: user.to_owned(), auction }, move |answer| {
-            if let Ok(Answer::Stake { stake: Some(stake), .. }) = answer {
+        self.upstream.call(GetStake { user: user.to_owned(), auction }, move |answer| {
+            if let Ok((Some(stake), _)) = answer {
                 subscriber.post(Note::Stake(stake));
             }
         });
@@ -109,14 +112,15 @@ impl Feed {
     }
 
     /// Subscribes at a shard. `reply` runs after all that is older than the answer, and before all that is newer.
-    fn subscribe(
+    fn subscribe<Q: Ask>(
         self: &Arc<Self>,
         shard: ShardId,
         channel: &Arc<Channel>,
-        reply: impl FnOnce(&Arc<Self>, &Arc<Channel>, Result<Answer, Failure>) + Send + 'static,
+        query: Q,
+        reply: impl FnOnce(&Arc<Self>, &Arc<Channel>, Result<Q::Answer, Failure>) + Send + 'static,
     ) {
         let (feed, channel) = (self.clone(), channel.clone());
-        self.upstream.call(shard, Query::Subscribe(channel.topic.clone()), move |answer| {
+        self.upstream.call_shard(shard, query, move |answer| {
             // The call may have been sent again after its last subscriber had left.
             if let Entry::Vacant(vacant) = feed.channels.entry(channel.topic.clone()) {
                 feed.upstream.unsubscribe(shard, vacant.key().clone());
@@ -125,18 +129,21 @@ impl Feed {
         });
     }
 
-    fn renewed(self: &Arc<Self>, shard: ShardId, channel: &Arc<Channel>, answer: Result<Answer, Failure>) {
-        match answer {
-            Ok(Answer::Subscribed { tick, last_event, .. }) => {
-                channel.align(last_event, &tick);
-                // What changed while the shard was away may never come as a tick.
-                channel.set_tick(&tick);
+    /// Subscribes again after a shard has moved, and hands the topic's state to `catch_up`.
+    fn renew<Q: Ask>(
+        self: &Arc<Self>,
+        shard: ShardId,
+        channel: &Arc<Channel>,
+        query: Q,
+        catch_up: impl FnOnce(&Arc<Self>, &Channel, Q::Answer) + Send + 'static,
+    ) {
+        self.subscribe(shard, channel, query, move |feed, channel, answer| {
+            match answer {
+                Ok(state) => catch_up(feed, channel, state),
+                Err(_) => feed.failed(shard, channel),
             }
-            Ok(Answer::Wallet(wallet)) => _ = channel.tell(|| Note::Rewatching(wallet)),
-            Ok(Answer::Auctions(live)) => list::renew(self, shard, live),
-            _ => self.failed(shard, channel),
-        }
-        self.fanout.wake(channel);
+            feed.fanout.wake(channel);
+        });
     }
 
     /// Subscribing failed. If the shard is away, its return brings another try.
@@ -159,8 +166,22 @@ impl Listener for Feed {
     fn attached(self: Arc<Self>, shard: ShardId) {
         let on_shard = self.channels.iter().filter(|channel| self.shards_of(&channel.topic).contains(&shard));
         let channels: Vec<_> = on_shard.map(|channel| channel.clone()).collect();
-        for channel in channels {
-            self.subscribe(shard, &channel, move |feed, channel, answer| feed.renewed(shard, channel, answer));
+        for channel in &channels {
+            match channel.topic.clone() {
+                Topic::Auction(auction) => {
+                    self.renew(shard, channel, SubscribeAuction { auction }, |_, channel, state| {
+                        channel.align(state.last_event, &state.tick);
+                        // What changed while the shard was away may never come as a tick.
+                        channel.set_tick(&state.tick);
+                    })
+                }
+                Topic::User(user) => self.renew(shard, channel, SubscribeUser { user }, |_, channel, wallet| {
+                    channel.tell(|| Note::Rewatching(wallet));
+                }),
+                Topic::List => {
+                    self.renew(shard, channel, SubscribeList {}, move |feed, _, live| list::renew(feed, shard, live))
+                }
+            }
         }
     }
 
@@ -197,14 +218,20 @@ impl Membership {
     /// Starts the flow. The subscriber gets a [`Note::State`] with `ticket`, or for a user a [`Note::Watching`].
     pub fn ask_state(&self, ticket: u64) {
         let (shard, subscriber) = (self.feed.shards_of(&self.channel.topic).start, self.subscriber.clone());
-        match self.channel.topic {
-            Topic::Auction(_) => self.feed.subscribe(shard, &self.channel, move |_, channel, answer| {
-                subscriber.post(Note::State { ticket, state: auction_state(channel, answer) });
-            }),
-            Topic::User(_) => self.feed.subscribe(shard, &self.channel, move |feed, channel, answer| match answer {
-                Ok(Answer::Wallet(wallet)) => subscriber.leave(Note::Watching(wallet)),
-                _ => feed.failed(shard, channel),
-            }),
+        match self.channel.topic.clone() {
+            Topic::Auction(auction) => {
+                self.feed.subscribe(shard, &self.channel, SubscribeAuction { auction }, move |_, channel, answer| {
+                    subscriber.post(Note::State { ticket, state: auction_state(channel, answer) });
+                })
+            }
+            Topic::User(user) => {
+                self.feed.subscribe(shard, &self.channel, SubscribeUser { user }, move |feed, channel, answer| {
+                    match answer {
+                        Ok(wallet) => subscriber.leave(Note::Watching(wallet)),
+                        Err(_) => feed.failed(shard, channel),
+                    }
+                })
+            }
             Topic::List => {
                 let state = list::state(&self.feed, &self.channel);
                 tokio::spawn(async move { subscriber.post(Note::State { ticket, state: state.await }) });
@@ -230,8 +257,8 @@ impl Drop for Membership {
     }
 }
 
-fn auction_state(channel: &Channel, answer: Result<Answer, Failure>) -> Result<State, ApiError> {
-    let Answer::Subscribed { auction, tick, last_event } = answer? else { return Err(Code::Internal.into()) };
+fn auction_state(channel: &Channel, answer: Result<Subscribed, Failure>) -> Result<State, ApiError> {
+    let Subscribed { auction, tick, last_event } = answer?;
     let cursor = channel.align(last_event, &tick);
     let mut frames = Vec::new();
     Event::auction_update(*auction, tick.time).write_frame(&mut frames);

@@ -8,12 +8,12 @@ use outcry_api::{
     answer::{self, Accepted, Outcome},
     request::{self, NewBid},
 };
-use outcry_link::{Answer, Query};
-use outcry_types::{AuctionId, Bid, BidRequest, BidStatus, Slot, Stake, Wallet};
+use outcry_link::query::*;
+use outcry_types::{AuctionId, Bid, BidRequest, BidStatus, Stake};
 
 use super::{
     call::{Call, item_request_id},
-    reply::{Answered, json, mismatch},
+    reply::{Answered, json},
     users::LedgerPaging,
 };
 use crate::upstream::{Batcher, Delivery};
@@ -87,8 +87,8 @@ pub async fn place_batch(call: Call<'_>) -> Answered {
 pub async fn latest(call: Call<'_>) -> Answered {
     let (auction, user) = (call.auction()?, call.user()?);
     loop {
-        let Some(stake) = stake(call, &user, auction).await?.0 else {
-            call.ask(auction.slot(), Query::Auction(auction)).await?;
+        let Some(stake) = call.ask(GetStake { user: user.clone(), auction }).await?.0 else {
+            call.ask(GetAuction { auction }).await?;
             return Err(Code::BidNotFound.into());
         };
         let bid = position(call, stake).await?;
@@ -101,8 +101,7 @@ pub async fn latest(call: Call<'_>) -> Answered {
 pub async fn of_user(call: Call<'_>) -> Answered {
     let paging = LedgerPaging::read(call, "bids")?;
     loop {
-        let asked = paging.ask(call, |user, after, limit| Query::Bids { user, after, limit });
-        let Answer::Bids(page) = asked.await? else { return Err(mismatch()) };
+        let page = call.ask(paging.query(|user, after, limit| ListBids { user, after, limit })).await?;
         let present = |stake: Stake| async move {
             if stake.bid.status == BidStatus::Active { position(call, stake).await } else { Ok(stake.bid) }
         };
@@ -118,9 +117,8 @@ pub async fn dashboard(call: Call<'_>) -> Answered {
     let auction = call.auction()?;
     let user = call.check_user(call.query("userId")?.unwrap_or_else(|| call.identity.user.clone()).into())?;
     loop {
-        let (stake, wallet) = stake(call, &user, auction).await?;
-        let asked = call.ask(auction.slot(), Query::Dashboard { auction, stake });
-        let Answer::Dashboard { auction, top, bid, time } = asked.await? else { return Err(mismatch()) };
+        let (stake, wallet) = call.ask(GetStake { user: user.clone(), auction }).await?;
+        let Dashboard { auction, top, bid, time } = call.ask(GetDashboard { auction, stake }).await?;
         if !bid.as_ref().is_some_and(is_overtaken) {
             return Ok(json(&answer::Dashboard {
                 auction: (*auction).into(),
@@ -142,24 +140,13 @@ fn push(
     request_id: Option<&str>,
     index: usize,
 ) -> Result<(), ApiError> {
-    let (user, round) = (call.identity.bidder(&bid.user_id)?, bid.round_number.map(|round| round.0));
-    Ok(batcher.push(BidRequest { auction, user, amount: bid.amount.0, request_id, round }, index as u32)?)
-}
-
-async fn stake(call: Call<'_>, user: &str, auction: AuctionId) -> Result<(Option<Stake>, Wallet), ApiError> {
-    match call.ask(Slot::of(user), Query::Stake { user: user.to_owned(), auction }).await? {
-        Answer::Stake { stake, wallet } => Ok((stake, wallet)),
-        _ => Err(mismatch()),
-    }
+    let user = call.identity.bidder(&bid.user_id)?;
+    Ok(batcher.push(BidRequest { auction, user, request_id, offer: bid.offer() }, index as u32)?)
 }
 
 /// Only the auction knows a bid's rank and version, and whether it has ended since.
 async fn position(call: Call<'_>, stake: Stake) -> Result<Bid, ApiError> {
-    let auction = stake.bid.auction;
-    match call.ask(auction.slot(), Query::Positions { auction, stakes: vec![stake] }).await? {
-        Answer::Positions(bids) => bids.first().copied().ok_or_else(mismatch),
-        _ => Err(mismatch()),
-    }
+    Ok(call.ask(GetPositions { auction: stake.bid.auction, stakes: vec![stake] }).await?[0])
 }
 
 /// Whether the auction ended after the wallet's shard was asked, and so has no book in which to look the bid up. An

@@ -13,8 +13,8 @@ use outcry_api::{
     field::{RequestId, UserId},
     limits::BODY_BYTES,
 };
-use outcry_link::{Answer, Query};
-use outcry_types::{Id, Slot};
+use outcry_link::Routed;
+use outcry_types::Id;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use tokio::{
@@ -89,8 +89,8 @@ impl<'a> Call<'a> {
         outcry_api::json::read_body(self.body)
     }
 
-    pub async fn ask(&self, slot: Slot, query: Query) -> Result<Answer, ApiError> {
-        Ok(self.parts.upstream.ask(slot, query).await?)
+    pub async fn ask<Q: Routed>(&self, query: Q) -> Result<Q::Answer, ApiError> {
+        Ok(self.parts.upstream.ask(query).await?)
     }
 
     /// Whether the caller may see who is behind a paddle.

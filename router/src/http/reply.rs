@@ -59,9 +59,3 @@ pub fn problem(error: ApiError) -> Response {
     };
     response
 }
-
-/// A shard answered a query with the answer to another.
-pub fn mismatch() -> ApiError {
-    tracing::error!("a shard's answer does not fit the query; do router and node run the same release?");
-    Code::Internal.into()
-}

@@ -11,6 +11,7 @@ use std::{
 use outcry_api::{Role, token};
 use outcry_link::{
     Answer, Connection, Directory, Frame, Page, Query, Receiver, ToRouter, ToShard, Unreachable, local::LocalTransport,
+    query::Dashboard,
 };
 use outcry_types::{Auction, Bid, BidStatus, Id, Mode, Schedule, Settings, Stake, Status, Wallet};
 use serde_json::{Value, json};
@@ -29,6 +30,7 @@ const ACTIVE: Bid = Bid {
     created_at: 0,
     version: 0,
     rank: None,
+    order: None,
     min_amount: None,
     serial: None,
     winning: false,
@@ -86,13 +88,16 @@ impl Node {
         };
         let stake = Stake { bid, row: 0 };
         match query {
-            Query::Stake { .. } => Answer::Stake { stake: Some(stake), wallet },
-            Query::Bids { .. } => Answer::Bids(Page { items: vec![stake], next: None, complete: true }),
+            Query::GetStake(_) => Answer::GetStake((Some(stake), wallet)),
+            Query::ListBids(_) => Answer::ListBids(Page { items: vec![stake], next: None, complete: true }),
             // Without its book, an auction can only hand back what it was given.
-            Query::Positions { stakes, .. } => Answer::Positions(stakes.iter().map(|stake| stake.bid).collect()),
-            Query::Dashboard { stake, .. } => {
-                Answer::Dashboard { auction: finished(), top: Vec::new(), bid: stake.map(|stake| stake.bid), time: 0 }
-            }
+            Query::GetPositions(query) => Answer::GetPositions(query.stakes.iter().map(|stake| stake.bid).collect()),
+            Query::GetDashboard(query) => Answer::GetDashboard(Dashboard {
+                auction: finished(),
+                top: Vec::new(),
+                bid: query.stake.map(|stake| stake.bid),
+                time: 0,
+            }),
             other => panic!("{other:?}"),
         }
     }
@@ -134,6 +139,8 @@ fn finished() -> Box<Auction> {
         extension: None,
         refund_outbid: false,
         max_wins_per_user: 1,
+        ties: Default::default(),
+        outage_grace_ms: None,
     };
     Box::new(Auction {
         id: WON.auction,

@@ -8,7 +8,7 @@ use outcry_api::{
     request::{self, Batch, NewDeposit, NewPayment},
     token,
 };
-use outcry_link::{Answer, Query};
+use outcry_link::query::*;
 use outcry_types::{Amount, Direction, LedgerCursor, Paid, Payment, Slot, limits};
 use serde::Serialize;
 use tokio::time::Instant;
@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use super::{
     call::{Call, item_request_id},
     paging::Paging,
-    reply::{Answered, json, mismatch},
+    reply::{Answered, json},
 };
 use crate::Parts;
 
@@ -59,20 +59,18 @@ pub async fn deposit_batch(call: Call<'_>) -> Answered {
         .collect();
 
     let mut asked = Vec::new();
-    for (shard, payments) in (0..).zip(by_shard) {
+    for (shard, payments) in by_shard.into_iter().enumerate() {
         let mut payments = payments.into_iter();
         while payments.len() > 0 {
             let chunk: Vec<_> = payments.by_ref().take(limits::BATCH_ITEMS).collect();
-            asked.push((usize::from(shard), chunk.len(), upstream.ask_shard(shard, Query::Pay(chunk))));
+            asked.push((shard, chunk.len(), upstream.ask(Pay { payments: chunk })));
         }
     }
     let mut answers: Vec<_> = upstream.every_shard().map(|_| VecDeque::new()).collect();
     for (shard, count, answer) in asked {
         match answer.await {
-            Ok(Answer::Paid(paid)) if paid.len() == count => {
-                answers[shard].extend(paid.into_iter().map(|paid| Ok(paid?)))
-            }
-            other => answers[shard].extend(vec![Err(other.map_or_else(ApiError::from, |_| mismatch())); count]),
+            Ok(paid) => answers[shard].extend(paid.into_iter().map(|paid| Ok(paid?))),
+            Err(failure) => answers[shard].extend(vec![Err(ApiError::from(failure)); count]),
         }
     }
     let mut result = |(shard, user): (usize, String)| {
@@ -83,31 +81,25 @@ pub async fn deposit_batch(call: Call<'_>) -> Answered {
 
 pub async fn wallet(call: Call<'_>) -> Answered {
     let user = call.user()?;
-    let asked = call.ask(Slot::of(&user), Query::Wallet { user: user.clone() });
-    let Answer::Wallet(wallet) = asked.await? else { return Err(mismatch()) };
+    let wallet = call.ask(GetWallet { user: user.clone() }).await?;
     Ok(json(&answer::Wallet::new(user, wallet)))
 }
 
 pub async fn ledger(call: Call<'_>) -> Answered {
     let mut paging = LedgerPaging::read(call, "ledger")?;
     paging.paging.after.get_or_insert((paging.paging.offset, 0));
-    let asked = paging.ask(call, |user, after, limit| Query::Ledger { user, after, limit });
-    let Answer::Ledger(page) = asked.await? else { return Err(mismatch()) };
+    let page = call.ask(paging.query(|user, after, limit| ListLedger { user, after, limit })).await?;
     paging.page(page.items.into_iter().map(answer::LedgerEntry::from), page.next, page.complete)
 }
 
 pub async fn gifts(call: Call<'_>) -> Answered {
     let paging = LedgerPaging::read(call, "gifts")?;
-    let asked = paging.ask(call, |user, after, limit| Query::Gifts { user, after, limit });
-    let Answer::Gifts(page) = asked.await? else { return Err(mismatch()) };
+    let page = call.ask(paging.query(|user, after, limit| ListGifts { user, after, limit })).await?;
     paging.page(page.items.into_iter().map(|award| answer::Award::new(award, true)), page.next, page.complete)
 }
 
 pub async fn totals(call: Call<'_>) -> Answered {
-    let part = |answer| if let Answer::Totals(part) = answer { Ok(part) } else { Err(mismatch()) };
-    let parts: Result<Vec<_>, _> =
-        call.parts.upstream.ask_all(|_| Query::Totals).await?.into_iter().map(part).collect();
-    Ok(json(&answer::Totals::sum(&parts?)))
+    Ok(json(&answer::Totals::sum(&call.parts.upstream.ask_all(|_| GetTotals {}).await?)))
 }
 
 /// A demo's new bidder, with their play money.
@@ -129,10 +121,9 @@ impl LedgerPaging {
         Ok(Self { paging: Paging::read(call, format_args!("{list} {user}"))?, user })
     }
 
-    pub async fn ask(&self, call: Call<'_>, query: fn(String, LedgerCursor, u32) -> Query) -> Result<Answer, ApiError> {
+    pub fn query<Q>(&self, query: fn(String, LedgerCursor, u32) -> Q) -> Q {
         let (number, position) = self.paging.after.unwrap_or_default();
-        call.ask(Slot::of(&self.user), query(self.user.clone(), LedgerCursor { number, position }, self.paging.limit))
-            .await
+        query(self.user.clone(), LedgerCursor { number, position }, self.paging.limit)
     }
 
     pub fn page(
@@ -153,10 +144,7 @@ async fn pay(call: Call<'_>, direction: Direction) -> Answered {
 }
 
 async fn pay_one(parts: &Parts, payment: Payment) -> Result<Paid, ApiError> {
-    match parts.upstream.ask(Slot::of(&payment.user), Query::Pay(vec![payment])).await? {
-        Answer::Paid(paid) => Ok(paid.into_iter().next().ok_or_else(mismatch)??),
-        _ => Err(mismatch()),
-    }
+    Ok(parts.upstream.ask(Pay { payments: vec![payment] }).await?[0]?)
 }
 
 fn required(request_id: Option<&str>) -> Result<String, ApiError> {

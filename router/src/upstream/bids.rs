@@ -23,7 +23,7 @@ pub struct Batcher<'a> {
 /// Verdicts for one sender, with the batch that their answers are written from.
 pub struct Delivery {
     bids: Arc<Bids>,
-    verdicts: Vec<Ruling>,
+    verdicts: Vec<Verdict>,
 }
 
 /// Bids on their way to one shard, maybe from many senders.
@@ -43,7 +43,7 @@ struct Ticket {
     is_answered: bool,
 }
 
-struct Ruling {
+struct Verdict {
     index: u32,
     tag: u32,
     outcome: Outcome,
@@ -105,8 +105,8 @@ impl Delivery {
 
     /// Each bid, with its tag and its outcome.
     pub fn iter(&self) -> impl Iterator<Item = (u32, BidRequest<'_>, Outcome)> {
-        self.verdicts.iter().map(|ruling| {
-            (ruling.tag, self.bids.get(ruling.index as usize).expect("a bid for each ticket"), ruling.outcome)
+        self.verdicts.iter().map(|verdict| {
+            (verdict.tag, self.bids.get(verdict.index as usize).expect("a bid for each ticket"), verdict.outcome)
         })
     }
 }
@@ -128,23 +128,23 @@ impl Batch {
     }
 
     /// Gives each sender its verdicts. A second verdict for a bid, or one for no bid, is dropped.
-    pub fn answer(&mut self, verdicts: impl Iterator<Item = (u32, Outcome)>, upstream: &Upstream) {
+    pub fn answer(&mut self, outcomes: impl Iterator<Item = (u32, Outcome)>, upstream: &Upstream) {
         let (mut sender, unanswered_before) = (0, self.unanswered);
         // A batch of one sender, the kind that is large, is handed over in one piece.
-        let mut rulings = Vec::with_capacity(if self.senders.len() == 1 { verdicts.size_hint().0 } else { 0 });
-        for (index, outcome) in verdicts {
+        let mut verdicts = Vec::with_capacity(if self.senders.len() == 1 { outcomes.size_hint().0 } else { 0 });
+        for (index, outcome) in outcomes {
             let Some(ticket) = self.tickets.get_mut(index as usize).filter(|ticket| !ticket.is_answered) else {
                 continue;
             };
             ticket.is_answered = true;
             let ticket = *ticket;
             if ticket.sender != sender {
-                self.deliver(sender, std::mem::take(&mut rulings), upstream);
+                self.deliver(sender, std::mem::take(&mut verdicts), upstream);
                 sender = ticket.sender;
             }
-            rulings.push(Ruling { index, tag: ticket.tag, outcome });
+            verdicts.push(Verdict { index, tag: ticket.tag, outcome });
         }
-        self.deliver(sender, rulings, upstream);
+        self.deliver(sender, verdicts, upstream);
         let answered = unanswered_before - self.unanswered;
         upstream.bids_in_flight.fetch_sub(answered, Relaxed);
         upstream.meters.bids_in_flight.decrement(answered as f64);
@@ -157,10 +157,10 @@ impl Batch {
         self.answer(picked.map(|(index, _)| (index, Err(refusal))), upstream);
     }
 
-    fn deliver(&mut self, sender: u16, verdicts: Vec<Ruling>, upstream: &Upstream) {
+    fn deliver(&mut self, sender: u16, verdicts: Vec<Verdict>, upstream: &Upstream) {
         if !verdicts.is_empty() {
             self.unanswered -= verdicts.len();
-            upstream.meters.count_bids(verdicts.iter().map(|ruling| ruling.outcome));
+            upstream.meters.count_bids(verdicts.iter().map(|verdict| verdict.outcome));
             self.senders[usize::from(sender)].post(Delivery { bids: self.bids.clone(), verdicts });
         }
     }

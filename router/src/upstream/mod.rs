@@ -19,7 +19,7 @@ use std::{
 
 pub use bids::{Batcher, Delivery};
 use futures_util::future::try_join_all;
-use outcry_link::{Answer, Directory, Query, ToRouter, Topic, Transport};
+use outcry_link::{Answer, Ask, Directory, Routed, ToRouter, Topic, Transport};
 use outcry_types::{Failure, Refusal, ShardId, Slot};
 use tokio::sync::{Notify, oneshot};
 
@@ -98,25 +98,39 @@ impl Upstream {
         slot.shard(self.every_shard().end)
     }
 
-    /// Asks the shard of `slot`. The query is on its way when this returns, behind those asked before.
-    pub fn ask(&self, slot: Slot, query: Query) -> impl Future<Output = Result<Answer, Failure>> + use<> {
-        self.ask_shard(self.shard_of(slot), query)
+    /// The query is on its way when this returns, behind those asked before.
+    pub fn ask<Q: Routed>(&self, query: Q) -> impl Future<Output = Result<Q::Answer, Failure>> + use<Q> {
+        self.ask_shard(self.shard_of(query.slot()), query)
     }
 
-    pub fn ask_shard(&self, shard: ShardId, query: Query) -> impl Future<Output = Result<Answer, Failure>> + use<> {
+    pub fn ask_shard<Q: Ask>(
+        &self,
+        shard: ShardId,
+        query: Q,
+    ) -> impl Future<Output = Result<Q::Answer, Failure>> + use<Q> {
         let (reply, answer) = oneshot::channel();
-        self.call(shard, query, |result| drop(reply.send(result)));
+        self.call_shard(shard, query, |result| drop(reply.send(result)));
         async { answer.await.unwrap_or(Err(Refusal::OutcomeUnknown.into())) }
     }
 
     /// The answers of all shards, in their order.
-    pub async fn ask_all(&self, query: impl Fn(ShardId) -> Query) -> Result<Vec<Answer>, Failure> {
+    pub async fn ask_all<Q: Ask>(&self, query: impl Fn(ShardId) -> Q) -> Result<Vec<Q::Answer>, Failure> {
         try_join_all(self.every_shard().map(|shard| self.ask_shard(shard, query(shard)))).await
     }
 
     /// `reply` runs in order with what the shard publishes, so it must be quick. It may run before this returns.
-    pub fn call(&self, shard: ShardId, query: Query, reply: impl FnOnce(Result<Answer, Failure>) + Send + 'static) {
-        self.submit(shard, Work::Call { query, reply: Box::new(reply) });
+    pub fn call<Q: Routed>(&self, query: Q, reply: impl FnOnce(Result<Q::Answer, Failure>) + Send + 'static) {
+        self.call_shard(self.shard_of(query.slot()), query, reply);
+    }
+
+    pub fn call_shard<Q: Ask>(
+        &self,
+        shard: ShardId,
+        query: Q,
+        reply: impl FnOnce(Result<Q::Answer, Failure>) + Send + 'static,
+    ) {
+        let reply = Box::new(|result: Result<Answer, Failure>| reply(result.and_then(Q::read)));
+        self.submit(shard, Work::Call { query: query.into(), reply });
     }
 
     pub fn unsubscribe(&self, shard: ShardId, topic: Topic) {

@@ -1,6 +1,6 @@
 //! One request to a shard, and what its sender is told when the shard's answer does not come.
 
-use outcry_link::{Answer, Query, ToShard, Topic};
+use outcry_link::{Answer, Effect, Query, ToShard, Topic};
 use outcry_types::{Failure, Refusal};
 use tokio::time::Instant;
 
@@ -32,9 +32,8 @@ impl Request {
         OVERHEAD_ITEMS
             + match &self.work {
                 Work::Bids(batch) => batch.bids.len(),
-                Work::Call { query: Query::Pay(payments), .. } => payments.len(),
-                Work::Call { query: Query::Positions { stakes, .. }, .. } => stakes.len(),
-                _ => 1,
+                Work::Call { query, .. } => query.items(),
+                Work::Unsubscribe(_) => 1,
             }
     }
 
@@ -48,15 +47,11 @@ impl Request {
 
     /// Notes that it was sent, and neither answered nor returned.
     pub fn doubt(&mut self) {
-        use Query::{Cancel, CreateAuction, CreateCollection, Pay, Sequence};
-        self.may_be_done = matches!(
-            self.work,
-            Work::Bids(_)
-                | Work::Call {
-                    query: Pay(_) | Cancel(_) | CreateAuction { .. } | CreateCollection { .. } | Sequence(_),
-                    ..
-                }
-        );
+        self.may_be_done = match &self.work {
+            Work::Bids(_) => true,
+            Work::Call { query, .. } => query.effect() != Effect::Read,
+            Work::Unsubscribe(_) => false,
+        };
     }
 
     /// What can safely be sent again of a request that is in doubt. The rest is answered `outcome_unknown`.
@@ -69,11 +64,11 @@ impl Request {
                 batch.absorb(doubtful);
                 (!batch.is_answered()).then_some(self)
             }
-            Work::Call { query, .. } if !query.is_repeatable() => {
+            Work::Call { query, .. } if query.effect() == Effect::Once => {
                 self.give_up(upstream);
                 None
             }
-            _ => Some(self),
+            Work::Call { .. } | Work::Unsubscribe(_) => Some(self),
         }
     }
 
@@ -82,7 +77,7 @@ impl Request {
         let Work::Call { reply, .. } = self.work else { return };
         match &mut result {
             Err(Failure::Refused(refusal)) => *refusal = truthful(*refusal, self.may_be_done),
-            Ok(Answer::Paid(payments)) => (payments.iter_mut().filter_map(|paid| paid.as_mut().err()))
+            Ok(Answer::Pay(payments)) => (payments.iter_mut().filter_map(|paid| paid.as_mut().err()))
                 .for_each(|refusal| *refusal = truthful(*refusal, self.may_be_done)),
             _ => {}
         }

@@ -1,7 +1,7 @@
 //! Sessions against a node that does only what each test tells it, on virtual time.
 
-use outcry_link::{Connection, Frame, Receiver, ToShard, Unreachable, Verdict, local::LocalTransport};
-use outcry_types::{Accepted, Amount, BidRequest, Id, NewCollection, Wallet};
+use outcry_link::{Connection, Frame, Query, Receiver, ToShard, Unreachable, Verdict, local::LocalTransport, query::*};
+use outcry_types::{Accepted, Amount, BidRequest, Id, NewCollection};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
@@ -85,7 +85,7 @@ impl Rig {
         for tag in amounts {
             let (amount, request_id) = (Amount::new(tag.into()).unwrap(), (tag % 2 == 0).then_some("id"));
             batcher
-                .push(BidRequest { auction: Id::default(), user: "amy", amount, request_id, round: None }, tag)
+                .push(BidRequest { auction: Id::default(), user: "amy", request_id, offer: amount.into() }, tag)
                 .unwrap();
         }
         batcher.finish();
@@ -100,7 +100,7 @@ impl Rig {
     fn sent(&self, expected_epoch: u64) -> Vec<(u64, Vec<u64>)> {
         let batch = |message| match message {
             ToShard::Bids { epoch, request, bids } if epoch == expected_epoch => {
-                (request, bids.iter().map(|bid| bid.amount.get()).collect())
+                (request, bids.iter().map(|bid| bid.offer.amount.get()).collect())
             }
             other => panic!("{other:?}"),
         };
@@ -170,7 +170,7 @@ async fn neither_a_call_nor_a_big_batch_gathers() {
     let rig = Rig::attached().await;
     rig.bid([1]).await;
     rig.bid([1]).await;
-    drop(rig.upstream.ask(Slot(0), Query::Totals));
+    drop(rig.upstream.ask_shard(0, GetTotals {}));
     settle().await;
     assert!(matches!(rig.script.received.take()[..], [ToShard::Bids { .. }, ToShard::Call { .. }]));
     rig.bid(1..=GATHERED_ITEMS as u32).await;
@@ -207,21 +207,21 @@ async fn after_a_crash_only_what_is_repeatable_is_sent_again() {
     rig.bid([2, 3, 4, 6]).await;
     rig.rule(1, [2], ACCEPTED).await;
     let new = NewCollection { name: "a".to_owned(), total_gifts: 1, image_url: None, request_id: None };
-    let create = rig.upstream.ask(Slot(0), Query::CreateCollection { slot: Slot(0), new });
-    let read = rig.upstream.ask(Slot(0), Query::Totals);
+    let create = rig.upstream.ask(CreateCollection { slot: Slot(0), new });
+    let read = rig.upstream.ask_shard(0, GetTotals {});
     settle().await;
     assert_eq!(rig.script.received.take().len(), 3);
 
     rig.connection().close();
     assert_eq!(create.await, Err(Refusal::OutcomeUnknown.into()));
     rig.attach(2).await;
-    let [ToShard::Call { request, query: Query::Totals, .. }, ToShard::Bids { bids, .. }] =
+    let [ToShard::Call { request, query: Query::GetTotals(_), .. }, ToShard::Bids { bids, .. }] =
         &rig.script.received.take()[..]
     else {
         panic!("the read and the bids");
     };
-    assert_eq!(bids.iter().map(|bid| bid.amount.get()).collect::<Vec<_>>(), [2, 6]);
-    rig.say(ToRouter::Answer { request: *request, result: Ok(Answer::Wallet(Wallet::default())) }).await;
+    assert_eq!(bids.iter().map(|bid| bid.offer.amount.get()).collect::<Vec<_>>(), [2, 6]);
+    rig.say(ToRouter::Answer { request: *request, result: Ok(Answer::GetTotals(Default::default())) }).await;
     assert!(read.await.is_ok());
 
     // The first try may have been done, whatever the shard says of the second.
@@ -239,14 +239,14 @@ async fn nothing_waits_past_the_deadline_and_a_dead_shard_refuses_at_once() {
     assert_eq!(rig.answers(), [(2, Err(Refusal::OutcomeUnknown)), (4, Err(Refusal::Unavailable))]);
 
     let asked = Instant::now();
-    assert_eq!(rig.upstream.ask(Slot(0), Query::Totals).await, Err(Refusal::Unavailable.into()));
+    assert_eq!(rig.upstream.ask_shard(0, GetTotals {}).await, Err(Refusal::Unavailable.into()));
     assert_eq!(asked.elapsed(), Duration::ZERO);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_silent_shard_leaves_a_write_unknown_and_a_read_unavailable() {
     let rig = Rig::attached().await;
-    let [write, read] = [Query::Cancel(Id::default()), Query::Totals].map(|query| rig.upstream.ask(Slot(0), query));
+    let (write, read) = (rig.upstream.ask(Cancel { auction: Id::default() }), rig.upstream.ask_shard(0, GetTotals {}));
     assert_eq!((write.await, read.await), (Err(Refusal::OutcomeUnknown.into()), Err(Refusal::Unavailable.into())));
 }
 
@@ -272,7 +272,7 @@ async fn a_full_window_holds_bids_back_but_not_calls() {
     let sent = rig.sent(1);
     assert!(sent.iter().map(|(_, amounts)| amounts.len()).sum::<usize>() <= WINDOW_ITEMS && rig.upstream.is_crowded());
 
-    drop(rig.upstream.ask(Slot(0), Query::Totals));
+    drop(rig.upstream.ask_shard(0, GetTotals {}));
     assert!(matches!(rig.script.received.receive().await[..], [ToShard::Call { .. }]));
     rig.rule(1, 0..sent[0].1.len() as u32, ACCEPTED).await;
     let last_sent = sent.last().unwrap().1.last().unwrap();

@@ -128,9 +128,8 @@ fn place(bid: &SocketBid<'_>, identity: &Identity, batcher: &mut Batcher<'_>) ->
     let request = BidRequest {
         auction: bid.auction_id.0,
         user: identity.bidder(&bid.user_id)?,
-        amount: bid.amount.0,
         request_id: bid.request_id.as_ref().map(|id| &*id.0),
-        round: bid.round_number.map(|round| round.0),
+        offer: bid.offer(),
     };
     Ok(batcher.push(request, 0)?)
 }

@@ -53,8 +53,12 @@ impl Position {
     /// The stake to look up, if it is time to.
     pub fn next_question(&mut self, line: Option<Standing>, now: Instant) -> Option<Stake> {
         let Bid { amount, paddle, status, .. } = self.stake.bid;
-        let wins = line.is_none_or(|line| Standing { amount, paddle }.reaches(line));
-        let is_outdated = |known: Bid| (known.paddle, known.status, known.winning) != (paddle, status, wins);
+        // A raise may have changed the bid's order, which matters only in a tie with the line.
+        let is_outdated = |known: Bid| {
+            let standing = Standing { amount, paddle, order: known.order.unwrap_or_default() };
+            (known.paddle, known.status, known.winning) != (paddle, status, line.is_none_or(|it| standing.reaches(it)))
+                || (known.amount != amount && line.is_some_and(|line| line.amount == amount))
+        };
         let is_urgent = !self.has_failed && self.known.is_none_or(is_outdated);
         if !self.wants_to_ask() || (!is_urgent && self.asked_at.is_some_and(|asked| now < asked + PAUSE)) {
             return None;
@@ -109,6 +113,7 @@ mod tests {
         created_at: 0,
         version: 1,
         rank: Some(1),
+        order: Some(0),
         min_amount: None,
         serial: None,
         winning: true,
@@ -129,7 +134,7 @@ mod tests {
         let now = Instant::now();
         let (mut position, outbid) = (told(now), Bid { rank: Some(2), winning: false, ..BID });
         position.see_tick();
-        assert!(position.next_question(Some(Standing { amount: 101, paddle: 2 }), now).is_some());
+        assert!(position.next_question(Some(Standing { amount: 101, order: 1, paddle: 2 }), now).is_some());
         position.see_answer(Some(outbid));
         assert_eq!(position.next_update(now), Some(outbid));
     }

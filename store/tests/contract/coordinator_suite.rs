@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures_util::future::join_all;
-use outcry_types::{Id, ShardId, Slot};
 use outcry_store::{Coordinator, Heartbeat};
+use outcry_types::{Id, ShardId, Slot};
 use tokio::time::sleep;
 
 /// Declares the suite's tests. `$fixture` is a future of a coordinator that holds nothing.

@@ -7,8 +7,8 @@ use std::{
 };
 
 use bytes::Bytes;
-use outcry_types::{LedgerCursor, Slot};
 use outcry_store::{EmbeddedStore, HistoryMark, ShardChoice, SnapshotInfo, Store, StoreError, batch::Tip};
+use outcry_types::{LedgerCursor, Slot};
 use tempfile::TempDir;
 
 use crate::store_suite::{SHARDS, append_all, assert_ledger, entries, mark, read_all, write_step};

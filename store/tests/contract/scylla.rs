@@ -8,11 +8,11 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use outcry_types::{Award, EntryKind, Gift, Id, LedgerEntry, Slot};
 use outcry_store::{
     AppendError, HistoryMark, HistoryStep, ScyllaConfig, ScyllaStore, ShardChoice, SnapshotInfo, Store, StoreError,
     batch::Tip,
 };
+use outcry_types::{Award, EntryKind, Gift, Id, LedgerEntry, Slot};
 use scylla::{
     client::{session::Session, session_builder::SessionBuilder},
     deserialize::row::DeserializeRow,

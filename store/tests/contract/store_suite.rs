@@ -2,11 +2,11 @@
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerCursor, LedgerEntry, ShardId, Slot};
 use outcry_store::{
     AppendError, HistoryMark, HistoryStep, SnapshotInfo, Store,
     batch::{self, Tip},
 };
+use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerCursor, LedgerEntry, ShardId, Slot};
 
 /// Declares the suite's tests. `$fixture` is a future of an empty store of [`SHARDS`] shards, and of a guard to keep.
 macro_rules! store_suite {

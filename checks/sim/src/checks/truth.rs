@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use outcry_engine::Fact;
 use outcry_model::naive::Sale;
-use outcry_types::{Accepted, AuctionId, Award, BidStatus, CollectionId, Gift, LedgerEntry, Millis, Ruling, ShardId};
 use outcry_store::batch::Tip;
+use outcry_types::{
+    Accepted, AuctionId, Award, BidRefusal, BidStatus, CollectionId, Gift, LedgerEntry, Millis, ShardId,
+};
 
 use super::check;
 use crate::{workload::Told, world::World};
@@ -38,7 +40,12 @@ impl Truth {
         for (shard, journal) in (0..).zip(journals) {
             let (mut tip, mut now, mut ids) = (Tip::default(), 0, Vec::new());
             for (position, batch) in (0..).zip(journal) {
-                for fact in Fact::decode_all(&tip.open(shard, batch.clone()).expect("an audited batch")).flatten() {
+                for fact in Fact::decode_all(
+                    outcry_types::JOURNAL_FORMAT,
+                    &tip.open(shard, batch.clone()).expect("an audited batch").facts,
+                )
+                .flatten()
+                {
                     match fact {
                         Fact::Time(time) => now = time,
                         Fact::AuctionCreated { id, .. } => ids.push(id),
@@ -122,8 +129,8 @@ impl Played {
 
     fn accept(&mut self, now: Millis, user: String, amount: u64) -> Result<(), String> {
         self.sale.pass_time(now);
-        let ruling = self.sale.judge(&user, amount, None);
-        check!(ruling.is_ok(), "model: a bid of {amount} by {user} in auction {} should be {ruling:?}", self.name);
+        let refusal = self.sale.judge(&user, amount, None);
+        check!(refusal.is_ok(), "model: a bid of {amount} by {user} in auction {} should be {refusal:?}", self.name);
         let answer = self.sale.accept(now, &user, amount);
         self.accepted.push((user, amount, answer));
         Ok(())
@@ -136,7 +143,7 @@ fn name_of_path(fact: &Fact<'_>, now: Millis) -> Option<&'static str> {
         Fact::StakesForgotten { .. } => "path: old bids dropped from memory",
         Fact::BidPlaced { .. } => "work: bid placed",
         Fact::BidRaised { .. } => "work: bid raised",
-        Fact::BidRefused { ruling: Ruling::Crossed, .. } => "path: raise crosses the end of its bid",
+        Fact::BidRefused { refusal: BidRefusal::RaisedBidEnded, .. } => "path: raise crosses the end of its bid",
         Fact::BidRefused { .. } => "work: bid refused after its lock",
         Fact::Withdrawn { .. } => "work: withdrawal",
         Fact::RoundStarted { starts_at, .. } if starts_at < now => "path: round starts late, on its schedule",

@@ -3,8 +3,8 @@
 use std::{ops::Range, sync::Arc};
 
 use outcry_link::{Directory, Unreachable};
-use outcry_types::{AuctionId, Millis};
 use outcry_store::{Coordinator, Heartbeat, LocalCoordinator, Placement};
+use outcry_types::{AuctionId, Millis};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

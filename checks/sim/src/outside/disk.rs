@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
 use outcry_store::{AppendError, HistoryMark, HistoryStep, SnapshotInfo, Store, StoreError};
+use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
 use parking_lot::Mutex;
 
 pub struct Disk(Mutex<Contents>);

@@ -1,8 +1,8 @@
 //! The store as a process sees it: slow, failing, and unsure whether a write took effect.
 
 use bytes::Bytes;
-use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
 use outcry_store::{AppendError, HistoryMark, HistoryStep, SnapshotInfo, Store, StoreError};
+use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
 use tokio::time::sleep;
 
 use super::{Disk, Handle, Service};

@@ -5,7 +5,7 @@ mod writes;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use outcry_link::{Answer, Query};
+use outcry_link::query::*;
 use outcry_model::OwnedBid;
 use outcry_types::{
     Accepted, AuctionId, Award, Bid, CollectionId, Failure, LedgerEntry, Millis, Mode, NewAuction, Paid, Payment,
@@ -141,8 +141,8 @@ impl Workload {
         loop {
             let (mut auctions, mut is_over) = (Vec::new(), true);
             for shard in 0..self.world.plan.shards {
-                let list = Query::Auctions { status: None, collection: None, after: None, limit: 1000 };
-                let Ok(Answer::Auctions(some)) = self.insist(shard, list).await else { panic!("a list of auctions") };
+                let list = ListAuctions { status: None, collection: None, after: None, limit: 1000 };
+                let Ok(some) = self.insist(shard, list).await else { panic!("a list of auctions") };
                 auctions.extend(some);
             }
             for auction in auctions.iter().filter(|it| !matches!(it.status, Status::Finished | Status::Cancelled)) {
@@ -153,7 +153,7 @@ impl Workload {
                 }
             }
             for shard in (0..self.world.plan.shards).filter(|_| is_over).collect::<Vec<_>>() {
-                is_over &= matches!(self.insist(shard, Query::Totals).await, Ok(Answer::Totals(it)) if it.locked == 0);
+                is_over &= matches!(self.insist(shard, GetTotals {}).await, Ok(it) if it.locked == 0);
             }
             if is_over {
                 return auctions.iter().map(|auction| auction.id).collect();
@@ -163,7 +163,7 @@ impl Workload {
     }
 
     /// Repeats a request until it gets a definite answer.
-    async fn insist(&self, shard: ShardId, query: Query) -> Result<Answer, Failure> {
+    async fn insist<Q: Ask>(&self, shard: ShardId, query: Q) -> Result<Q::Answer, Failure> {
         loop {
             match self.client().call(shard, query.clone()).await {
                 Err(Failure::Refused(refusal)) if is_indefinite(refusal) => sleep(RETRY).await,

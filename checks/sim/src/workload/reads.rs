@@ -1,6 +1,6 @@
 //! Reads. None may show less than any client had been shown before it began, whichever node answers.
 
-use outcry_link::{Answer, Page, Query, Topic};
+use outcry_link::query::*;
 use outcry_types::{Auction, AuctionId, LedgerCursor, ShardId, Slot, Wallet};
 use tokio::time::sleep;
 
@@ -10,8 +10,8 @@ use crate::client::Client;
 impl Workload {
     pub(super) async fn read_wallet(&self, client: &Client, user: &str) {
         let least = self.wallet_version(user);
-        let answer = client.call(self.shard(Slot::of(user)), Query::Wallet { user: user.into() }).await;
-        if let Ok(Answer::Wallet(wallet @ Wallet { version, .. })) = answer {
+        let answer = client.call(self.shard(Slot::of(user)), GetWallet { user: user.into() }).await;
+        if let Ok(wallet @ Wallet { version, .. }) = answer {
             self.world.expect(version >= least, || format!("stale read: wallet {user} at {version}, after {least}"));
             self.saw_wallet(user, wallet);
         }
@@ -19,7 +19,7 @@ impl Workload {
 
     pub(super) async fn read_auction(&self, id: AuctionId) -> Option<Box<Auction>> {
         let least = self.told.lock().seqs.get(&id).copied().unwrap_or(0);
-        let Ok(Answer::Auction(auction)) = self.client().call(self.shard(id.slot()), Query::Auction(id)).await else {
+        let Ok(auction) = self.client().call(self.shard(id.slot()), GetAuction { auction: id }).await else {
             return None;
         };
         let seq = auction.accepted_bids;
@@ -30,16 +30,18 @@ impl Workload {
 
     pub(super) async fn subscribe(&self, user: &str, auction: AuctionId) {
         let (auctions, wallets) = (self.shard(auction.slot()), self.shard(Slot::of(user)));
-        let _ = self.client().call(auctions, Query::Subscribe(Topic::Auction(auction))).await;
-        let topic = if self.world.one_in(4) { Topic::List } else { Topic::User(user.into()) };
-        let _ = self.client().call(wallets, Query::Subscribe(topic)).await;
+        let _ = self.client().call(auctions, SubscribeAuction { auction }).await;
+        if self.world.one_in(4) {
+            let _ = self.client().call(wallets, SubscribeList {}).await;
+        } else {
+            let _ = self.client().call(wallets, SubscribeUser { user: user.into() }).await;
+        }
     }
 
     pub(super) async fn read_ledger(&self, user: &str) {
         let (least, shard) = (self.wallet_version(user), self.shard(Slot::of(user)));
-        let query = |after, limit| Query::Ledger { user: user.into(), after, limit };
-        let page = |answer| if let Answer::Ledger(page) = answer { page } else { panic!("a ledger gave {answer:?}") };
-        let entries = self.read_list(shard, LedgerCursor::default(), query, page).await;
+        let query = |after, limit| ListLedger { user: user.into(), after, limit };
+        let entries = self.read_list(shard, LedgerCursor::default(), query).await;
         let count = entries.len() as u64;
         self.world.expect(count >= least, || format!("history: {user} has {count} entries, after {least}"));
         self.told.lock().ledgers.push((user.into(), entries));
@@ -48,8 +50,8 @@ impl Workload {
     /// Moves the consumer's cursor on; true if the feed has no more.
     pub(super) async fn read_awards(&self, shard: ShardId) -> bool {
         let (after, limit) = (self.told.lock().awards.entry(shard).or_default().len(), self.world.random().u32(1..6));
-        let answer = self.client().call(shard, Query::Awards { after: after as u64, limit }).await;
-        let Ok(Answer::Awards { awards, complete }) = answer else { return false };
+        let answer = self.client().call(shard, ListAwards { after: after as u64, limit }).await;
+        let Ok(Page { items: awards, complete, .. }) = answer else { return false };
         let is_all = complete && awards.len() < limit as usize;
         if let Some(read) = self.told.lock().awards.get_mut(&shard).filter(|read| read.len() == after) {
             read.extend(awards);
@@ -59,23 +61,19 @@ impl Workload {
 
     pub(super) async fn read_results(&self, auctions: &[AuctionId]) {
         for &auction in auctions {
-            let query = |after, limit| Query::Winners { auction, after, limit };
-            let page =
-                |answer| if let Answer::Winners(page) = answer { page } else { panic!("winners gave {answer:?}") };
-            let winners = self.read_list(self.shard(auction.slot()), 0, query, page).await;
+            let query = |after, limit| ListWinners { auction, after, limit };
+            let winners = self.read_list(self.shard(auction.slot()), 0, query).await;
             self.told.lock().winners.insert(auction, winners);
         }
         for user in &self.users {
             self.read_wallet(self.client(), user).await;
             self.read_ledger(user).await;
             let (shard, start) = (self.shard(Slot::of(user)), LedgerCursor::default());
-            let query = |after, limit| Query::Bids { user: user.clone(), after, limit };
-            let page = |answer| if let Answer::Bids(page) = answer { page } else { panic!("bids gave {answer:?}") };
-            let stakes = self.read_list(shard, start, query, page).await;
+            let query = |after, limit| ListBids { user: user.clone(), after, limit };
+            let stakes = self.read_list(shard, start, query).await;
             self.told.lock().bid_lists.insert(user.clone(), stakes.into_iter().map(|stake| stake.bid).collect());
-            let query = |after, limit| Query::Gifts { user: user.clone(), after, limit };
-            let page = |answer| if let Answer::Gifts(page) = answer { page } else { panic!("gifts gave {answer:?}") };
-            let gifts = self.read_list(shard, start, query, page).await;
+            let query = |after, limit| ListGifts { user: user.clone(), after, limit };
+            let gifts = self.read_list(shard, start, query).await;
             self.told.lock().gift_lists.insert(user.clone(), gifts);
         }
         for shard in 0..self.world.plan.shards {
@@ -88,9 +86,8 @@ impl Workload {
     pub(super) async fn read_stakes(&self, auctions: &[AuctionId]) {
         for user in &self.users {
             for &auction in auctions {
-                let answer =
-                    self.insist(self.shard(Slot::of(user)), Query::Stake { user: user.clone(), auction }).await;
-                let Ok(Answer::Stake { stake, .. }) = answer else { panic!("a stake gave {answer:?}") };
+                let answer = self.insist(self.shard(Slot::of(user)), GetStake { user: user.clone(), auction }).await;
+                let Ok((stake, _)) = answer else { panic!("a stake gave {answer:?}") };
                 self.told.lock().latest_bids.push((auction, user.clone(), stake.map(|stake| stake.bid)));
             }
         }
@@ -112,17 +109,16 @@ impl Workload {
     }
 
     /// Follows the cursors, and asks for the last page again until it is complete.
-    async fn read_list<Item, Cursor: Copy>(
+    async fn read_list<Item, Cursor: Copy, Q: Ask<Answer = Page<Item, Cursor>>>(
         &self,
         shard: ShardId,
         mut after: Cursor,
-        query: impl Fn(Cursor, u32) -> Query,
-        page: impl Fn(Answer) -> Page<Item, Cursor>,
+        query: impl Fn(Cursor, u32) -> Q,
     ) -> Vec<Item> {
         let (mut all, limit) = (Vec::new(), if self.world.one_in(4) { 2 + self.world.random().u32(..8) } else { 1000 });
         loop {
             let answer = self.insist(shard, query(after, limit)).await;
-            let Page { items, next, complete } = page(answer.expect("a list that exists"));
+            let Page { items, next, complete } = answer.expect("a list that exists");
             if next.is_none() && !complete {
                 self.world.count("path: history trails");
                 sleep(RETRY).await;

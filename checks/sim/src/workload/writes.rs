@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use outcry_link::{Answer, Bids, Query};
+use outcry_link::{Bids, query::*};
 use outcry_types::{
     Amount, AuctionId, Direction, Failure, Id, NewAuction, NewCollection, Payment, Refusal, SequenceKey, Slot,
 };
@@ -74,8 +74,8 @@ impl Workload {
             let (name, total_gifts) = (self.request_id(), world.random().u32(3..9));
             let (slot, request_id) = (Slot::of(&name), Some(name.clone()));
             let new = NewCollection { name, total_gifts, image_url: None, request_id };
-            let answer = self.insist(self.shard(slot), Query::CreateCollection { slot, new }).await;
-            let Ok(Answer::Collection(made)) = answer else { panic!("creating a collection gave {answer:?}") };
+            let answer = self.insist(self.shard(slot), CreateCollection { slot, new }).await;
+            let Ok(made) = answer else { panic!("creating a collection gave {answer:?}") };
             self.told.lock().collections.push(made.id);
             collection = Some(made.id);
         }
@@ -84,8 +84,8 @@ impl Workload {
         let terms = NewAuction { name: Some(name.clone()), request_id: Some(name.clone()), ..terms };
         self.told.lock().terms.insert(name.clone(), terms.clone());
         let slot = collection.map_or(Slot::of(&name), Id::slot);
-        match self.insist(self.shard(slot), Query::CreateAuction { slot, new: terms.into() }).await {
-            Ok(Answer::Auction(made)) => {
+        match self.insist(self.shard(slot), CreateAuction { slot, new: terms.into() }).await {
+            Ok(made) => {
                 let mut told = self.told.lock();
                 told.auctions.push((name, made.id));
                 told.open.insert(made.id, made.settings.starts_at);
@@ -96,7 +96,7 @@ impl Workload {
     }
 
     pub(super) async fn cancel(&self, auction: AuctionId) {
-        if self.client().call(self.shard(auction.slot()), Query::Cancel(auction)).await.is_ok() {
+        if self.client().call(self.shard(auction.slot()), Cancel { auction }).await.is_ok() {
             self.told.lock().cancelled.push(auction);
         }
     }
@@ -104,8 +104,8 @@ impl Workload {
     pub(super) async fn draw_number(&self) {
         let entity_type = if self.world.one_in(2) { "gift" } else { "order" }.into();
         let key = SequenceKey { entity_type, uuid: [self.world.random().u8(..6); 16] };
-        let answer = self.client().call(self.shard(key.slot()), Query::Sequence(key.clone())).await;
-        if let Ok(Answer::Sequence { number, existing }) = answer {
+        let answer = self.client().call(self.shard(key.slot()), DrawNumber { key: key.clone() }).await;
+        if let Ok((number, existing)) = answer {
             self.told.lock().numbers.push((key, number, existing));
         }
     }
@@ -118,9 +118,10 @@ impl Workload {
     /// Whether it got a definite answer.
     async fn try_payment(&self, payment: &Payment) -> bool {
         let place = self.begin(|told| &mut told.payments, payment.clone());
-        let answer = self.client().call(self.shard(Slot::of(&payment.user)), Query::Pay(vec![payment.clone()])).await;
+        let answer =
+            self.client().call(self.shard(Slot::of(&payment.user)), Pay { payments: vec![payment.clone()] }).await;
         let outcome = match answer {
-            Ok(Answer::Paid(outcomes)) => outcomes[0],
+            Ok(outcomes) => outcomes[0],
             Err(Failure::Refused(refusal)) => Err(refusal),
             other => panic!("a payment gave {other:?}"),
         };

@@ -2,17 +2,18 @@
 
 use std::collections::VecDeque;
 
-use outcry_types::{Claim, Message, Parcel, ShardId};
+use outcry_types::{ForwardedBid, Message, Parcel, ShardId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Engine, Fact, Garbled, WARM_ITEMS};
+use crate::{Engine, Fact, Garbled, WARM_ITEMS, stored};
 
-/// A parcel is applied in one go, so its facts must fit half a journal batch.
+/// A parcel is applied in one go, so its facts must fit what is left of a journal batch.
 const PARCEL_MESSAGES: usize = 512;
 
 /// The messages to one shard that it has not acknowledged. They are numbered from 0.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Outbox {
+    #[serde(with = "stored")]
     parcels: VecDeque<Parcel>,
     count: u64,
     acknowledged: u64,
@@ -70,11 +71,11 @@ impl Outbox {
     }
 
     #[inline(always)]
-    pub(crate) fn push_bid(&mut self, claim: Claim, stake: u32, user: &str) {
+    pub(crate) fn push_bid(&mut self, bid: ForwardedBid, stake: u32, user: &str) {
         let users = &mut self.open_parcel().users;
-        let user_start = users.len().try_into().expect("a parcel's ids fit 64 KiB");
+        let user_start = users.len() as u32;
         users.push_str(user);
-        self.push(Message::Bid { claim, stake, user_start, user_bytes: user.len().try_into().expect("a short id") });
+        self.push(Message::Bid { bid, stake, user_start, user_bytes: user.len().try_into().expect("a short id") });
     }
 
     pub(crate) fn close_parcel(&mut self) {
@@ -158,15 +159,16 @@ impl Engine {
     #[inline(always)]
     fn take_message(&mut self, peer: ShardId, parcel: &Parcel, message: &Message) {
         match *message {
-            Message::Bid { claim, stake, user_start, user_bytes } => {
-                self.take_bid(peer, claim, stake, parcel.user(user_start, user_bytes).expect("a checked parcel"));
+            Message::Bid { bid, stake, user_start, user_bytes } => {
+                self.take_bid(peer, bid, stake, parcel.user(user_start, user_bytes).expect("a checked parcel"));
             }
             Message::Accepted(acceptance) => self.take_acceptance(peer, acceptance),
-            Message::Refused(ruling) => self.take_refusal(peer, ruling),
+            Message::Refused(refusal) => self.take_refusal(peer, refusal),
             Message::Settle { auction, stake, amount, round, version, gift } => {
                 self.take_settlement(auction, stake, amount, (round, version, gift));
             }
             Message::Ended { auction } => self.take_ending(auction),
+            Message::IdsAhead { by_ms } => self.take_ids_ahead(by_ms),
         }
     }
 }

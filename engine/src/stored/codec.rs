@@ -1,6 +1,6 @@
 //! The encoding of facts and of a snapshot's head: postcard values, end to end.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// Bytes that are not what this version of Outcry writes.
 #[derive(Debug, thiserror::Error)]
@@ -14,17 +14,6 @@ impl Garbled {
 #[inline]
 pub(crate) fn encode(value: &impl Serialize, into: &mut Vec<u8>) {
     postcard::serialize_with_flavor(value, Append(into)).expect("a vector has room");
-}
-
-/// Stops after the first error.
-pub(crate) fn decode_all<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item = Result<T, Garbled>> {
-    std::iter::from_fn(move || {
-        (!bytes.is_empty()).then(|| {
-            let (value, rest) = postcard::take_from_bytes(std::mem::take(&mut bytes))?;
-            bytes = rest;
-            Ok(value)
-        })
-    })
 }
 
 /// 128 bits that stand for an id in memory. Never zero, which marks an absent id.

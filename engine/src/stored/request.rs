@@ -1,0 +1,42 @@
+//! The bytes by which a creation is recognised when it is repeated. An option that is absent adds none, so a request
+//! keeps its bytes whatever options are added later.
+
+use outcry_types::{NewAuction, NewCollection};
+
+use super::{Borrowed, encode, forms::AuctionOption};
+
+pub(crate) fn collection_request(new: &NewCollection) -> Vec<u8> {
+    let (NewCollection { name, total_gifts, image_url, request_id: _ }, mut bytes) = (new, Vec::new());
+    encode(&(name, total_gifts, image_url), &mut bytes);
+    bytes
+}
+
+pub(crate) fn auction_request(new: &NewAuction) -> Vec<u8> {
+    let NewAuction {
+        collection,
+        name,
+        mode,
+        total_gifts,
+        total_rounds,
+        gifts_per_round,
+        round_duration_ms,
+        rounds,
+        starts_at,
+        min_bid,
+        max_bid,
+        min_raise,
+        extension,
+        refund_outbid,
+        max_wins_per_user,
+        ties,
+        outage_grace_ms,
+        replace_active,
+        request_id,
+    } = new;
+    let mut bytes = Vec::new();
+    encode(&(collection, name, Borrowed(mode), total_gifts, total_rounds, gifts_per_round), &mut bytes);
+    encode(&(round_duration_ms, Borrowed(rounds), starts_at, min_bid, max_bid, min_raise), &mut bytes);
+    encode(&(Borrowed(extension), refund_outbid, max_wins_per_user, replace_active, request_id), &mut bytes);
+    AuctionOption::list(*ties, *outage_grace_ms).iter().for_each(|option| encode(option, &mut bytes));
+    bytes
+}
