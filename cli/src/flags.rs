@@ -95,6 +95,12 @@ pub struct Cluster {
     /// Use TLS to Redis, and trust the certificates in this PEM file
     #[arg(long, env = "OUTCRY_REDIS_TLS_CA", value_name = "FILE")]
     redis_tls_ca: Option<PathBuf>,
+    /// A PEM file of the client certificate to show to Redis
+    #[arg(long, env = "OUTCRY_REDIS_TLS_CERT", value_name = "FILE")]
+    redis_tls_cert: Option<PathBuf>,
+    /// A PEM file of that certificate's key, if it is not in the same file
+    #[arg(long, env = "OUTCRY_REDIS_TLS_KEY", value_name = "FILE", requires = "redis_tls_cert")]
+    redis_tls_key: Option<PathBuf>,
     /// Names the cluster: its CQL keyspace, and the prefix of its Redis keys
     #[arg(long, env = "OUTCRY_KEYSPACE", default_value = DEFAULT_KEYSPACE, value_name = "NAME")]
     pub keyspace: String,
@@ -120,6 +126,12 @@ pub struct Scylla {
     /// Use TLS to ScyllaDB, and trust the certificates in this PEM file
     #[arg(long, env = "OUTCRY_SCYLLA_TLS_CA", value_name = "FILE")]
     scylla_tls_ca: Option<PathBuf>,
+    /// A PEM file of the client certificate to show to ScyllaDB
+    #[arg(long, env = "OUTCRY_SCYLLA_TLS_CERT", value_name = "FILE")]
+    scylla_tls_cert: Option<PathBuf>,
+    /// A PEM file of that certificate's key, if it is not in the same file
+    #[arg(long, env = "OUTCRY_SCYLLA_TLS_KEY", value_name = "FILE", requires = "scylla_tls_cert")]
+    scylla_tls_key: Option<PathBuf>,
     /// The data centre to prefer
     #[arg(long, env = "OUTCRY_SCYLLA_DATACENTER", value_name = "NAME")]
     scylla_datacenter: Option<String>,
@@ -163,8 +175,14 @@ impl Clients {
 
 impl Cluster {
     pub fn redis(&self) -> RedisConfig {
-        let (password, tls_ca) = (self.redis_password.clone(), self.redis_tls_ca.clone());
-        RedisConfig { nodes: self.redis.clone(), keyspace: self.keyspace.clone(), password, tls_ca }
+        RedisConfig {
+            nodes: self.redis.clone(),
+            keyspace: self.keyspace.clone(),
+            password: self.redis_password.clone(),
+            tls_ca: self.redis_tls_ca.clone(),
+            tls_cert: self.redis_tls_cert.clone(),
+            tls_key: self.redis_tls_key.clone(),
+        }
     }
 }
 
@@ -177,6 +195,8 @@ impl Scylla {
             user: self.scylla_user,
             password: self.scylla_password,
             tls_ca: self.scylla_tls_ca,
+            tls_cert: self.scylla_tls_cert,
+            tls_key: self.scylla_tls_key,
             datacenter: self.scylla_datacenter,
         }
     }

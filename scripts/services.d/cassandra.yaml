@@ -17,6 +17,15 @@ num_tokens: 1
 initial_token: "@TOKEN@"
 auto_bootstrap: false
 
+# The same port takes plain clients, and TLS ones that show a certificate.
+client_encryption_options:
+  enabled: true
+  optional: true
+  require_client_auth: true
+  ssl_context_factory: {class_name: org.apache.cassandra.security.PEMBasedSslContextFactory}
+  keystore: tls.pem
+  truststore: tls.pem
+
 # The default answers a write up to 10 s before it is on disk.
 commitlog_sync: batch
 commitlog_total_space: 1024MiB

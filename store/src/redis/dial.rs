@@ -1,15 +1,18 @@
 //! Turns the configuration into connections, to a Redis cluster or to a single Redis.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, io, net::SocketAddr, time::Duration};
 
-use futures_util::future::select_ok;
+use futures_util::future::{join_all, select_ok};
 use redis::{
-    AsyncConnectionConfig, Cmd, ConnectionAddr, ConnectionInfo, ErrorKind, FromRedisValue, IntoConnectionInfo,
-    RedisError, RedisResult, TlsCertificates, Value, aio::MultiplexedConnection, cluster::ClusterClient,
-    cluster_async::ClusterConnection,
+    AsyncConnectionConfig, ClientTlsConfig, Cmd, ConnectionAddr, ConnectionInfo, ErrorKind, FromRedisValue,
+    IntoConnectionInfo, RedisError, RedisResult, TlsCertificates, Value, aio::MultiplexedConnection,
+    cluster::ClusterClient, cluster_async::ClusterConnection,
 };
 
-use super::RedisConfig;
+use super::{
+    RedisConfig,
+    names::{self, Names},
+};
 use crate::tls;
 
 /// For one member to accept a connection or to answer. A cluster's silent members are passed over after this long.
@@ -38,7 +41,7 @@ impl Connection {
 pub struct Dialer {
     /// Never empty.
     members: Vec<ConnectionInfo>,
-    certificates: Option<TlsCertificates>,
+    config: RedisConfig,
 }
 
 impl Dialer {
@@ -56,10 +59,9 @@ impl Dialer {
         if members.is_empty() {
             return Err("--redis needs an address".into());
         }
-        let authorities = config.tls_ca.as_deref().map(tls::read_authorities).transpose()?;
-        let certificates = authorities.map(|(pem, _)| TlsCertificates { client_tls: None, root_cert: Some(pem) });
+        certificates(config)?;
         tls::choose_provider();
-        Ok(Self { members, certificates })
+        Ok(Self { members, config: config.clone() })
     }
 
     /// Names the servers in messages, without their passwords.
@@ -68,10 +70,19 @@ impl Dialer {
         format!("Redis at {}", addresses.join(","))
     }
 
-    /// Asks whichever member answers first whether it is part of a cluster, and connects accordingly.
+    /// Asks whichever member answers first what kind of server it is, and connects accordingly.
     pub async fn first(&self) -> Result<Connection, String> {
-        let asked = select_ok(self.members.iter().map(|member| Box::pin(self.is_clustered(member)))).await;
-        let clustered = asked.map_err(|error| self.explain(&error))?.0;
+        let hello: HashMap<String, Value> =
+            self.ask_any(&redis::cmd("HELLO"), FIRST_TIMEOUT).await.map_err(|error| self.explain(&error))?;
+        let has_mode = |mode: &str| hello.get("mode") == Some(&Value::BulkString(mode.into()));
+        if has_mode("sentinel") {
+            return Err(format!(
+                "{} is a Sentinel, which Outcry does not follow: give --redis an address that leads to the master, or \
+                 members of a Redis cluster",
+                self.servers()
+            ));
+        }
+        let clustered = has_mode("cluster");
         if !clustered && self.members.len() > 1 {
             return Err(format!("{} is not a cluster, so --redis takes only one address", self.servers()));
         }
@@ -80,7 +91,7 @@ impl Dialer {
 
     pub async fn dial(&self, clustered: bool) -> RedisResult<Connection> {
         if !clustered {
-            return self.dial_member(&self.members[0], MEMBER_TIMEOUT).await.map(Connection::Single);
+            return self.dial_member(self.members[0].clone(), within(MEMBER_TIMEOUT)).await.map(Connection::Single);
         }
         let mut builder = ClusterClient::builder(self.members.clone())
             .connection_timeout(MEMBER_TIMEOUT)
@@ -88,25 +99,48 @@ impl Dialer {
             .retries(CLUSTER_RETRIES)
             .min_retry_wait(CLUSTER_RETRY_WAIT_MS.0)
             .max_retry_wait(CLUSTER_RETRY_WAIT_MS.1);
-        if let Some(certificates) = &self.certificates {
-            builder = builder.certs(certificates.clone());
+        if let Some(certificates) = certificates(&self.config).map_err(io::Error::other)? {
+            builder = builder.certs(certificates);
         }
+        let names = self.names().await;
+        builder = builder.node_address_map(names.stand_ins()).async_dns_resolver(names);
         builder.build()?.get_async_connection().await.map(Connection::Cluster)
     }
 
-    async fn dial_member(&self, member: &ConnectionInfo, timeout: Duration) -> RedisResult<MultiplexedConnection> {
-        let client = match &self.certificates {
-            Some(certificates) => redis::Client::build_with_tls(member.clone(), certificates.clone())?,
-            None => redis::Client::open(member.clone())?,
+    async fn dial_member(
+        &self,
+        member: ConnectionInfo,
+        config: AsyncConnectionConfig,
+    ) -> RedisResult<MultiplexedConnection> {
+        let client = match certificates(&self.config).map_err(io::Error::other)? {
+            Some(certificates) => redis::Client::build_with_tls(member, certificates)?,
+            None => redis::Client::open(member)?,
         };
-        let config = AsyncConnectionConfig::new().set_connection_timeout(Some(timeout));
-        client.get_multiplexed_async_connection_with_config(&config.set_response_timeout(Some(timeout))).await
+        client.get_multiplexed_async_connection_with_config(&config).await
     }
 
-    async fn is_clustered(&self, member: &ConnectionInfo) -> RedisResult<bool> {
-        let mut connection = self.dial_member(member, FIRST_TIMEOUT).await?;
-        let hello: HashMap<String, Value> = redis::cmd("HELLO").query_async(&mut connection).await?;
-        Ok(hello.get("mode") == Some(&Value::BulkString(b"cluster".into())))
+    async fn ask_any<T: FromRedisValue>(&self, command: &Cmd, timeout: Duration) -> RedisResult<T> {
+        let ask = async |member| command.query_async(&mut self.dial_member(member, within(timeout)).await?).await;
+        Ok(select_ok(self.members.iter().cloned().map(|member| Box::pin(ask(member)))).await?.0)
+    }
+
+    /// The cluster's members whose certificates hold a host name in the configuration. Any other must hold its own IP
+    /// address, or the name that it announces.
+    async fn names(&self) -> Names {
+        let hosts: Vec<_> = self.members.iter().filter_map(tls_name).collect();
+        if hosts.is_empty() {
+            return Names(Vec::new());
+        }
+        let nodes: String = self.ask_any(redis::cmd("CLUSTER").arg("NODES"), MEMBER_TIMEOUT).await.unwrap_or_default();
+        let found = names::announced(&nodes)
+            .map(|address| select_ok(hosts.iter().map(move |host| Box::pin(self.check_name(address, host)))));
+        Names(join_all(found).await.into_iter().flatten().map(|(named, _)| named).collect())
+    }
+
+    async fn check_name(&self, address: SocketAddr, name: &str) -> RedisResult<(SocketAddr, String)> {
+        let named = (address, name.to_owned());
+        let config = within(MEMBER_TIMEOUT).set_dns_resolver(Names(vec![named.clone()]));
+        self.dial_member(self.members[0].clone().set_addr(with_tls(name.into(), 1)), config).await.map(|_| named)
     }
 
     fn explain(&self, error: &RedisError) -> String {
@@ -115,9 +149,39 @@ impl Dialer {
             format!("{servers} asks for a password: pass --redis-password")
         } else if error.kind() == ErrorKind::AuthenticationFailed {
             format!("{servers} refused the password")
+        } else if error.detail().is_some_and(|detail| detail.to_lowercase().contains("hello")) {
+            // It is the first release in which `HELLO` needs no argument.
+            format!("{servers} refused HELLO, so it may be older than Redis 6.2, which Outcry needs: {error}")
+        } else if self.config.tls_cert.is_none() && matches!(self.members[0].addr(), ConnectionAddr::TcpTls { .. }) {
+            // A server that misses one may just hang up.
+            format!("cannot reach {servers}: {error}; if it asks for a client certificate, pass --redis-tls-cert")
         } else {
             format!("cannot reach {servers}: {error}")
         }
+    }
+}
+
+/// Read for each connection, since certificates are renewed in place.
+fn certificates(config: &RedisConfig) -> Result<Option<TlsCertificates>, String> {
+    let root_cert = config.tls_ca.as_deref().map(tls::read_authorities).transpose()?.map(|(pem, _)| pem);
+    let own = tls::ClientCertificate::new(config.tls_cert.as_deref(), config.tls_key.as_deref());
+    let own = own.map(|own| own.read()).transpose()?;
+    let client_tls = own.map(|(client_cert, client_key, _)| ClientTlsConfig { client_cert, client_key });
+    Ok((root_cert.is_some() || client_tls.is_some()).then_some(TlsCertificates { client_tls, root_cert }))
+}
+
+fn within(timeout: Duration) -> AsyncConnectionConfig {
+    AsyncConnectionConfig::new().set_connection_timeout(Some(timeout)).set_response_timeout(Some(timeout))
+}
+
+fn with_tls(host: String, port: u16) -> ConnectionAddr {
+    ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None }
+}
+
+fn tls_name(member: &ConnectionInfo) -> Option<&str> {
+    match member.addr() {
+        ConnectionAddr::TcpTls { host, .. } if host.parse::<std::net::IpAddr>().is_err() => Some(host),
+        _ => None,
     }
 }
 
@@ -128,8 +192,10 @@ fn member(node: &str, config: &RedisConfig) -> RedisResult<ConnectionInfo> {
         let settings = member.redis_settings().clone().set_password(password);
         member = member.set_redis_settings(settings);
     }
-    if let (Some(_), ConnectionAddr::Tcp(host, port)) = (&config.tls_ca, member.addr().clone()) {
-        member = member.set_addr(ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None });
+    if let ConnectionAddr::Tcp(host, port) = member.addr().clone()
+        && (config.tls_ca.is_some() || config.tls_cert.is_some())
+    {
+        member = member.set_addr(with_tls(host, port));
     }
     Ok(member)
 }

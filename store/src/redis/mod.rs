@@ -2,6 +2,7 @@
 
 mod client;
 mod dial;
+mod names;
 
 use std::{ops::Range, path::PathBuf};
 
@@ -26,6 +27,10 @@ pub struct RedisConfig {
     pub password: Option<String>,
     /// Turns TLS on, trusting the certificates in this PEM file. Without it, `rediss://` trusts the system's.
     pub tls_ca: Option<PathBuf>,
+    /// A PEM file of the certificate to show to the servers. It turns TLS on, too.
+    pub tls_cert: Option<PathBuf>,
+    /// A PEM file of its key, unless that is in the same file.
+    pub tls_key: Option<PathBuf>,
 }
 
 /// Each call touches one key, and so one hash slot.

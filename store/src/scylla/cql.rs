@@ -1,11 +1,12 @@
 //! The few shapes of request that the tables need, with the driver's errors put into the store's words.
 
-use std::{fmt::Display, ops::ControlFlow, sync::Arc};
+use std::{fmt::Display, ops::ControlFlow, sync::Arc, time::Duration};
 
 use scylla::{
     client::session::Session,
     cluster::Node,
     deserialize::row::DeserializeRow,
+    errors::ExecutionError,
     response::PagingState,
     serialize::row::SerializeRow,
     statement::{
@@ -18,6 +19,11 @@ use scylla::{
 
 use super::ScyllaConfig;
 use crate::StoreError;
+
+/// For reads and conditional writes, whose failure would halt a shard. The driver repeats no serial read, and no
+/// conditional write that timed out. This many outlast the time in which a silent server is given up.
+const TRIES: u32 = 3;
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// A session, bound to one keyspace. Requests run at `QUORUM` unless prepared otherwise.
 #[derive(Clone)]
@@ -76,8 +82,8 @@ impl Cql {
     ) -> Result<Vec<R>, StoreError> {
         let (mut rows, mut paging) = (Vec::new(), PagingState::start());
         loop {
-            let page = self.session.execute_single_page(statement, &values, paging).await;
-            let (page, next) = page.map_err(|error| self.failed(error))?;
+            let send = || self.session.execute_single_page(statement, &values, paging.clone());
+            let (page, next) = self.with_retries(statement, send).await?;
             let page = page.into_rows_result().map_err(|error| self.unreadable(error))?;
             for row in page.rows().map_err(|error| self.unreadable(error))? {
                 rows.push(row.map_err(|error| self.unreadable(error))?);
@@ -105,10 +111,25 @@ impl Cql {
         statement: &PreparedStatement,
         values: impl SerializeRow,
     ) -> Result<Verdict, StoreError> {
-        let result = self.session.execute_unpaged(statement, values).await.map_err(|error| self.failed(error))?;
+        let result = self.with_retries(statement, || self.session.execute_unpaged(statement, &values)).await?;
         let result = result.into_rows_result().map_err(|error| self.unreadable(error))?;
         let row: Row = result.first_row().map_err(|error| self.unreadable(error))?;
         Ok(Verdict(result.column_specs().iter().map(|column| column.name().to_owned()).zip(row.columns).collect()))
+    }
+
+    async fn with_retries<T, Sent: Future<Output = Result<T, ExecutionError>>>(
+        &self,
+        statement: &PreparedStatement,
+        send: impl Fn() -> Sent,
+    ) -> Result<T, StoreError> {
+        let mut tries = 1;
+        loop {
+            match send().await {
+                Err(_) if tries < TRIES && statement.get_is_idempotent() => tokio::time::sleep(RETRY_PAUSE).await,
+                result => return result.map_err(|error| self.failed(error)),
+            }
+            tries += 1;
+        }
     }
 
     /// Names the store in messages.

@@ -1,9 +1,6 @@
 //! The journals: a row for each batch, written only if its position is free.
 
-use std::{
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Duration,
-};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -22,9 +19,6 @@ const READ_BYTES: usize = 1_000_000;
 const READ_PAGES: u64 = 64;
 /// Pages asked for at once, so that replaying small batches does not cost a round trip for each page.
 const PAGES_IN_FLIGHT: usize = 4;
-/// Enough to get past one dead or slow server. The caller may go on repeating.
-const APPEND_TRIES: u32 = 3;
-const APPEND_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Journal {
     cql: Cql,
@@ -52,14 +46,7 @@ impl Journal {
     /// Whether the position now holds these bytes. After an error it may hold them, now or later.
     pub async fn append(&self, shard: ShardId, position: u64, batch: &[u8]) -> Result<bool, StoreError> {
         let row = (i32::from(shard), bound(position / BUCKET_BATCHES), bound(position), batch);
-        let mut tries = 1;
-        let verdict = loop {
-            match self.cql.write_if(&self.insert, row).await {
-                Err(_) if tries < APPEND_TRIES => tokio::time::sleep(APPEND_PAUSE).await,
-                result => break result?,
-            }
-            tries += 1;
-        };
+        let verdict = self.cql.write_if(&self.insert, row).await?;
         // What stands in the way may be an earlier try of this very append.
         let stored =
             verdict.applied() || verdict.column("data").and_then(CqlValue::as_blob).is_some_and(|found| found == batch);

@@ -31,6 +31,10 @@ pub struct ScyllaConfig {
     pub password: Option<String>,
     /// Turns TLS on, trusting the certificates in this PEM file.
     pub tls_ca: Option<PathBuf>,
+    /// A PEM file of the certificate to show to the servers. It needs `tls_ca`.
+    pub tls_cert: Option<PathBuf>,
+    /// A PEM file of its key, unless that is in the same file.
+    pub tls_key: Option<PathBuf>,
     /// Sends requests only to this datacenter, and keeps a new keyspace there.
     pub datacenter: Option<String>,
 }

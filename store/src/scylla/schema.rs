@@ -83,11 +83,12 @@ pub async fn establish(cql: &Cql, config: &ScyllaConfig, choice: ShardChoice) ->
 }
 
 async fn create_keyspace(cql: &Cql, config: &ScyllaConfig) -> Result<(), StoreError> {
-    let (factor, nodes) = (config.replication_factor, cql.nodes().len());
-    if !(1..=nodes).contains(&(factor as usize)) {
+    let (factor, nodes) = (config.replication_factor, cql.nodes());
+    let (count, datacenter) = smallest_datacenter(nodes.iter().map(|node| node.datacenter.as_deref()));
+    if !(1..=count).contains(&(factor as usize)) {
         return Err(StoreError::Refused(format!(
-            "a replication factor of {factor} cannot be met: {} has {nodes} node(s), so --replication-factor must be \
-             from 1 to {nodes}",
+            "a replication factor of {factor} cannot be met: {} has {count} node(s) in the datacenter {datacenter:?}, \
+             so --replication-factor must be from 1 to {count}, or --scylla-datacenter must name a larger one",
             cql.servers
         )));
     }
@@ -105,6 +106,13 @@ async fn create_keyspace(cql: &Cql, config: &ScyllaConfig) -> Result<(), StoreEr
     created.map_err(|error| cql.failed(format!("cannot make the keyspace: {error}")))
 }
 
+/// Its size and name, given each node's datacenter. The replication factor holds for each of them.
+fn smallest_datacenter<'a>(nodes: impl Iterator<Item = Option<&'a str>>) -> (usize, &'a str) {
+    let mut names: Vec<_> = nodes.flatten().collect();
+    names.sort_unstable();
+    names.chunk_by(PartialEq::eq).map(|same| (same.len(), same[0])).min().unwrap_or_default()
+}
+
 /// Every Outcry node sends its changes to the same server, which takes them in turn. Two Cassandra nodes that each
 /// make a table at the same moment would give it different ids.
 async fn change(cql: &Cql, text: String) -> Result<(), ExecutionError> {
@@ -115,4 +123,15 @@ async fn change(cql: &Cql, text: String) -> Result<(), ExecutionError> {
         server.map(|server| SingleTargetLoadBalancingPolicy::new(NodeIdentifier::Node(server), None)),
     );
     cql.session.query_unpaged(statement, ()).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn datacenters_are_not_added_up() {
+        let nodes = ["east", "west", "east", "west", "east"].map(Some);
+        assert_eq!(smallest_datacenter(nodes.into_iter()), (2, "west"));
+    }
 }

@@ -8,6 +8,7 @@ use scylla::{
         ConnectionError, ConnectionPoolError, ConnectionSetupRequestErrorKind as Setup, DbError, MetadataError,
         NewSessionError,
     },
+    policies::speculative_execution::SimpleSpeculativeExecutionPolicy,
     statement::{Consistency, SerialConsistency},
 };
 
@@ -19,6 +20,11 @@ const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(2);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(6);
 /// Longer than the servers' own time-out for a write, whose answer says more than ours.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// A request that may be sent twice also goes to the next server after this long, and then to a third. The driver sends
+/// serial reads, and on ScyllaDB conditional writes, to the same replica every time, so only this gets them past a
+/// silent one. It is far above a healthy write's time, since two rounds of Paxos on one row get in each other's way.
+const SPECULATION: SimpleSpeculativeExecutionPolicy =
+    SimpleSpeculativeExecutionPolicy { max_retry_count: 2, retry_interval: Duration::from_secs(1) };
 /// For all the nodes to be tried, some of which may accept a connection and then say nothing.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
 /// The longest name that every server version takes.
@@ -34,6 +40,7 @@ pub async fn open(config: &ScyllaConfig) -> Result<Cql, StoreError> {
     let profile = ExecutionProfile::builder()
         .consistency(Consistency::Quorum)
         .serial_consistency(Some(SerialConsistency::Serial))
+        .speculative_execution_policy(Some(Arc::new(SPECULATION)))
         .request_timeout(Some(REQUEST_TIMEOUT));
     let mut builder = SessionBuilder::new()
         .known_nodes(&nodes)
@@ -50,14 +57,17 @@ pub async fn open(config: &ScyllaConfig) -> Result<Cql, StoreError> {
         builder = builder.prefer_datacenter(datacenter.clone());
     }
     if let Some(path) = &config.tls_ca {
-        let client = tls::client_config(path).map_err(StoreError::Refused)?;
+        let own = tls::ClientCertificate::new(config.tls_cert.as_deref(), config.tls_key.as_deref());
+        let client = tls::client_config(path, own).map_err(StoreError::Refused)?;
         builder = builder.tls_context(Some(Arc::new(client)));
+    } else if config.tls_cert.is_some() {
+        return Err(StoreError::Refused("--scylla-tls-cert needs --scylla-tls-ca".into()));
     }
 
     let servers = format!("ScyllaDB at {}", nodes.join(","));
     match tokio::time::timeout(OPEN_TIMEOUT, builder.build()).await {
         Ok(Ok(session)) => Ok(Cql::new(session, config, servers)),
-        Ok(Err(error)) => Err(explain(&servers, &error)),
+        Ok(Err(error)) => Err(explain(config, &servers, &error)),
         Err(_) => Err(StoreError::Unavailable(format!("cannot reach {servers}: no answer in {OPEN_TIMEOUT:?}"))),
     }
 }
@@ -77,12 +87,15 @@ fn check_keyspace(name: &str) -> Result<(), StoreError> {
     Err(StoreError::Refused(format!("the keyspace name {name:?} {rule}")))
 }
 
-fn explain(servers: &str, error: &NewSessionError) -> StoreError {
+fn explain(config: &ScyllaConfig, servers: &str, error: &NewSessionError) -> StoreError {
+    // A server that misses a certificate may just hang up.
+    let may_want_certificate = config.tls_ca.is_some() && config.tls_cert.is_none();
+    let hint = if may_want_certificate { "; if it asks for a client certificate, pass --scylla-tls-cert" } else { "" };
     let NewSessionError::MetadataError(MetadataError::ConnectionPoolError(ConnectionPoolError::Broken {
         last_connection_error: cause,
     })) = error
     else {
-        return StoreError::Unavailable(format!("cannot reach {servers}: {error}"));
+        return StoreError::Unavailable(format!("cannot reach {servers}: {error}{hint}"));
     };
     let setup = match cause {
         ConnectionError::ConnectionSetupRequestError(setup) => Some(setup.get_error()),
@@ -95,6 +108,6 @@ fn explain(servers: &str, error: &NewSessionError) -> StoreError {
         Some(Setup::DbError(DbError::AuthenticationError, reason)) => {
             StoreError::Refused(format!("{servers} refused the user or the password: {reason}"))
         }
-        _ => StoreError::Unavailable(format!("cannot reach {servers}: {cause}")),
+        _ => StoreError::Unavailable(format!("cannot reach {servers}: {cause}{hint}")),
     }
 }

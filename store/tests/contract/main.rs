@@ -20,6 +20,7 @@ mod coordinator_suite;
 #[macro_use]
 mod store_suite;
 
+mod cql_connections;
 mod embedded;
 mod local;
 mod redis;

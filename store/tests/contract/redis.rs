@@ -32,11 +32,10 @@ async fn floors_compare_exactly_where_doubles_do_not() {
 #[tokio::test]
 #[ignore = "needs scripts/services up"]
 async fn a_single_redis_takes_a_password_and_tls() {
-    let (authority, stranger) = (Authority::new(), Authority::new());
-    let port = free_port();
-    let server = Server::start(port, &format!("port 0\ntls-port {port}\n{}", authority.server_config())).await;
-    let good = || RedisConfig { tls_ca: Some(authority.file()), ..server.config() };
-    let in_url = format!("rediss://:hunter2%20%40%3A%2F@127.0.0.1:{port}/3");
+    let (authority, stranger) = (Authority::new("127.0.0.1"), Authority::new("127.0.0.1"));
+    let server = Server::start_with_tls(&authority, "").await;
+    let good = || server.config();
+    let in_url = format!("rediss://:hunter2%20%40%3A%2F@{}/3", server.address());
     for config in [good(), RedisConfig { nodes: vec![in_url], password: None, ..good() }] {
         assert_eq!(RedisCoordinator::connect(config).await.unwrap().draw(0, 5).await.unwrap(), 1..6);
     }
@@ -45,8 +44,16 @@ async fn a_single_redis_takes_a_password_and_tls() {
     for (config, message) in [
         (RedisConfig { password: None, ..good() }, "asks for a password"),
         (RedisConfig { password: Some("hunter2".into()), ..good() }, "refused the password"),
-        (RedisConfig { tls_ca: Some(stranger.file()), ..good() }, "certificate"),
-        (RedisConfig { tls_ca: None, ..good() }, &format!("cannot reach Redis at {address}")),
+        (RedisConfig { tls_ca: Some(stranger.file()), ..good() }, "invalid peer certificate"),
+        (RedisConfig { tls_cert: None, tls_key: None, ..good() }, "pass --redis-tls-cert"),
+        (RedisConfig { tls_key: Some(stranger.key()), ..good() }, "does not go with"),
+        (RedisConfig { tls_key: None, ..good() }, "holds no unencrypted PEM private key"),
+        (RedisConfig { tls_cert: Some(authority.key()), ..good() }, "holds no PEM certificate"),
+        (RedisConfig { nodes: vec![format!("localhost:{}", server.port)], ..good() }, "not valid for name"),
+        (
+            RedisConfig { tls_ca: None, tls_cert: None, tls_key: None, ..good() },
+            &format!("cannot reach Redis at {address}"),
+        ),
         (RedisConfig { tls_ca: Some(server.home.path().join("none")), ..good() }, "cannot read the CA file"),
         (RedisConfig { tls_ca: Some(server.home.path().join("log")), ..good() }, "holds no PEM certificate"),
         (RedisConfig { nodes: vec![address.clone(); 2], ..good() }, "is not a cluster"),
@@ -55,6 +62,31 @@ async fn a_single_redis_takes_a_password_and_tls() {
     ] {
         let error = RedisCoordinator::connect(config).await.err().expect(message).to_string();
         assert!(error.contains(message) && !error.contains("hunter2"), "{error}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/services up"]
+async fn renewed_certificates_are_used_without_a_restart() {
+    let authority = Authority::new("127.0.0.1");
+    let mut server = Server::start_with_tls(&authority, "").await;
+    let coordinator = RedisCoordinator::connect(server.config()).await.unwrap();
+    server.kill();
+    authority.issue("127.0.0.1");
+    server.restart().await;
+    assert_recovers(&coordinator).await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/services up"]
+async fn a_sentinel_and_a_server_without_hello_are_refused_by_name() {
+    let mut sentinel = Server::configure(free_port(), "");
+    sentinel.arguments = &["--sentinel"];
+    sentinel.restart().await;
+    let old = Server::start(free_port(), "rename-command HELLO \"\"").await;
+    for (server, message) in [(sentinel, "is a Sentinel"), (old, "older than Redis 6.2")] {
+        let error = RedisCoordinator::connect(server.config()).await.err().expect(message).to_string();
+        assert!(error.contains(message), "{error}");
     }
 }
 
@@ -84,17 +116,15 @@ async fn a_single_redis_may_be_flushed_frozen_or_restarted() {
 #[tokio::test]
 #[ignore = "needs scripts/services up"]
 async fn a_cluster_may_lose_a_master_or_everything() {
-    let (authority, mut servers) = (Authority::new(), Vec::new());
+    // The members announce IP addresses, which their certificate does not hold.
+    let (authority, mut servers) = (Authority::new("localhost"), Vec::new());
     for _ in 0..6 {
-        let (port, bus) = (free_port(), free_port());
         let config = format!(
-            "include {REPOSITORY}/scripts/services.d/redis.conf\ncluster-port {bus}\nmasterauth {PASSWORD:?}\n\
-             port 0\ntls-port {port}\ntls-cluster yes\ntls-replication yes\n{}",
-            authority.server_config()
+            "include {REPOSITORY}/scripts/services.d/redis.conf\ncluster-port {}\nmasterauth {PASSWORD:?}\n\
+             tls-cluster yes\ntls-replication yes",
+            free_port()
         );
-        let mut server = Server::start(port, &config).await;
-        server.tls_ca = Some(authority.file());
-        servers.push(server);
+        servers.push(Server::start_with_tls(&authority, &config).await);
     }
     let addresses: Vec<_> = servers.iter().map(Server::address).collect();
     let members: Vec<_> = addresses.iter().map(String::as_str).collect();
@@ -102,7 +132,9 @@ async fn a_cluster_may_lose_a_master_or_everything() {
 
     // Only the master that is about to fail is named, so the rest must have been learnt from it.
     let master = settled_master(&servers).await;
-    let coordinator = RedisCoordinator::connect(servers[master].config()).await.unwrap();
+    let by_name =
+        RedisConfig { nodes: vec![format!("localhost:{}", servers[master].port)], ..servers[master].config() };
+    let coordinator = RedisCoordinator::connect(by_name).await.unwrap();
     assert_recovers(&coordinator).await;
     servers[master].kill();
     assert_recovers(&coordinator).await;
@@ -123,7 +155,16 @@ async fn a_cluster_may_lose_a_master_or_everything() {
 async fn fresh() -> RedisCoordinator {
     let nodes = env::var("OUTCRY_REDIS").expect("OUTCRY_REDIS: export $(scripts/services up)");
     let (nodes, keyspace) = (nodes.split(',').map(String::from).collect(), format!("contract_{:x}", fastrand::u64(..)));
-    RedisCoordinator::connect(RedisConfig { nodes, keyspace, password: None, tls_ca: None }).await.unwrap()
+    RedisCoordinator::connect(RedisConfig {
+        nodes,
+        keyspace,
+        password: None,
+        tls_ca: None,
+        tls_cert: None,
+        tls_key: None,
+    })
+    .await
+    .unwrap()
 }
 
 async fn assert_recovers(coordinator: &RedisCoordinator) {
@@ -163,38 +204,56 @@ fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
+pub fn services_dir() -> PathBuf {
+    env::var_os("OUTCRY_SERVICES_DIR").map_or(Path::new(REPOSITORY).join(".services"), PathBuf::from)
+}
+
 /// One of the Redis programs that `scripts/services` has found or installed.
 fn program(name: &str) -> Command {
-    let services = env::var_os("OUTCRY_SERVICES_DIR").map_or(Path::new(REPOSITORY).join(".services"), PathBuf::from);
-    Command::new(services.join("bin").join(name))
+    Command::new(services_dir().join("bin").join(name))
 }
 
 /// A Redis with a password, which ends with the test.
 struct Server {
     home: TempDir,
     port: u16,
-    tls_ca: Option<PathBuf>,
+    arguments: &'static [&'static str],
+    /// The certificate and its key, for both ends.
+    tls: Option<(PathBuf, PathBuf)>,
     process: Option<Child>,
 }
 
 impl Server {
-    async fn start(port: u16, config: &str) -> Self {
+    fn configure(port: u16, config: &str) -> Self {
         let home = TempDir::new().unwrap();
         let config = format!("bind 127.0.0.1\nport {port}\nsave \"\"\nrequirepass {PASSWORD:?}\n{config}");
         fs::write(home.path().join("redis.conf"), config).unwrap();
-        let mut server = Self { home, port, tls_ca: None, process: None };
+        Self { home, port, arguments: &[], tls: None, process: None }
+    }
+
+    async fn start(port: u16, config: &str) -> Self {
+        let mut server = Self::configure(port, config);
         server.restart().await;
+        server
+    }
+
+    /// It asks clients for a certificate, as Redis does by default.
+    async fn start_with_tls(authority: &Authority, config: &str) -> Self {
+        let (port, file, key) = (free_port(), authority.file(), authority.key());
+        let tls = format!("tls-cert-file {file:?}\ntls-ca-cert-file {file:?}\ntls-key-file {key:?}");
+        let mut server = Self::start(port, &format!("{config}\nport 0\ntls-port {port}\n{tls}")).await;
+        server.tls = Some((file, key));
         server
     }
 
     async fn restart(&mut self) {
         let log = self.home.path().join("log");
         let mut command = program("redis-server");
-        command.arg("redis.conf").current_dir(&self.home).stdout(fs::File::create(&log).unwrap());
+        command.arg("redis.conf").args(self.arguments).current_dir(&self.home).stdout(fs::File::create(&log).unwrap());
         self.process = Some(command.spawn().unwrap());
         eventually(async || {
             let log = fs::read_to_string(&log).unwrap();
-            if log.contains("Ready to accept") { Ok(()) } else { Err(log) }
+            if log.contains("Ready to accept") || log.contains("Sentinel ID") { Ok(()) } else { Err(log) }
         })
         .await;
     }
@@ -204,15 +263,22 @@ impl Server {
     }
 
     fn config(&self) -> RedisConfig {
-        let (password, tls_ca) = (Some(PASSWORD.into()), self.tls_ca.clone());
-        RedisConfig { nodes: vec![self.address()], keyspace: "faults".into(), password, tls_ca }
+        let (password, (tls_cert, tls_key)) = (Some(PASSWORD.into()), self.tls.clone().unzip());
+        RedisConfig {
+            nodes: vec![self.address()],
+            keyspace: "faults".into(),
+            password,
+            tls_ca: tls_cert.clone(),
+            tls_cert,
+            tls_key,
+        }
     }
 
     fn cli(&self, arguments: &[&str]) -> String {
         let mut command = program("redis-cli");
         command.env("REDISCLI_AUTH", PASSWORD).args(["-p", &self.port.to_string()]);
-        if let Some(authority) = &self.tls_ca {
-            command.args(["--tls", "--cacert"]).arg(authority);
+        if let Some((file, key)) = &self.tls {
+            command.args(["--tls", "--cacert"]).arg(file).arg("--cert").arg(file).arg("--key").arg(key);
         }
         let output = command.args(arguments).output().unwrap();
         assert!(output.status.success(), "{output:?}");
@@ -237,23 +303,28 @@ impl Drop for Server {
     }
 }
 
-/// A self-signed certificate for 127.0.0.1, which is its own authority.
-struct Authority(TempDir);
+/// A self-signed certificate, which is its own authority.
+pub struct Authority(TempDir);
 
 impl Authority {
-    fn new() -> Self {
-        let (made, home) = (rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap(), TempDir::new().unwrap());
-        fs::write(home.path().join("certificate.pem"), made.cert.pem()).unwrap();
-        fs::write(home.path().join("key.pem"), made.signing_key.serialize_pem()).unwrap();
-        Self(home)
+    pub fn new(host: &str) -> Self {
+        let authority = Self(TempDir::new().unwrap());
+        authority.issue(host);
+        authority
     }
 
-    fn file(&self) -> PathBuf {
+    /// Replaces the files.
+    fn issue(&self, host: &str) {
+        let made = rcgen::generate_simple_self_signed([host.into()]).unwrap();
+        fs::write(self.file(), made.cert.pem()).unwrap();
+        fs::write(self.key(), made.signing_key.serialize_pem()).unwrap();
+    }
+
+    pub fn file(&self) -> PathBuf {
         self.0.path().join("certificate.pem")
     }
 
-    fn server_config(&self) -> String {
-        let (file, key) = (self.file(), self.0.path().join("key.pem"));
-        format!("tls-cert-file {file:?}\ntls-ca-cert-file {file:?}\ntls-key-file {key:?}\ntls-auth-clients no\n")
+    pub fn key(&self) -> PathBuf {
+        self.0.path().join("key.pem")
     }
 }

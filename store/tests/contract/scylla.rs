@@ -188,24 +188,34 @@ async fn fresh() -> (ScyllaStore, Keyspace) {
     (keyspace.open(ShardChoice::Exactly(SHARDS)).await.unwrap(), keyspace)
 }
 
-async fn assert_fails(config: ScyllaConfig, shards: ShardChoice, message: &str) -> String {
+pub async fn assert_fails(config: ScyllaConfig, shards: ShardChoice, message: &str) -> String {
     let error = ScyllaStore::connect(config, shards).await.err().expect(message).to_string();
     assert!(error.contains(message), "{error}");
     error
 }
 
 fn config(nodes: Vec<String>, keyspace: String, replication_factor: u32) -> ScyllaConfig {
-    ScyllaConfig { nodes, keyspace, replication_factor, user: None, password: None, tls_ca: None, datacenter: None }
+    ScyllaConfig {
+        nodes,
+        keyspace,
+        replication_factor,
+        user: None,
+        password: None,
+        tls_ca: None,
+        tls_cert: None,
+        tls_key: None,
+        datacenter: None,
+    }
 }
 
 /// A name that no keyspace has yet. Dropping this drops the keyspace.
-struct Keyspace {
-    config: ScyllaConfig,
+pub struct Keyspace {
+    pub config: ScyllaConfig,
     turn: Option<SemaphorePermit<'static>>,
 }
 
 impl Keyspace {
-    async fn new() -> Self {
+    pub async fn new() -> Self {
         // Cassandra's nodes cannot agree on a schema while many tests keep changing it.
         static TURNS: Semaphore = Semaphore::const_new(1);
         let variable = |name| env::var(name).unwrap_or_else(|_| panic!("{name}: export $(scripts/services up)"));

@@ -80,6 +80,8 @@ fn the_cql_servers_are_frozen_and_thawed() {
     survives_on(&mut services, freeze_cql);
     // With `OUTCRY_CQL_NODES=3`, which is too much for CI.
     if services.cql_servers().len() > 1 {
+        let cluster = Cluster::start_on(services.variables.clone(), 2, 1);
+        survives(cluster, Failures::Forbidden, |cluster, load| freeze_each_cql_server(&mut services, cluster, load));
         survives_on(&mut services, kill_a_cql_server);
     }
 }
@@ -151,12 +153,30 @@ fn kill_all_of_redis(services: &mut Services, cluster: &mut Cluster, load: &Load
 }
 
 fn freeze_cql(services: &mut Services, cluster: &mut Cluster, load: &Load) {
-    let halts = || cluster.nodes.iter().map(|node| node.metric("outcry_shard_halts_total")).sum::<f64>();
-    let (servers, halts_before) = (services.cql_servers(), halts());
+    let (servers, halts_before) = (services.cql_servers(), halts(cluster));
     servers.iter().for_each(|server| services.signal(server, Signal::STOP));
     load.await_failed_request();
-    until("an append to be given up", || halts() > halts_before);
+    until("an append to be given up", || halts(cluster) > halts_before);
     servers.iter().for_each(|server| services.signal(server, Signal::CONT));
+}
+
+/// Each in turn, since the driver prefers one of them for each partition. It must cost only a pause.
+fn freeze_each_cql_server(services: &mut Services, cluster: &Cluster, load: &Load) {
+    let halts_before = halts(cluster);
+    for server in services.cql_servers() {
+        services.signal(&server, Signal::STOP);
+        // Longer than it takes to give a silent server up.
+        load.rounds.await_closes(10);
+        load.await_progress();
+        services.signal(&server, Signal::CONT);
+        // Waits for the others to take it back.
+        services.up();
+    }
+    assert_eq!(halts(cluster), halts_before, "a shard halted");
+}
+
+fn halts(cluster: &Cluster) -> f64 {
+    cluster.nodes.iter().map(|node| node.metric("outcry_shard_halts_total")).sum()
 }
 
 fn kill_a_cql_server(services: &mut Services, cluster: &mut Cluster, load: &Load) {
