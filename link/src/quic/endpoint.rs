@@ -11,12 +11,14 @@ use futures_util::future::select_ok;
 use quinn::{ClientConfig, Endpoint, EndpointConfig, ServerConfig, TokioRuntime, TransportConfig, VarInt};
 use socket2::SockRef;
 
-use super::{STRANGERS, fault::Fault, tls};
+use super::{fault::Fault, tls};
 
+/// Connections that have yet to prove the secret. Any more are refused.
+pub const PENDING_HANDSHAKES: usize = 256;
 /// Unread bytes that a proven peer may have on its way: a gigabyte a second, even if the reader pauses for 8 ms.
 pub const WINDOW_BYTES: u32 = 8 << 20;
 /// The same for a peer that has proved nothing yet.
-const STRANGER_WINDOW_BYTES: u32 = 1024;
+const HANDSHAKE_WINDOW_BYTES: u32 = 1024;
 /// Packets held for a connection that has not been accepted yet.
 const EARLY_BYTES: u64 = 16 << 10;
 /// A dead peer is noticed within the sum of these two. A live one has to miss nine pings in a row.
@@ -31,7 +33,7 @@ const ADDRESSES: usize = 4;
 
 pub fn listen(address: SocketAddr) -> io::Result<Endpoint> {
     let mut config = ServerConfig::with_crypto(tls::server());
-    config.transport_config(transport(1)).max_incoming(STRANGERS).incoming_buffer_size(EARLY_BYTES);
+    config.transport_config(transport(1)).max_incoming(PENDING_HANDSHAKES).incoming_buffer_size(EARLY_BYTES);
     open(address, Some(config))
 }
 
@@ -71,7 +73,7 @@ fn transport(peer_streams: u8) -> Arc<TransportConfig> {
         .max_concurrent_bidi_streams(peer_streams.into())
         .max_concurrent_uni_streams(0_u8.into())
         .datagram_receive_buffer_size(None)
-        .receive_window(STRANGER_WINDOW_BYTES.into())
+        .receive_window(HANDSHAKE_WINDOW_BYTES.into())
         .stream_receive_window(WINDOW_BYTES.into())
         .send_window(WINDOW_BYTES.into())
         .initial_rtt(INITIAL_RTT)

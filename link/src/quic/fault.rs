@@ -10,7 +10,7 @@ use std::{
 use parking_lot::Mutex;
 use quinn::{ConnectionError, VarInt};
 
-use super::{BadFrame, handshake::VERSION};
+use super::codec::{BadFrame, VERSION};
 
 // QUIC's application error codes. Each comes with the closer's protocol version as its reason.
 pub const CLOSED: VarInt = VarInt::from_u32(0);

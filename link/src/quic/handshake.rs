@@ -13,10 +13,8 @@ use tokio::{
     time::timeout,
 };
 
-use super::{endpoint, fault::Fault};
+use super::{codec::VERSION, endpoint, fault::Fault};
 
-/// Raise this with any change to a type that a frame can hold: rkyv has no other way to notice one.
-pub const VERSION: u32 = 2;
 pub const DIALER: &[u8] = b"EXPORTER-outcry-dialer";
 pub const LISTENER: &[u8] = b"EXPORTER-outcry-listener";
 const PROOF_BYTES: usize = 32;

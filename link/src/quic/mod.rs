@@ -32,10 +32,8 @@ use crate::{Connection, Receiver, Transport};
 
 /// Too long to guess, even offline.
 pub const SHORTEST_SECRET_BYTES: usize = 32;
-/// Peers that have proved nothing yet. Any more are turned away.
-const STRANGERS: usize = 256;
 /// Time for the last packets to leave before the socket goes.
-const FAREWELL: Duration = Duration::from_millis(200);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// A [`Transport`] over QUIC. It works on the tokio runtime in which it was made, and may be called from any thread.
 /// Dropping it closes its connections.
@@ -114,7 +112,7 @@ impl QuicTransport {
         self.shared.tasks.wait().await;
         if let Some((endpoint, _)) = &self.listener {
             endpoint.close(fault::CLOSED, &[]);
-            let _ = timeout(FAREWELL, endpoint.wait_idle()).await;
+            let _ = timeout(CLOSE_TIMEOUT, endpoint.wait_idle()).await;
         }
     }
 
@@ -159,14 +157,14 @@ impl Shared {
 }
 
 async fn accept_all(shared: Arc<Shared>, endpoint: Endpoint, receiver: Arc<dyn Receiver>) {
-    let strangers = Arc::new(Semaphore::new(STRANGERS));
+    let handshakes = Arc::new(Semaphore::new(endpoint::PENDING_HANDSHAKES));
     while let Some(incoming) = endpoint.accept().await {
         if !incoming.remote_address_validated() {
-            // Costs no state, so packets from forged addresses cannot use up the places for strangers.
+            // Costs no state, so packets from forged addresses cannot use up the permits.
             let _ = incoming.retry();
             continue;
         }
-        let Ok(place) = strangers.clone().try_acquire_owned() else {
+        let Ok(permit) = handshakes.clone().try_acquire_owned() else {
             incoming.refuse();
             continue;
         };
@@ -175,7 +173,7 @@ async fn accept_all(shared: Arc<Shared>, endpoint: Endpoint, receiver: Arc<dyn R
             let Shared { secret, closing, faults, .. } = &*task_shared;
             let peer = incoming.remote_address().to_string();
             let proved = closing.run_until_cancelled(handshake::accept(incoming, secret)).await;
-            drop(place);
+            drop(permit);
             match proved {
                 Some(Ok(stream)) => {
                     let session = Session::new(QuicWire::new(peer, closing.child_token()), receiver);

@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use super::{
+    codec::VERSION,
     fault::Fault,
-    handshake::{DIALER, LISTENER, Stream, VERSION},
+    handshake::{DIALER, LISTENER, Stream},
     *,
 };
 use crate::Frame;
@@ -72,7 +73,7 @@ async fn a_listener_must_prove_the_secret_too() {
 }
 
 #[tokio::test]
-async fn a_stranger_that_stays_silent_is_let_go() {
+async fn a_peer_that_never_proves_the_secret_is_dropped() {
     let (address, accepted) = listener();
     let (accepted, stream) = tokio::join!(accepted, unproved(&address));
     assert!(matches!(accepted, Err(Fault::Silent)));
