@@ -24,7 +24,7 @@ use tokio::{
 };
 
 /// Three times as long as the server lets a request wait: after this much silence it is not coming back.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 /// How long refunds or history may take before the run gives up on them.
 pub const LONGEST_BACKGROUND_WORK: Duration = Duration::from_secs(600);
 /// The pause before a request is repeated after "try again".
@@ -115,7 +115,7 @@ impl Client {
 
     /// Makes a request, again for as long as the server says to. Any other refusal is a [`outcry_api::ApiError`].
     async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, token: &str, body: Bytes) -> Result<T> {
-        let give_up = Instant::now() + PATIENCE;
+        let give_up = Instant::now() + TIMEOUT;
         let answer = async {
             loop {
                 let request = Request::builder()
@@ -124,7 +124,7 @@ impl Client {
                     .header(header::AUTHORIZATION, format!("Bearer {token}"))
                     .header(header::CONTENT_TYPE, "application/json")
                     .body(Full::new(body.clone()))?;
-                let (status, answer) = timeout(PATIENCE, self.exchange(request)).await.context("no answer")??;
+                let (status, answer) = timeout(TIMEOUT, self.exchange(request)).await.context("no answer")??;
                 if status.is_success() {
                     return anyhow::Ok(serde_json::from_slice(&answer)?);
                 }

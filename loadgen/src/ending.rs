@@ -15,9 +15,9 @@ use outcry_api::{
 use tokio::time::timeout;
 
 use crate::{
+    bidding::MISSED_ROUND,
+    buffer::ReadBuffer,
     client::{Client, LONGEST_BACKGROUND_WORK, PARALLEL_REQUESTS, each, unix_micros, until},
-    inbox::Inbox,
-    pump::MISSED_ROUND,
     socket::Socket,
 };
 
@@ -64,7 +64,7 @@ pub fn time_left(auction: &Auction) -> Duration {
 }
 
 async fn watch(client: &Client, auctions: &[Auction]) -> Result<Ending> {
-    let mut socket = Socket::open(client, &client.service_token, Inbox::new(64 << 10)).await?;
+    let mut socket = Socket::open(client, &client.service_token, ReadBuffer::new(64 << 10)).await?;
     let mut watched = HashMap::new();
     for auction in auctions {
         socket.subscribe(auction.id).await?;

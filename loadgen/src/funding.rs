@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::{
-    client::{Client, PATIENCE, RETRY_PAUSE, each, invites_retry},
+    client::{Client, RETRY_PAUSE, TIMEOUT, each, invites_retry},
     plan::Plan,
     progress,
 };
@@ -72,7 +72,7 @@ async fn deposit(client: &Client, plan: &Plan, users: Range<u32>, amount: u64) -
         ensure!(results.len() == users.len(), "{} deposits got {} answers", users.len(), results.len());
         match results.into_iter().find_map(|outcome| outcome.error) {
             None => return Ok(()),
-            Some(refusal) if invites_retry(refusal.code) && started.elapsed() < PATIENCE => sleep(RETRY_PAUSE).await,
+            Some(refusal) if invites_retry(refusal.code) && started.elapsed() < TIMEOUT => sleep(RETRY_PAUSE).await,
             Some(refusal) => bail!("a deposit was refused: {refusal}"),
         }
     }

@@ -1,22 +1,22 @@
 //! Load and verification through the public API, and the bots of the demo.
 
-mod audience;
+mod bidding;
 pub mod bots;
+mod buffer;
 mod client;
 mod ending;
+mod expected;
 mod funding;
-mod inbox;
 mod options;
 mod plan;
 mod process;
 mod progress;
-mod pump;
 mod reads;
-mod reckoning;
 mod report;
 mod run;
 mod server;
 mod socket;
+mod subscribers;
 mod verify;
 
 use anyhow::{Result, bail, ensure};

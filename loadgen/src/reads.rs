@@ -18,16 +18,21 @@ pub const TIME_FOR_EACH: Duration = Duration::from_secs(1);
 const MOST_READS: usize = 2000;
 
 /// A place on a leaderboard, as the server showed it.
-pub struct Sighting {
+pub struct ShownRank {
     pub auction: u32,
     pub rank: Option<u64>,
     pub paddle: u64,
     pub amount: u64,
 }
 
-pub async fn measure(client: &Client, plan: &Plan, auctions: &[Auction], report: &mut Report) -> Result<Vec<Sighting>> {
+pub async fn measure(
+    client: &Client,
+    plan: &Plan,
+    auctions: &[Auction],
+    report: &mut Report,
+) -> Result<Vec<ShownRank>> {
     let mut random = fastrand::Rng::with_seed(plan.seed);
-    let mut sightings = Vec::new();
+    let mut ranks = Vec::new();
 
     let mut timings = Timings::default();
     for _ in turns() {
@@ -37,7 +42,7 @@ pub async fn measure(client: &Client, plan: &Plan, auctions: &[Auction], report:
         let started = Instant::now();
         let dashboard: Dashboard = client.get_as(&token, &path).await?;
         timings.record(started.elapsed());
-        sightings.extend(dashboard.my_bid.map(|Bid { rank, paddle, amount, .. }| Sighting {
+        ranks.extend(dashboard.my_bid.map(|Bid { rank, paddle, amount, .. }| ShownRank {
             auction,
             rank,
             paddle,
@@ -53,11 +58,11 @@ pub async fn measure(client: &Client, plan: &Plan, auctions: &[Auction], report:
         let started = Instant::now();
         let page: List<Place> = client.get(&path).await?;
         timings.record(started.elapsed());
-        let sighting = |Place { rank, paddle, amount, .. }| Sighting { auction: 0, rank: Some(rank), paddle, amount };
-        sightings.extend(page.data.into_iter().map(sighting));
+        let shown = |Place { rank, paddle, amount, .. }| ShownRank { auction: 0, rank: Some(rank), paddle, amount };
+        ranks.extend(page.data.into_iter().map(shown));
     }
     report.deep_page_latency_ms = Some(timings.latency());
-    Ok(sightings)
+    Ok(ranks)
 }
 
 fn turns() -> impl Iterator<Item = usize> {

@@ -49,7 +49,7 @@ pub struct Report {
     pub server_peak_rss_bytes: Option<u64>,
     pub server_rss_bytes_after_each: Option<Vec<u64>>,
     pub file_system: Option<String>,
-    /// Whether the server agreed with the generator's own reckoning on every point.
+    /// Whether the server agreed with what the generator expects on every point.
     pub verified: bool,
     /// The first few points on which it did not.
     pub faults: Vec<String>,

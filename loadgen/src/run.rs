@@ -17,17 +17,16 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Options, Report,
-    audience::Audience,
+    bidding::{BidLog, Sender},
     client::{Client, PARALLEL_REQUESTS, each},
     ending::{self, Ending},
+    expected::{Faults, expected_results},
     funding::fund,
     plan::Plan,
-    process, progress,
-    pump::{Pump, Tally},
-    reads,
-    reckoning::{Faults, reckon},
+    process, progress, reads,
     report::millis,
     server::Server,
+    subscribers::Subscribers,
     verify::{Accounts, Outcome, await_history},
 };
 
@@ -51,9 +50,9 @@ struct Run<'a> {
     server: Option<&'a mut Server>,
     plan: Arc<Plan>,
     neighbours: Option<Arc<Plan>>,
-    audience: Option<Audience>,
+    subscribers: Option<Subscribers>,
     /// How much the server grew while the subscribers connected, until they have also subscribed.
-    audience_bytes: Option<u64>,
+    subscriber_bytes: Option<u64>,
     report: Report,
     faults: Faults,
 }
@@ -72,16 +71,16 @@ pub async fn run(options: &Options, plan: Plan, client: Client, server: Option<&
         server,
         neighbours: options.neighbours.then(|| Arc::new(plan.neighbours())),
         plan: Arc::new(plan),
-        audience: None,
-        audience_bytes: None,
+        subscribers: None,
+        subscriber_bytes: None,
         report: Report { via, amounts, users, auctions, connections, ..Report::default() },
         faults: Faults::default(),
     };
     // Before the deposits, whose freed buffers would hide what the sockets take.
-    run.seat_audience().await?;
+    run.connect_subscribers().await?;
     let mut accounts = run.fund(held == "0").await?;
     for _ in 0..options.repeat {
-        run.auction_off(&mut accounts).await?;
+        run.run_auctions(&mut accounts).await?;
     }
     Ok(Report {
         file_system: run.server.as_ref().and_then(|server| server.file_system()),
@@ -92,12 +91,12 @@ pub async fn run(options: &Options, plan: Plan, client: Client, server: Option<&
 }
 
 impl Run<'_> {
-    async fn seat_audience(&mut self) -> Result<()> {
+    async fn connect_subscribers(&mut self) -> Result<()> {
         let Options { subscribers, stalled, .. } = *self.options;
         if subscribers > 0 {
             let before = self.server_bytes();
-            self.audience = Some(Audience::connect(&self.client, subscribers, stalled).await?);
-            self.audience_bytes = self.server_growth(before);
+            self.subscribers = Some(Subscribers::connect(&self.client, subscribers, stalled).await?);
+            self.subscriber_bytes = self.server_growth(before);
         }
         Ok(())
     }
@@ -113,18 +112,18 @@ impl Run<'_> {
         Ok(Accounts { funded, deposited: was_empty.then_some(deposited), spent: Default::default() })
     }
 
-    async fn auction_off(&mut self, accounts: &mut Accounts) -> Result<()> {
+    async fn run_auctions(&mut self, accounts: &mut Accounts) -> Result<()> {
         let Options { refund_outbid, cancel, no_history, .. } = *self.options;
         let plan = self.plan.clone();
-        let pump = Pump::connect(&self.client, &plan).await?;
+        let sender = Sender::connect(&self.client, &plan).await?;
         let auctions = create_auctions(&self.client, &plan, self.round_length(), refund_outbid).await?;
-        let records = self.bid(pump, &auctions).await?.records;
+        let records = self.bid(sender, &auctions).await?.records;
         if self.options.restart {
             self.restart().await?;
         }
-        let mut sightings = Vec::new();
+        let mut ranks = Vec::new();
         if self.options.reads {
-            sightings = reads::measure(&self.client, &plan, &auctions, &mut self.report).await?;
+            ranks = reads::measure(&self.client, &plan, &auctions, &mut self.report).await?;
         }
 
         let Ending { close, refund } = self.end(&auctions).await?;
@@ -138,18 +137,18 @@ impl Run<'_> {
 
         // Only now, so that the sort takes no core from anything that is timed.
         let mut faults = std::mem::take(&mut self.faults);
-        let (reckonings, mut faults) =
-            spawn_blocking(move || (reckon(&plan, records, refund_outbid, &mut faults), faults)).await?;
+        let (results, mut faults) =
+            spawn_blocking(move || (expected_results(&plan, records, refund_outbid, &mut faults), faults)).await?;
         let outcome = Outcome {
             client: &self.client,
             plan: &self.plan,
             auctions: &auctions,
-            reckonings: &reckonings,
+            results: &results,
             gifts: if cancel { 0 } else { self.plan.gifts },
             has_history: !no_history,
         };
         outcome.verify(accounts, totals, &mut faults).await?;
-        outcome.verify_ranks(&sightings, refund_outbid, &mut faults);
+        outcome.verify_ranks(&ranks, refund_outbid, &mut faults);
         self.faults = faults;
 
         self.note_peak_memory();
@@ -177,15 +176,15 @@ impl Run<'_> {
             + SPARE_TIME
     }
 
-    async fn bid(&mut self, pump: Pump, auctions: &[Auction]) -> Result<Tally> {
-        if let Some(audience) = &self.audience {
+    async fn bid(&mut self, sender: Sender, auctions: &[Auction]) -> Result<BidLog> {
+        if let Some(subscribers) = &self.subscribers {
             let before = self.server_bytes();
-            audience.follow(auctions).await?;
-            if let (Some(connecting), Some(subscribing)) = (self.audience_bytes.take(), self.server_growth(before)) {
+            subscribers.follow(auctions).await?;
+            if let (Some(connecting), Some(subscribing)) = (self.subscriber_bytes.take(), self.server_growth(before)) {
                 self.report.bytes_per_idle_socket =
                     Some((connecting + subscribing) / u64::from(self.options.subscribers));
             }
-            audience.start_counting();
+            subscribers.start_counting();
         }
         let mut processes = self.options.cpu_of.clone();
         processes.push(("client".into(), std::process::id()));
@@ -193,28 +192,28 @@ impl Run<'_> {
         let cpu_before = process::cpu_seconds(&processes);
 
         let bar = progress::bar("bidding", self.plan.bids.into());
-        let tally = pump.run(&self.client, auctions, bar, CancellationToken::new()).await?;
+        let log = sender.run(&self.client, auctions, bar, CancellationToken::new()).await?;
 
         let report = &mut self.report;
         report.cpu_micros_per_bid = process::cpu_seconds(&processes);
         for (name, used) in &mut report.cpu_micros_per_bid {
-            *used = (*used - cpu_before.get(name).unwrap_or(&0.0)) * 1e6 / tally.answered() as f64;
+            *used = (*used - cpu_before.get(name).unwrap_or(&0.0)) * 1e6 / log.answered() as f64;
         }
-        if let Some(audience) = &self.audience {
-            audience.stop_counting(report);
+        if let Some(subscribers) = &self.subscribers {
+            subscribers.stop_counting(report);
         }
-        (report.accepted, report.refused) = (tally.accepted, tally.answered() - tally.accepted);
-        (report.refusals, report.retried) = (tally.refusals.clone(), tally.retried);
-        report.seconds = tally.duration.as_secs_f64();
-        report.bids_per_second = tally.accepted as f64 / report.seconds;
-        (report.latency_ms, report.timings) = (tally.timings.latency(), tally.timings.clone());
+        (report.accepted, report.refused) = (log.accepted, log.answered() - log.accepted);
+        (report.refusals, report.retried) = (log.refusals.clone(), log.retried);
+        report.seconds = log.duration.as_secs_f64();
+        report.bids_per_second = log.accepted as f64 / report.seconds;
+        (report.latency_ms, report.timings) = (log.timings.latency(), log.timings.clone());
 
         // A bid can be too low if the line has passed it, or if it was sent again after its own raise.
-        let may_be_low = self.options.refund_outbid || tally.retried > 0;
-        for (code, count) in tally.refusals.iter().filter(|(code, _)| !(may_be_low && **code == Code::BidTooLow)) {
+        let may_be_low = self.options.refund_outbid || log.retried > 0;
+        for (code, count) in log.refusals.iter().filter(|(code, _)| !(may_be_low && **code == Code::BidTooLow)) {
             self.faults.add(format!("{count} good bids were refused as {}", code.name()));
         }
-        Ok(tally)
+        Ok(log)
     }
 
     async fn restart(&mut self) -> Result<()> {
@@ -243,17 +242,17 @@ impl Run<'_> {
         let Some(plan) = &self.neighbours else { return ending.await };
 
         let others = create_auctions(client, plan, ENDLESS_ROUND, false).await?;
-        let pump = Pump::connect(client, plan).await?;
+        let sender = Sender::connect(client, plan).await?;
         let stop = CancellationToken::new();
         let bidding = async {
             if !cancel {
                 sleep(ending::time_left(&auctions[0]).saturating_sub(NEIGHBOURS_HEAD_START)).await;
             }
-            pump.run(client, &others, ProgressBar::hidden(), stop.clone()).await
+            sender.run(client, &others, ProgressBar::hidden(), stop.clone()).await
         };
         let ending = async { ending.await.inspect(|_| stop.cancel()) };
-        let (ending, tally) = tokio::try_join!(ending, bidding)?;
-        self.report.neighbour_latency_ms = Some(tally.timings.latency());
+        let (ending, log) = tokio::try_join!(ending, bidding)?;
+        self.report.neighbour_latency_ms = Some(log.timings.latency());
         ending::cancel(client, &others).await?;
         Ok(ending)
     }

@@ -14,7 +14,7 @@ use crate::{Options, client::Client, process};
 
 const LOG_LINES_SHOWN: usize = 10;
 /// A dying process's sockets close a moment before its exit can be seen.
-const DYING_TIME: Duration = Duration::from_millis(200);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Server {
     child: Option<Child>,
@@ -61,10 +61,10 @@ impl Server {
         }
     }
 
-    /// Adds the server's last words to an error, if it has died.
+    /// Adds the end of the server's log to an error, if it has died.
     pub async fn explain(&mut self, error: anyhow::Error) -> anyhow::Error {
         let Some(child) = &mut self.child else { return error };
-        let Ok(Ok(status)) = timeout(DYING_TIME, child.wait()).await else { return error };
+        let Ok(Ok(status)) = timeout(EXIT_TIMEOUT, child.wait()).await else { return error };
         if status.success() {
             return error;
         }

@@ -13,22 +13,22 @@ use tokio::{
 };
 
 use crate::{
-    client::{Client, PATIENCE},
-    inbox::Inbox,
+    buffer::ReadBuffer,
+    client::{Client, TIMEOUT},
 };
 
 pub struct Socket {
     stream: TcpStream,
-    inbox: Inbox,
+    buffer: ReadBuffer,
 }
 
 impl Socket {
-    pub async fn open(client: &Client, token: &str, inbox: Inbox) -> Result<Self> {
-        Self::upgrade(client.connect().await?, client, token, inbox).await
+    pub async fn open(client: &Client, token: &str, buffer: ReadBuffer) -> Result<Self> {
+        Self::upgrade(client.connect().await?, client, token, buffer).await
     }
 
-    pub async fn upgrade(stream: TcpStream, client: &Client, token: &str, inbox: Inbox) -> Result<Self> {
-        let mut socket = Self { stream, inbox };
+    pub async fn upgrade(stream: TcpStream, client: &Client, token: &str, buffer: ReadBuffer) -> Result<Self> {
+        let mut socket = Self { stream, buffer };
         // The key guards against caching proxies, so any will do here. This one is "outcry-loadgen-1" in Base64.
         let request = format!(
             "GET /ws/auction?token={token} HTTP/1.1\r\nhost: {}\r\nconnection: upgrade\r\nupgrade: websocket\r\n\
@@ -40,17 +40,17 @@ impl Socket {
             socket.read().await.context("cannot open a WebSocket")?;
             let mut headers = [httparse::EMPTY_HEADER; 32];
             let mut response = httparse::Response::new(&mut headers);
-            if let httparse::Status::Complete(head_bytes) = response.parse(socket.inbox.unread())? {
+            if let httparse::Status::Complete(head_bytes) = response.parse(socket.buffer.unread())? {
                 let status = response.code.unwrap_or_default();
                 ensure!(status == 101, "the server refused a WebSocket with status {status}");
-                socket.inbox.consume(head_bytes);
+                socket.buffer.consume(head_bytes);
                 return Ok(socket);
             }
         }
     }
 
-    pub fn into_parts(self) -> (TcpStream, Inbox) {
-        (self.stream, self.inbox)
+    pub fn into_parts(self) -> (TcpStream, ReadBuffer) {
+        (self.stream, self.buffer)
     }
 
     pub async fn subscribe(&mut self, auction_id: Id) -> Result<()> {
@@ -60,22 +60,26 @@ impl Socket {
     /// Reads more. A live server sends heartbeats, so a long silence is an error. Safe to cancel.
     pub async fn read(&mut self) -> Result<()> {
         let count =
-            timeout(PATIENCE, self.stream.read(self.inbox.room()?)).await.context("the server fell silent")??;
-        self.inbox.filled(count)
+            timeout(TIMEOUT, self.stream.read(self.buffer.room()?)).await.context("the server fell silent")??;
+        self.buffer.filled(count)
     }
 
     /// Hands over each whole message that has been read.
     pub async fn take(&mut self, on_text: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let mut pongs = Vec::new();
-        take_texts(&mut self.inbox, &mut pongs, on_text)?;
+        take_texts(&mut self.buffer, &mut pongs, on_text)?;
         Ok(self.stream.write_all(&pongs).await?)
     }
 }
 
-/// Hands over each whole message in the inbox, in place, and answers pings into `out`.
-pub fn take_texts(inbox: &mut Inbox, out: &mut Vec<u8>, mut on_text: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-    while let Some(header) = Header::parse(inbox.unread())?
-        && let Some(payload) = inbox.unread().get(header.header_bytes..header.frame_bytes())
+/// Hands over each whole message in the buffer, in place, and answers pings into `out`.
+pub fn take_texts(
+    buffer: &mut ReadBuffer,
+    out: &mut Vec<u8>,
+    mut on_text: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    while let Some(header) = Header::parse(buffer.unread())?
+        && let Some(payload) = buffer.unread().get(header.header_bytes..header.frame_bytes())
     {
         match (header.opcode, payload) {
             (OpCode::Text, _) if header.is_final => on_text(payload)?,
@@ -87,7 +91,7 @@ pub fn take_texts(inbox: &mut Inbox, out: &mut Vec<u8>, mut on_text: impl FnMut(
             }
             (opcode, _) => bail!("the server sent an unexpected {opcode:?} frame"),
         }
-        inbox.consume(header.frame_bytes());
+        buffer.consume(header.frame_bytes());
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Holds what the server says against the generator's own reckoning.
+//! Holds what the server says against what the generator expects.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -11,10 +11,10 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
     client::{Client, PARALLEL_REQUESTS, each, path, until},
+    expected::{Expected, Faults, Standing, Win},
     plan::Plan,
     progress,
-    reads::Sighting,
-    reckoning::{Faults, Reckoning, Standing, Win},
+    reads::ShownRank,
 };
 
 /// About this many wallets are read besides the winners'. A smaller run has all of them read.
@@ -37,7 +37,7 @@ pub struct Outcome<'a> {
     pub client: &'a Client,
     pub plan: &'a Plan,
     pub auctions: &'a [Auction],
-    pub reckonings: &'a [Reckoning],
+    pub results: &'a [Expected],
     /// In each auction: none if it was cancelled.
     pub gifts: u32,
     pub has_history: bool,
@@ -67,7 +67,7 @@ pub async fn await_history(client: &Client, plan: &Plan, auctions: &[Auction]) -
 impl Outcome<'_> {
     /// Adds the winners' spending to `accounts`, and compares everything. `totals` was read as the refunds ended.
     pub async fn verify(&self, accounts: &mut Accounts, totals: Totals, faults: &mut Faults) -> Result<()> {
-        let winners = self.reckonings.iter().flat_map(|reckoning| reckoning.split(self.gifts).0);
+        let winners = self.results.iter().flat_map(|result| result.split(self.gifts).0);
         for winner in winners.clone() {
             *accounts.spent.entry(winner.bidder).or_default() += winner.amount;
         }
@@ -76,7 +76,7 @@ impl Outcome<'_> {
         }
         self.verify_auctions(faults).await?;
 
-        let best_losers = self.reckonings.iter().filter_map(|reckoning| reckoning.split(self.gifts).1.first());
+        let best_losers = self.results.iter().filter_map(|result| result.split(self.gifts).1.first());
         let bidders = winners.chain(best_losers).map(|standing| standing.bidder);
         let bidders: BTreeSet<_> = bidders.chain(sample(self.plan, SAMPLED_WALLETS)).collect();
         let bar = &progress::bar("verifying", bidders.len() as u64);
@@ -94,14 +94,14 @@ impl Outcome<'_> {
     }
 
     /// Compares the ranks that were shown while the book was full.
-    pub fn verify_ranks(&self, sightings: &[Sighting], refund_outbid: bool, faults: &mut Faults) {
+    pub fn verify_ranks(&self, ranks: &[ShownRank], refund_outbid: bool, faults: &mut Faults) {
         // Only a bid that was refunded early has no rank.
-        for sighting in sightings.iter().filter(|sighting| sighting.rank.is_some() || !refund_outbid) {
-            let ranking = &self.reckonings[sighting.auction as usize].ranking;
-            let standing = sighting.rank.and_then(|rank| ranking.get((rank as usize).checked_sub(1)?));
+        for shown in ranks.iter().filter(|shown| shown.rank.is_some() || !refund_outbid) {
+            let ranking = &self.results[shown.auction as usize].ranking;
+            let standing = shown.rank.and_then(|rank| ranking.get((rank as usize).checked_sub(1)?));
             let expected = standing.map(|standing| (standing.paddle.into(), standing.amount));
-            let what = || format!("the paddle and amount at rank {:?}", sighting.rank);
-            faults.compare(what, Some((sighting.paddle, sighting.amount)), expected);
+            let what = || format!("the paddle and amount at rank {:?}", shown.rank);
+            faults.compare(what, Some((shown.paddle, shown.amount)), expected);
         }
     }
 
@@ -109,14 +109,14 @@ impl Outcome<'_> {
         let at_once = PARALLEL_REQUESTS.min(self.auctions.len());
         let fetch = |index: usize| async move {
             let auction = &self.auctions[index];
-            let (winners, _) = self.reckonings[index].split(self.gifts);
+            let (winners, _) = self.results[index].split(self.gifts);
             Ok((self.client.refresh(auction).await?, self.wins(auction, winners, PARALLEL_REQUESTS / at_once).await?))
         };
         let found = each(at_once, (0..self.auctions.len()).map(fetch)).await?;
-        for ((auction, wins), reckoning) in found.iter().zip(self.reckonings) {
+        for ((auction, wins), result) in found.iter().zip(self.results) {
             let what = || format!("the accepted bids of {}", auction.id.0);
-            faults.compare(what, auction.accepted_bids, reckoning.accepted.into());
-            faults.compare_winners(self.plan, wins, reckoning.split(self.gifts).0);
+            faults.compare(what, auction.accepted_bids, result.accepted.into());
+            faults.compare_winners(self.plan, wins, result.split(self.gifts).0);
         }
         Ok(())
     }
@@ -132,7 +132,7 @@ impl Outcome<'_> {
     }
 
     async fn verify_ledgers(&self, accounts: &Accounts, faults: &mut Faults) -> Result<()> {
-        let best = self.reckonings[0].ranking.first().map(|standing| standing.bidder);
+        let best = self.results[0].ranking.first().map(|standing| standing.bidder);
         let ledger = |bidder| async move {
             Ok((bidder, self.client.list(&format!("/users/{}/ledger", self.plan.bidder_id(bidder))).await?))
         };

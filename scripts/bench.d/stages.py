@@ -9,7 +9,7 @@ from processes import Failure, output
 SAMPLES_PER_SECOND = 2000
 SAMPLE = re.compile(r"\s*(?P<thread>.+?)\s+(?P<pid>\d+)\s+(?P<time>[\d.]+):\s+(?P<address>[0-9a-f]+) (?P<symbol>.*)")
 # The client is in these only while it bids.
-BIDDING = re.compile(r"pump::wire|Tally::accept")
+BIDDING = re.compile(r"bidding::codec|BidLog::accept")
 # The router's threads read bids and write answers; these symbols are the writing.
 ANSWERING = re.compile(r"write_verdict|write_string|hex.*encode|itoa|answer|Delivery|memmove")
 

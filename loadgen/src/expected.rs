@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, fmt::Debug};
 
-use crate::{plan::Plan, pump::Record};
+use crate::{bidding::Record, plan::Plan};
 
 /// Enough to see a pattern; one fault tends to bring a million.
 const FAULTS_KEPT: usize = 20;
@@ -29,23 +29,28 @@ pub struct Win {
     pub serial: Option<u32>,
 }
 
-/// One auction's outcome.
+/// One auction's expected result.
 #[derive(Default)]
-pub struct Reckoning {
+pub struct Expected {
     pub accepted: u32,
     /// Best first. Under `refundOutbid` those past the gifts have left the book, which changes no winner.
     pub ranking: Vec<Standing>,
 }
 
-/// Reckons each auction, and checks that its seqs run from 1 without gap or repeat and that raises kept their paddles.
-pub fn reckon(plan: &Plan, mut records: Vec<Record>, refund_outbid: bool, faults: &mut Faults) -> Vec<Reckoning> {
+/// Works out each auction's result, and checks that its seqs run from 1 without gap or repeat and that raises kept their paddles.
+pub fn expected_results(
+    plan: &Plan,
+    mut records: Vec<Record>,
+    refund_outbid: bool,
+    faults: &mut Faults,
+) -> Vec<Expected> {
     records.retain(|record| record.accepted().is_some());
     let mut by_auction = vec![Vec::new(); plan.auctions as usize];
     for record in records {
         by_auction[plan.auction(record.bidder) as usize].push(record);
     }
     let mut paddles = vec![0; plan.users as usize];
-    let reckon_one = |mut records: Vec<Record>| {
+    let result_of = |mut records: Vec<Record>| {
         records.sort_unstable_by_key(Record::accepted);
         for (record, expected_seq) in records.iter().zip(1..) {
             let (seq, paddle) = record.accepted().unwrap_or_default();
@@ -61,12 +66,12 @@ pub fn reckon(plan: &Plan, mut records: Vec<Record>, refund_outbid: bool, faults
         };
         let mut ranking: Vec<_> = records.iter().rev().filter_map(standing).collect();
         ranking.sort_unstable_by_key(|standing| (Reverse(standing.amount), standing.paddle));
-        Reckoning { accepted: records.len() as u32, ranking }
+        Expected { accepted: records.len() as u32, ranking }
     };
-    by_auction.into_iter().map(reckon_one).collect()
+    by_auction.into_iter().map(result_of).collect()
 }
 
-impl Reckoning {
+impl Expected {
     /// The winners, by serial, and the losers.
     pub fn split(&self, gifts: u32) -> (&[Standing], &[Standing]) {
         self.ranking.split_at(self.ranking.len().min(gifts as usize))
@@ -115,8 +120,8 @@ mod tests {
             serial: Some(serial),
         });
         let mut faults = Faults::default();
-        let reckonings = reckon(&plan, records.collect(), false, &mut faults);
-        faults.compare_winners(&plan, &wins.collect::<Vec<_>>(), reckonings[0].split(plan.gifts).0);
+        let results = expected_results(&plan, records.collect(), false, &mut faults);
+        faults.compare_winners(&plan, &wins.collect::<Vec<_>>(), results[0].split(plan.gifts).0);
         faults.0.join("\n")
     }
 

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, ensure};
 /// Well above the answer to the largest batch. A peer that sends more in one message is not Outcry.
 const MOST_BYTES: usize = 64 << 20;
 
-pub struct Inbox {
+pub struct ReadBuffer {
     bytes: Vec<u8>,
     start: usize,
     end: usize,
 }
 
-impl Inbox {
+impl ReadBuffer {
     pub fn new(bytes: usize) -> Self {
         Self { bytes: vec![0; bytes], start: 0, end: 0 }
     }

@@ -6,13 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use outcry_api::{ApiError, Code, answer::Auction, frame, plain::Scanner};
 use serde::Deserialize;
 
-use super::Tally;
-use crate::{Via, client::Client, inbox::Inbox, plan::Plan, socket};
+use super::log::BidLog;
+use crate::{Via, buffer::ReadBuffer, client::Client, plan::Plan, socket};
 
-pub struct Wire {
+pub struct Codec {
     pub plan: Arc<Plan>,
     /// For each auction, all that comes before a bid's own fields, or over HTTP before the body's length.
-    openings: Vec<Vec<u8>>,
+    prefixes: Vec<Vec<u8>>,
     body: Vec<u8>,
     masks: fastrand::Rng,
 }
@@ -44,7 +44,7 @@ struct Answer<'a> {
     error: Option<Box<ApiError>>,
 }
 
-impl Wire {
+impl Codec {
     pub fn new(plan: &Arc<Plan>, client: &Client, auctions: &[Auction]) -> Self {
         let Client { address, service_token, .. } = client;
         let post = |path: String| {
@@ -53,24 +53,24 @@ impl Wire {
                  content-type: application/json\r\ncontent-length: "
             )
         };
-        let opening = |id| match plan.via {
+        let prefix = |id| match plan.via {
             Via::Service | Via::Sockets => format!(r#"{{"type":"bid","data":{{"auctionId":"{id}","#),
             Via::Http => post(format!("/auctions/{id}/bids")),
             Via::Batch => post(format!("/auctions/{id}/bids/batch")),
         };
-        let openings = auctions.iter().map(|auction| auction.id.0).map(opening).map(String::into_bytes).collect();
-        Self { plan: plan.clone(), openings, body: Vec::new(), masks: fastrand::Rng::new() }
+        let prefixes = auctions.iter().map(|auction| auction.id.0).map(prefix).map(String::into_bytes).collect();
+        Self { plan: plan.clone(), prefixes, body: Vec::new(), masks: fastrand::Rng::new() }
     }
 
-    /// Appends the bids with these numbers, of which there is at least one. Over HTTP they stay in `asked`.
-    pub fn write(&mut self, asked: &mut Vec<u32>, tally: &Tally, out: &mut Vec<u8>) {
-        let Self { plan, openings, body, masks } = self;
-        let opening = |number: u32| &openings[plan.auction(tally.records[number as usize].bidder) as usize];
+    /// Appends the bids with these numbers, of which there is at least one. Over HTTP they stay in `sent`.
+    pub fn write(&mut self, sent: &mut Vec<u32>, log: &BidLog, out: &mut Vec<u8>) {
+        let Self { plan, prefixes, body, masks } = self;
+        let prefix = |number: u32| &prefixes[plan.auction(log.records[number as usize].bidder) as usize];
         if matches!(plan.via, Via::Service | Via::Sockets) {
-            for number in asked.drain(..) {
+            for number in sent.drain(..) {
                 frame::write_text(out, socket::mask(masks), |out| {
-                    out.extend_from_slice(opening(number));
-                    write_fields(plan, tally, number, out);
+                    out.extend_from_slice(prefix(number));
+                    write_fields(plan, log, number, out);
                     out.extend_from_slice(b"}}");
                 });
             }
@@ -81,35 +81,41 @@ impl Wire {
             if plan.via == Via::Batch { (br#"{"items":["#, b"]}") } else { (b"", b"") };
         body.clear();
         body.extend_from_slice(before);
-        for &number in asked.iter() {
+        for &number in sent.iter() {
             body.push(b'{');
-            write_fields(plan, tally, number, body);
+            write_fields(plan, log, number, body);
             body.extend_from_slice(b"},");
         }
         body.pop();
         body.extend_from_slice(after);
-        out.extend_from_slice(opening(asked[0]));
+        out.extend_from_slice(prefix(sent[0]));
         out.extend_from_slice(itoa::Buffer::new().format(body.len()).as_bytes());
         out.extend_from_slice(b"\r\n\r\n");
         out.extend_from_slice(body);
     }
 
-    /// Tallies every whole answer in the inbox. Pings are answered into `out`.
-    pub fn read(&self, inbox: &mut Inbox, asked: &mut Vec<u32>, tally: &mut Tally, out: &mut Vec<u8>) -> Result<()> {
+    /// Logs every whole answer in the buffer. Pings are answered into `out`.
+    pub fn read(
+        &self,
+        buffer: &mut ReadBuffer,
+        sent: &mut Vec<u32>,
+        log: &mut BidLog,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
         if matches!(self.plan.via, Via::Service | Via::Sockets) {
-            return socket::take_texts(inbox, out, |text| read_message(text, tally));
+            return socket::take_texts(buffer, out, |text| read_message(text, log));
         }
-        let Some((is_success, head_bytes, length)) = whole_response(inbox.unread())? else { return Ok(()) };
-        let body = str::from_utf8(&inbox.unread()[head_bytes..length])?;
+        let Some((is_success, head_bytes, length)) = whole_response(buffer.unread())? else { return Ok(()) };
+        let body = str::from_utf8(&buffer.unread()[head_bytes..length])?;
         if is_success && self.plan.via == Via::Batch {
             let Results { results } = Results::scan(body).map_or_else(|| parse(body), Ok)?;
-            ensure!(results.len() == asked.len(), "{} bids got {} answers", asked.len(), results.len());
-            asked.drain(..).zip(&results).try_for_each(|(number, answer)| answer.settle(number, tally))?;
+            ensure!(results.len() == sent.len(), "{} bids got {} answers", sent.len(), results.len());
+            sent.drain(..).zip(&results).try_for_each(|(number, answer)| answer.record(number, log))?;
         } else {
             let answer: Answer = parse(body)?;
-            asked.drain(..).try_for_each(|number| answer.settle(number, tally))?;
+            sent.drain(..).try_for_each(|number| answer.record(number, log))?;
         }
-        inbox.consume(length);
+        buffer.consume(length);
         Ok(())
     }
 }
@@ -161,16 +167,16 @@ impl<'a> Answer<'a> {
         })
     }
 
-    fn settle(&self, number: u32, tally: &mut Tally) -> Result<()> {
+    fn record(&self, number: u32, log: &mut BidLog) -> Result<()> {
         match self.code.or(self.error.as_ref().map(|error| error.code)) {
-            Some(code) => tally.refuse(number, code),
-            None => tally.accept(number, self.user_id.unwrap_or_default(), self.amount, self.seq, self.paddle),
+            Some(code) => log.refuse(number, code),
+            None => log.accept(number, self.user_id.unwrap_or_default(), self.amount, self.seq, self.paddle),
         }
     }
 }
 
-fn write_fields(plan: &Plan, tally: &Tally, number: u32, out: &mut Vec<u8>) {
-    let record = &tally.records[number as usize];
+fn write_fields(plan: &Plan, log: &BidLog, number: u32, out: &mut Vec<u8>) {
+    let record = &log.records[number as usize];
     if plan.via != Via::Sockets {
         out.extend_from_slice(br#""userId":""#);
         plan.write_user_id(plan.user(record.bidder), out);
@@ -183,7 +189,7 @@ fn write_fields(plan: &Plan, tally: &Tally, number: u32, out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-fn read_message(text: &[u8], tally: &mut Tally) -> Result<()> {
+fn read_message(text: &[u8], log: &mut BidLog) -> Result<()> {
     // As text, so that the parser need not check each string again.
     let text = str::from_utf8(text)?;
     let Message { kind, data } = Message::scan(text).map_or_else(|| parse(text), Ok)?;
@@ -191,7 +197,7 @@ fn read_message(text: &[u8], tally: &mut Tally) -> Result<()> {
         return Ok(());
     }
     match data.request_id.map(str::parse) {
-        Some(Ok(number)) => data.settle(number, tally),
+        Some(Ok(number)) => data.record(number, log),
         _ => bail!("the server sent an answer that names no bid: {text}"),
     }
 }
@@ -219,9 +225,9 @@ mod tests {
     #[test]
     fn answers_are_read_in_any_key_order_and_spacing() {
         let plan = Arc::new(plan("--bids 2 --amounts equal"));
-        let mut tally = Tally::new(&plan);
-        tally.add(0, 0, 0);
-        tally.add(1, 0, 0);
+        let mut log = BidLog::new(&plan);
+        log.add(0, 0, 0);
+        log.add(1, 0, 0);
         let user_id = plan.bidder_id(1);
         let messages = [
             r#"{"type":"heartbeat","data":{"serverTime":5}}"#.to_owned(),
@@ -232,10 +238,10 @@ mod tests {
             r#"{"data":{"message":"say \"more\"","requestId":"0","code":"bid_too_low"},"type":"error"}"#.to_owned(),
         ];
         for message in messages {
-            read_message(message.as_bytes(), &mut tally).unwrap();
+            read_message(message.as_bytes(), &mut log).unwrap();
         }
-        assert_eq!((tally.records[0].accepted(), tally.records[1].accepted()), (None, Some((7, 6))));
-        assert_eq!(tally.refusals[&Code::BidTooLow], 1);
+        assert_eq!((log.records[0].accepted(), log.records[1].accepted()), (None, Some((7, 6))));
+        assert_eq!(log.refusals[&Code::BidTooLow], 1);
     }
 
     #[test]

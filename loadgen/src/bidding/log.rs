@@ -31,7 +31,7 @@ pub struct Record {
 const UNANSWERED: u32 = u32::MAX;
 const REFUSED: u32 = u32::MAX - 1;
 
-pub struct Tally {
+pub struct BidLog {
     pub records: Vec<Record>,
     pub accepted: u64,
     pub refusals: BTreeMap<Code, u64>,
@@ -60,7 +60,7 @@ impl Record {
     }
 }
 
-impl Tally {
+impl BidLog {
     pub(super) fn new(plan: &Arc<Plan>) -> Self {
         // Written once now, so that no page fault falls into the timed part.
         let mut records = vec![Record::of(0, 0, UNANSWERED, 0); plan.bids as usize];
@@ -87,6 +87,11 @@ impl Tally {
 
     pub(super) fn start(&mut self) {
         self.clock = Instant::now();
+    }
+
+    /// Microseconds since the start, in the 32 bits of a record. Differences stay right when it wraps.
+    pub(super) fn now_micros(&self) -> u32 {
+        self.clock.elapsed().as_micros() as u32
     }
 
     pub(super) fn in_flight(&self) -> u64 {
@@ -138,7 +143,7 @@ impl Tally {
         Ok(())
     }
 
-    /// The lane and number of a bid that is due to be sent again.
+    /// The connection and number of a bid that is due to be sent again.
     pub(super) fn due_retry(&mut self, now: Duration) -> Option<(usize, u32)> {
         let &(_, number) = self.retries.front().filter(|(due, _)| *due <= now)?;
         self.retries.pop_front();
@@ -168,22 +173,22 @@ mod tests {
     #[test]
     fn a_bid_counts_once_and_only_by_its_own_acceptance() {
         let plan = Arc::new(plan("--bids 3 --amounts equal"));
-        let mut tally = Tally::new(&plan);
-        let [first, second, third] = [0, 1, 2].map(|bidder| tally.add(bidder, 0, 0));
-        tally.accept(first, &plan.bidder_id(0), 100, 1, 1).unwrap();
-        assert!(tally.accept(first, &plan.bidder_id(0), 100, 1, 1).is_err(), "a second answer");
-        assert!(tally.accept(second, &plan.bidder_id(0), 100, 2, 2).is_err(), "another user's");
-        assert!(tally.accept(third, &plan.bidder_id(2), 101, 2, 2).is_err(), "another amount");
-        assert!(tally.accept(3, &plan.bidder_id(2), 100, 2, 2).is_err(), "never sent");
-        assert_eq!(tally.accepted, 1);
+        let mut log = BidLog::new(&plan);
+        let [first, second, third] = [0, 1, 2].map(|bidder| log.add(bidder, 0, 0));
+        log.accept(first, &plan.bidder_id(0), 100, 1, 1).unwrap();
+        assert!(log.accept(first, &plan.bidder_id(0), 100, 1, 1).is_err(), "a second answer");
+        assert!(log.accept(second, &plan.bidder_id(0), 100, 2, 2).is_err(), "another user's");
+        assert!(log.accept(third, &plan.bidder_id(2), 101, 2, 2).is_err(), "another amount");
+        assert!(log.accept(3, &plan.bidder_id(2), 100, 2, 2).is_err(), "never sent");
+        assert_eq!(log.accepted, 1);
     }
 
     #[test]
     fn try_again_is_no_answer() {
-        let mut tally = Tally::new(&Arc::new(plan("--bids 2")));
-        let number = tally.add(1, 0, 0);
-        tally.refuse(number, Code::OutcomeUnknown).unwrap();
-        assert_eq!((tally.in_flight(), tally.due_retry(Duration::ZERO)), (1, None));
-        assert_eq!(tally.due_retry(RETRY_PAUSE), Some((1, number)));
+        let mut log = BidLog::new(&Arc::new(plan("--bids 2")));
+        let number = log.add(1, 0, 0);
+        log.refuse(number, Code::OutcomeUnknown).unwrap();
+        assert_eq!((log.in_flight(), log.due_retry(Duration::ZERO)), (1, None));
+        assert_eq!(log.due_retry(RETRY_PAUSE), Some((1, number)));
     }
 }
