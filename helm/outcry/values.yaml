@@ -25,6 +25,11 @@ secrets:
   # PEM authorities. Each turns TLS on.
   redisCa: {name: "", key: ca.crt}
   scyllaCa: {name: "", key: ca.crt}
+  # Client certificates, and their keys unless the certificate's file holds that too. Renewals need no restart.
+  redisCert: {name: "", key: tls.crt}
+  redisKey: {name: "", key: tls.key}
+  scyllaCert: {name: "", key: tls.crt}
+  scyllaKey: {name: "", key: tls.key}
 
 # Fixed when the store is made. 0 keeps the store's; a new one gets 8 in a cluster, and one for each CPU in `serve`.
 shards: 0
@@ -92,19 +97,23 @@ service:
   port: 80
   annotations: {}
 
+# Two ways in: a Gateway API route, or an Ingress. Tokens are bearer tokens, so end TLS there or in front. Have the proxy
+# keep WebSockets open for an hour or more, take bodies of 4 MB, and leave query strings out of its access log.
+httpRoute:
+  enabled: false
+  # The Gateway's listeners, such as [{name: public, namespace: gateways, sectionName: https}].
+  parentRefs: []
+  host: ""
+  annotations: {}
+  # For the Service's port. Some gateways pass WebSockets only with it; "" for one that does not know it.
+  appProtocol: kubernetes.io/ws
 ingress:
   enabled: false
   className: ""
   host: ""
-  # A TLS Secret for the host. Tokens are bearer tokens, so end TLS here or in front.
+  # A TLS Secret for the host.
   tlsSecret: ""
-  # For ingress-nginx. Give any other controller the same four things.
-  annotations:
-    nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"
-    nginx.ingress.kubernetes.io/proxy-send-timeout: "3600"
-    nginx.ingress.kubernetes.io/proxy-body-size: 4m
-    # A WebSocket's URL holds its token.
-    nginx.ingress.kubernetes.io/enable-access-log: "false"
+  annotations: {}
 
 networkPolicy:
   enabled: true

@@ -40,6 +40,10 @@ INCOMPLETE = [
     ({"secrets.jwks.name": "keys", "clients.jwksUrl": "https://example.com/keys"}, "not both"),
     ({"router.replicas": 11}, "maxReplicas"),
     ({"ingress.enabled": True}, "ingress.host"),
+    ({"httpRoute.enabled": True, "httpRoute.host": "example.com"}, "httpRoute.parentRefs"),
+    ({"httpRoute.enabled": True, "httpRoute.parentRefs": [{"name": "public"}]}, "httpRoute.host"),
+    ({"secrets.redisKey.name": "client"}, "secrets.redisCert.name"),
+    ({"secrets.scyllaCert.name": "client"}, "secrets.scyllaCa.name"),
     ({"monitoring.rules.enabled": True}, "monitoring.serviceMonitor"),
 ]
 
@@ -56,8 +60,8 @@ class Chart(unittest.TestCase):
                 output("helm", "lint", "--strict", CHART, "--values", values_file(sample))
                 (self.home / "objects.yaml").write_text(yaml.safe_dump_all(objects))
                 report = output("kubernetes-validate", "--strict", self.home / "objects.yaml")
-                # It only warns of a kind that it does not know, as it does not the Prometheus Operator's.
-                unknown = of_kind(objects, "ServiceMonitor", "PrometheusRule")
+                # It only warns of a kind that it does not know, as it does not the Prometheus Operator's and Gateway API's.
+                unknown = of_kind(objects, "ServiceMonitor", "PrometheusRule", "HTTPRoute")
                 self.assertEqual(report.count(" passed "), len(objects) - len(unknown), report)
 
     def test_the_schema_refuses_malformed_values(self):
@@ -86,6 +90,27 @@ class Chart(unittest.TestCase):
                 ports = {(port["name"], port["protocol"]) for pod in selected for port in pod["containers"][0]["ports"]}
                 for port in service["spec"]["ports"]:
                     self.assertIn((port["targetPort"], port["protocol"]), ports, sample)
+
+    def test_the_route_leads_to_the_services_port_for_websockets(self):
+        objects = render("production", {"service.port": 8080})
+        [route], services = of_kind(objects, "HTTPRoute"), of_kind(objects, "Service")
+        [backend] = route["spec"]["rules"][0]["backendRefs"]
+        [[port]] = (service["spec"]["ports"] for service in services if service["metadata"]["name"] == backend["name"])
+        self.assertEqual((backend["port"], port["port"], port["appProtocol"]), (8080, 8080, "kubernetes.io/ws"))
+
+    def test_a_key_is_a_file_that_only_the_pods_which_use_it_get(self):
+        for command, keys in [("router", {"REDIS"}), ("node", {"REDIS", "SCYLLA"})]:
+            pod = pod_templates(self.rendered["production"])[command]["spec"]
+            given = {it["name"]: it["value"] for it in pod["containers"][0]["env"] if it["name"].endswith("_TLS_KEY")}
+            items = (source["secret"]["items"][0] for source in pod["volumes"][0]["projected"]["sources"])
+            mounted = {f"/etc/outcry/{item['path']}" for item in items if item["key"] == "tls.key"}
+            self.assertEqual((set(given), set(given.values())), ({f"OUTCRY_{key}_TLS_KEY" for key in keys}, mounted))
+
+    def test_a_kubernetes_that_ignores_the_pause_between_nodes_is_refused(self):
+        template = "helm", "template", CHART, "--values", values_file("cluster"), "--kube-version"
+        output(*template, "v1.34.1-gke.100")
+        with self.assertRaisesRegex(Failure, "kubeVersion"):
+            output(*template, "v1.33.9")
 
     def test_long_release_names_fit_and_stay_apart(self):
         releases = (render("cluster", release="x" * 52 + last) for last in "ab")

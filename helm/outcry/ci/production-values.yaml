@@ -1,4 +1,4 @@
-# A cluster behind an ingress, with the operator's own tokens, TLS to both stores, a closed network and monitoring.
+# A cluster behind a Gateway, with the operator's own tokens, mutual TLS to both stores, a closed network and monitoring.
 image:
   repository: registry.example.com/outcry
   pullSecrets: [registry]
@@ -6,8 +6,12 @@ secrets:
   cluster: {name: outcry}
   redisPassword: {name: redis, key: password}
   redisCa: {name: stores-ca}
+  redisCert: {name: redis-client}
+  redisKey: {name: redis-client}
   scyllaPassword: {name: scylla, key: password}
   scyllaCa: {name: stores-ca}
+  scyllaCert: {name: scylla-client}
+  scyllaKey: {name: scylla-client}
 shards: 16
 clients:
   jwksUrl: https://login.example.com/.well-known/jwks.json
@@ -29,14 +33,13 @@ node:
   memory: 8Gi
   nodeSelector: {pool: auctions}
   tolerations: [{key: pool, value: auctions, effect: NoSchedule}]
-ingress:
+httpRoute:
   enabled: true
-  className: nginx
+  parentRefs: [{name: public, namespace: gateways, sectionName: https}]
   host: auctions.example.com
-  tlsSecret: auctions-tls
 networkPolicy:
   clientsFrom:
-    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ingress-nginx}}
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: gateways}}
   metricsFrom:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
   egress:

@@ -1,4 +1,4 @@
-# One pod on a volume. It makes its own token secret.
+# One pod on a volume, behind an Ingress. It makes its own token secret.
 mode: serve
 image:
   repository: registry.example.com/outcry
@@ -9,3 +9,7 @@ clients:
   maxConnections: 1000000
   idleTimeout: 2m
   requestTimeout: 15
+ingress:
+  enabled: true
+  host: auctions.example.com
+  tlsSecret: auctions-tls

@@ -4,13 +4,15 @@
 {{- define "outcry.secrets" -}}
 {{- $values := (first .).Values -}}
 {{- $clients := dict "jwt" "JWT_SECRET" "jwks" "JWKS" -}}
-{{- $cluster := dict "cluster" "CLUSTER_SECRET" "redisPassword" "REDIS_PASSWORD" "redisCa" "REDIS_TLS_CA" -}}
-{{- $scylla := dict "scyllaPassword" "SCYLLA_PASSWORD" "scyllaCa" "SCYLLA_TLS_CA" -}}
+{{- $cluster := dict "cluster" "CLUSTER_SECRET" "redisPassword" "REDIS_PASSWORD"
+  "redisCa" "REDIS_TLS_CA" "redisCert" "REDIS_TLS_CERT" "redisKey" "REDIS_TLS_KEY" -}}
+{{- $scylla := dict "scyllaPassword" "SCYLLA_PASSWORD"
+  "scyllaCa" "SCYLLA_TLS_CA" "scyllaCert" "SCYLLA_TLS_CERT" "scyllaKey" "SCYLLA_TLS_KEY" -}}
 {{- $used := dict "serve" $clients "router" (merge dict $clients $cluster) "node" (merge dict $cluster $scylla) -}}
 {{- $found := dict "files" dict "variables" dict -}}
 {{- range $key, $variable := get $used (last .) -}}
 {{- if (get $values.secrets $key).name -}}
-{{- $_ := set (ternary $found.files $found.variables (has $key (list "jwks" "redisCa" "scyllaCa"))) $key $variable -}}
+{{- $_ := set (ternary $found.files $found.variables (or (eq $key "jwks") (contains "_TLS_" $variable))) $key $variable -}}
 {{- end -}}
 {{- end -}}
 {{- toYaml $found -}}

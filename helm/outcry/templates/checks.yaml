@@ -9,6 +9,12 @@
 {{- if ne (empty .scylla.user) (empty .secrets.scyllaPassword.name) }}
 {{- fail "scylla.user and secrets.scyllaPassword.name go together" }}
 {{- end }}
+{{- $secrets := .secrets }}
+{{- range $key, $needed := dict "redisKey" "redisCert" "scyllaKey" "scyllaCert" "scyllaCert" "scyllaCa" }}
+{{- if and (get $secrets $key).name (not (get $secrets $needed).name) }}
+{{- fail (printf "secrets.%s.name needs secrets.%s.name" $key $needed) }}
+{{- end }}
+{{- end }}
 {{- if and .router.autoscaling.enabled (gt (int .router.replicas) (int .router.autoscaling.maxReplicas)) }}
 {{- fail "router.replicas is over router.autoscaling.maxReplicas" }}
 {{- end }}

@@ -9,7 +9,13 @@ spec:
   type: {{ .Values.service.type }}
   selector: {{- include "outcry.selector" (list . (include "outcry.front" .)) | nindent 4 }}
   ports:
-    - {name: http, port: {{ .Values.service.port }}, targetPort: http, protocol: TCP}
+    - name: http
+      port: {{ .Values.service.port }}
+      targetPort: http
+      protocol: TCP
+      {{- with and .Values.httpRoute.enabled .Values.httpRoute.appProtocol }}
+      appProtocol: {{ quote . }}
+      {{- end }}
 ---
 apiVersion: v1
 kind: Service
