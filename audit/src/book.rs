@@ -2,8 +2,14 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-/// An amount and a row. Rows are in paddle order, so the greater key ranks first.
-pub type Key = (u64, Reverse<u32>);
+/// The greater key ranks first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub amount: u64,
+    /// When the bid entered the auction or reached its amount, as `ties` says.
+    pub since: Reverse<u32>,
+    pub row: u32,
+}
 
 #[derive(Default)]
 pub struct Book {

@@ -1,12 +1,13 @@
 //! One shard's collections and auctions: that supply is not sold twice, and serials have no gaps.
 
 use foldhash::HashSet;
-use outcry_engine::{Fact, fact::Receipt};
-use outcry_types::{AuctionId, BidRefusal, Collection, CollectionId, Id, Settings, ShardId};
+use outcry_engine::fact::Receipt;
+use outcry_types::{AuctionId, BidRefusal, Collection, CollectionId, Id, Millis, Settings, ShardId};
 
 use crate::{
     auction::{Auction, Close},
-    desk::{Broken, Desk, Message, SentBid, require},
+    context::{Broken, Context, require},
+    messages::{Message, Notice, SentBid},
     story::Story,
 };
 
@@ -15,6 +16,8 @@ pub struct Catalog {
     supplies: Vec<Supply>,
     auctions: Vec<Auction>,
     request_ids: HashSet<[u8; 16]>,
+    /// How far the time in a new id must be ahead of the clock, for ids to sort by age.
+    pub ids_ahead_ms: Millis,
 }
 
 struct Supply {
@@ -27,33 +30,33 @@ struct Supply {
 impl Catalog {
     pub fn add_collection(
         &mut self,
-        desk: &mut Desk,
+        context: &mut Context,
         &Collection { id, total_gifts, .. }: &Collection,
         receipt: Option<Box<Receipt>>,
     ) -> Result<(), Broken> {
-        self.check_creation(desk, id, self.supplies.len(), receipt)?;
+        self.check_creation(context, id, self.supplies.len(), receipt)?;
         self.supplies.push(Supply { id, total: total_gifts, sold: 0, latest_auction: None });
         Ok(())
     }
 
     pub fn add_auction(
         &mut self,
-        desk: &mut Desk,
+        context: &mut Context,
         (id, number): (AuctionId, u64),
         collection: CollectionId,
         settings: Settings,
         receipt: Option<Box<Receipt>>,
     ) -> Result<(), Broken> {
-        self.check_creation(desk, id, self.auctions.len(), receipt)?;
-        desk.use_number(number);
+        self.check_creation(context, id, self.auctions.len(), receipt)?;
+        context.use_number(number);
         let Some(supply) = self.supplies.get_mut(collection.index() as usize).filter(|it| it.id == collection) else {
             return Err(Broken(format!("auction {id} sells collection {collection}, which does not exist")));
         };
         let is_busy = supply.latest_auction.replace(self.auctions.len()).is_some_and(|it| self.auctions[it].is_running);
         require!(!is_busy, "auction {id} is the second at once of collection {collection}");
         require!(settings.total_gifts <= supply.total - supply.sold, "auction {id} offers more gifts than are unsold");
-        self.auctions.push(Auction::new(desk, id, number, collection, settings));
-        desk.report.auctions += 1;
+        self.auctions.push(Auction::new(context, id, number, collection, settings));
+        context.report.auctions += 1;
         Ok(())
     }
 
@@ -65,26 +68,36 @@ impl Catalog {
         self.get(id).ok_or_else(|| Broken(format!("there is no auction {id}")))
     }
 
-    pub fn refuse(&mut self, desk: &mut Desk, home: ShardId, offer: &SentBid, refusal: BidRefusal) {
-        let SentBid { auction, amount, .. } = offer;
-        let right = self.get(*auction).map_or(Err(BidRefusal::NotFound), |auction| auction.judge(desk, home, offer));
-        desk.expect(
+    pub fn refuse(&mut self, context: &mut Context, home: ShardId, bid: &SentBid, refusal: BidRefusal) {
+        let (auction, amount) = (bid.auction, bid.offer.amount.get());
+        let right = self.get(auction).map_or(Err(BidRefusal::NotFound), |auction| auction.judge(context, home, bid));
+        context.expect(
             right == Err(refusal),
             format_args!("auction {auction} refuses a bid of {amount} as {refusal:?}, but the rules say {right:?}"),
         );
-        desk.send(home, Message::Refused);
-        desk.report.refused_bids += 1;
+        context.send(home, Message::Refused);
+        context.report.refused_bids += 1;
     }
 
-    pub fn close_round(
-        &mut self,
-        desk: &mut Desk,
-        index: u32,
-        close: Close,
-        due: &mut Vec<Fact<'static>>,
-    ) -> Result<(), Broken> {
+    pub fn close_round(&mut self, context: &mut Context, index: u32, close: Close) -> Result<(), Broken> {
         let supply = self.at(index)?.collection.index() as usize;
-        self.auctions[index as usize].close_round(desk, close, &mut self.supplies[supply].sold, due)
+        self.auctions[index as usize].close_round(context, close, &mut self.supplies[supply].sold)
+    }
+
+    pub fn outage(&mut self, context: &mut Context, started_at: Millis, ended_at: Millis) -> Result<(), Broken> {
+        require!(
+            started_at <= ended_at && ended_at <= context.now,
+            "an outage from {started_at} to {ended_at} is not past"
+        );
+        let extends = self.auctions.iter_mut().fold(false, |any, it| it.outage(context, started_at, ended_at) | any);
+        context.expect(extends, format_args!("the outage from {started_at} to {ended_at} extends no round"));
+        Ok(())
+    }
+
+    pub fn set_time_back(&mut self, context: &mut Context, by_ms: Millis) {
+        self.auctions.iter_mut().for_each(|auction| auction.set_time_back(context, by_ms));
+        self.ids_ahead_ms = self.ids_ahead_ms.saturating_add(by_ms);
+        context.send_to_all(Message::Notice(Notice::IdsAhead(self.ids_ahead_ms)));
     }
 
     pub fn into_story(self) -> Option<Story> {
@@ -97,14 +110,16 @@ impl Catalog {
 
     fn check_creation(
         &mut self,
-        desk: &mut Desk,
+        context: &mut Context,
         id: Id,
         index: usize,
         receipt: Option<Box<Receipt>>,
     ) -> Result<(), Broken> {
-        require!(id.index() as usize == index && desk.is_home_of(id.slot()), "{id} is created out of its place");
+        require!(id.index() as usize == index && context.is_home_of(id.slot()), "{id} is created out of its place");
+        let is_in_order = id.created() == context.now.saturating_add(self.ids_ahead_ms);
+        context.expect(is_in_order, format_args!("{id} does not carry the time of its creation"));
         let is_new = receipt.is_none_or(|receipt| self.request_ids.insert(receipt.request_id));
-        desk.expect(is_new, format_args!("{id} is created by a request that was applied already"));
+        context.expect(is_new, format_args!("{id} is created by a request that was applied already"));
         Ok(())
     }
 }

@@ -7,7 +7,9 @@
 mod auction;
 mod book;
 mod catalog;
-mod desk;
+mod context;
+mod locks;
+mod messages;
 mod report;
 mod shard;
 mod story;
@@ -21,21 +23,21 @@ use outcry_types::{AuctionId, ShardId};
 pub use report::Report;
 
 use crate::{
-    desk::{Broken, Desk},
+    context::{Broken, Context},
     shard::{Shard, Step},
 };
 
 /// Audits every journal, and tells the story of one auction if asked. Damage is a fault in the report; an error means
 /// that the store could not be read, or does not hold that auction.
 pub async fn run(store: &dyn Store, story: Option<AuctionId>) -> Result<Report, StoreError> {
-    let mut desk = Desk::new(store.shards(), story);
+    let mut context = Context::new(store.shards(), story);
     let mut journals: Vec<Journal> = (0..store.shards()).map(Journal::new).collect();
     let mut progress = true;
     while std::mem::take(&mut progress) {
         for shard in 0..store.shards() {
-            desk.shard = shard;
+            context.shard = shard;
             let journal = &mut journals[usize::from(shard)];
-            progress |= journal.advance(store, &mut desk).await?;
+            progress |= journal.advance(store, &mut context).await?;
             if let Some(Waiting { peer, .. }) = journal.waiting {
                 progress |= !std::mem::replace(&mut journals[usize::from(peer)].awaited, true);
             }
@@ -45,11 +47,12 @@ pub async fn run(store: &dyn Store, story: Option<AuctionId>) -> Result<Report, 
     let any_broken = journals.iter().any(|journal| journal.broken);
     for (shard, journal) in (0..).zip(&journals) {
         if !any_broken && let Some(Waiting { peer, batch: Batch { position, .. } }) = journal.waiting {
-            (desk.shard, desk.position) = (shard, position);
-            desk.stop(Broken(format!("it is ahead of shard {peer}, whose journal lacks what this batch depends on")));
+            (context.shard, context.position) = (shard, position);
+            context
+                .stop(Broken(format!("it is ahead of shard {peer}, whose journal lacks what this batch depends on")));
         }
     }
-    let mut report = Report { messages_on_their_way: desk.messages_on_their_way(), ..desk.report };
+    let mut report = Report { messages_on_their_way: context.messages_on_their_way(), ..context.report };
     report.story = journals.into_iter().find_map(|journal| journal.state.catalog.into_story());
     match story {
         Some(id) if report.story.is_none() && report.holds() => {
@@ -82,10 +85,10 @@ impl Journal {
     }
 
     /// Reads and checks some batches; false if nothing changed.
-    async fn advance(&mut self, store: &dyn Store, desk: &mut Desk) -> Result<bool, StoreError> {
-        match self.check_some(store, desk).await {
+    async fn advance(&mut self, store: &dyn Store, context: &mut Context) -> Result<bool, StoreError> {
+        match self.check_some(store, context).await {
             Err(StoreError::Damaged(fault)) => {
-                desk.report.stop(fault);
+                context.report.stop(fault);
                 self.broken = true;
                 Ok(true)
             }
@@ -93,7 +96,7 @@ impl Journal {
         }
     }
 
-    async fn check_some(&mut self, store: &dyn Store, desk: &mut Desk) -> Result<bool, StoreError> {
+    async fn check_some(&mut self, store: &dyn Store, context: &mut Context) -> Result<bool, StoreError> {
         if self.waiting.is_none() && self.is_wanted() && !self.reader.fetch(store).await? {
             self.end_seen = true;
         }
@@ -101,15 +104,15 @@ impl Journal {
         while self.is_wanted()
             && let Some(batch) = self.take_batch()?
         {
-            desk.position = batch.position;
-            match self.state.check_batch(desk, &batch) {
+            context.position = batch.position;
+            match self.state.check_batch(context, &batch) {
                 Ok(Step::WaitsFor(peer)) => {
                     self.waiting = Some(Waiting { peer, batch });
                     break;
                 }
                 Ok(Step::Done) => self.awaited = false,
                 Err(broken) => {
-                    desk.stop(broken);
+                    context.stop(broken);
                     self.broken = true;
                 }
             }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use outcry_types::{AuctionId, CollectionId, Extension, Millis, Mode, RoundPlan, Schedule, Settings};
+use outcry_types::{AuctionId, CollectionId, Extension, Millis, Mode, RoundPlan, Schedule, Settings, Ties};
 
 #[derive(Debug)]
 pub struct Story {
@@ -30,6 +30,15 @@ pub enum Line {
     Extended {
         paddle: u64,
         amount: u64,
+        ends_at: Millis,
+    },
+    Outage {
+        started_at: Millis,
+        ended_at: Millis,
+        ends_at: Millis,
+    },
+    SetBack {
+        by_ms: Millis,
         ends_at: Millis,
     },
     Closed {
@@ -98,6 +107,12 @@ impl Story {
         if let Some(Extension { top, window_ms, max_count }) = settings.extension {
             write!(out, ", extension (top {top}, windowMs {window_ms}, maxCount {max_count})")?;
         }
+        if settings.ties == Ties::FirstToReach {
+            write!(out, ", ties first_to_reach")?;
+        }
+        if let Some(grace_ms) = settings.outage_grace_ms {
+            write!(out, ", outageGraceMs {grace_ms}")?;
+        }
         writeln!(out, "{}", if settings.refund_outbid { ", refundOutbid" } else { "" })
     }
 
@@ -108,6 +123,13 @@ impl Story {
             }
             Line::Extended { paddle, amount, ends_at } => {
                 writeln!(out, "  {now}  paddle {paddle} bid {amount}, which extended it to {}", Time(ends_at))
+            }
+            Line::Outage { started_at, ended_at, ends_at } => {
+                let (length_ms, from) = (ended_at - started_at, Time(started_at));
+                writeln!(out, "  {now}  an outage of {length_ms} ms, from {from}, extended it to {}", Time(ends_at))
+            }
+            Line::SetBack { by_ms, ends_at } => {
+                writeln!(out, "  {now}  the clock was set back by {by_ms} ms, and the deadline to {}", Time(ends_at))
             }
             Line::Closed { round, deadline, active_bids, seq, winner_count } => writeln!(
                 out,

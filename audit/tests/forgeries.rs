@@ -49,21 +49,67 @@ fn play() -> (Shards, AuctionId) {
     (shards, auction)
 }
 
+/// A tie under `first_to_reach`, a refused withdrawal, eleven outages and a clock that returns.
+fn play_with_troubles() -> (Shards, AuctionId) {
+    let terms =
+        NewAuction { ties: Ties::FirstToReach, outage_grace_ms: Some(500), max_bid: Some(50), ..carry_over(1, 1) };
+    let (mut shards, auction) = Shards::with_auction(2, &terms, &["amy", "bob"], 100);
+    shards.pay(&payment("amy", Direction::Withdrawal, 101, "out")).unwrap_err();
+    shards.pay(&payment("amy", Direction::Withdrawal, 1, "small")).unwrap();
+    for (user, amount) in [("amy", 10), ("bob", 50), ("amy", 50)] {
+        shards.bid(OwnedBid::new(auction, user, amount)).unwrap();
+    }
+    shards.bid(OwnedBid::new(auction, "amy", 50)).unwrap_err();
+    for ended_at in (START + 600..).step_by(100).take(11) {
+        shards.pass_time(ended_at);
+        shards.home(auction.slot()).outage(ended_at - 50, ended_at);
+    }
+    shards.home(auction.slot()).set_time_back(START + 100);
+    shards.settle();
+    shards.create(&carry_over(1, 1)).unwrap();
+    shards.pass_time(START + 2000);
+    (shards, auction)
+}
+
 fn decode(shards: &Shards) -> Journals<'_> {
     let facts =
         |batch| Fact::decode_all(outcry_types::JOURNAL_FORMAT, Vec::as_slice(batch)).map(Result::unwrap).collect();
     shards.journals.iter().map(|journal| journal.iter().map(facts).collect()).collect()
 }
 
+/// Format 1 lacks the list of options, which is empty here, before the last field of two facts.
+fn encode(fact: &Fact<'_>, format: u16, bytes: &mut Vec<u8>) {
+    fact.encode(bytes);
+    let last_field = match fact {
+        Fact::BidSent { request_id, .. } if format == 1 => postcard::to_stdvec(request_id),
+        Fact::AuctionCreated { receipt, .. } if format == 1 => postcard::to_stdvec(receipt),
+        _ => return,
+    };
+    assert_eq!(bytes.remove(bytes.len() - last_field.unwrap().len() - 1), 0);
+}
+
 async fn audit(journals: &Journals<'_>, story: Option<AuctionId>) -> Result<Report, StoreError> {
+    audit_in_formats(journals, story, |_| JOURNAL_FORMAT).await
+}
+
+/// `format_at` gives the format of the batch at a position.
+async fn audit_in_formats(
+    journals: &Journals<'_>,
+    story: Option<AuctionId>,
+    format_at: impl Fn(u64) -> u16,
+) -> Result<Report, StoreError> {
     let directory = tempfile::tempdir().unwrap();
     let store = EmbeddedStore::open(directory.path(), ShardChoice::Exactly(2)).unwrap();
     for (shard, journal) in (0..).zip(journals) {
         let mut tip = Tip::default();
         for facts in journal {
-            let mut bytes = Vec::new();
-            facts.iter().for_each(|fact| fact.encode(&mut bytes));
-            store.append(shard, tip.position, tip.seal(shard, &bytes)).await.unwrap();
+            let (position, format, mut bytes) = (tip.position, format_at(tip.position), Vec::new());
+            facts.iter().for_each(|fact| encode(fact, format, &mut bytes));
+            let mut batch = Vec::from(tip.seal(shard, &bytes));
+            batch[16..18].copy_from_slice(&format.to_le_bytes());
+            tip.checksum = xxhash_rust::xxh3::xxh3_128(&batch[16..]);
+            batch[..16].copy_from_slice(&tip.checksum.to_le_bytes());
+            store.append(shard, position, batch.into()).await.unwrap();
         }
     }
     outcry_audit::run(&store, story).await
@@ -76,8 +122,10 @@ async fn assert_fault(journals: &Journals<'_>, fault: &str) {
 
 /// Each row changes the first fact that matches, and names the fault that must then be found.
 macro_rules! forgeries {
-    ($($pattern:pat $(if $guard:expr)? => $change:expr, $fault:literal;)*) => {
-        let (shards, _) = play();
+    ($play:ident: $($pattern:pat $(if $guard:expr)? => $change:expr, $fault:literal;)*) => {
+        let (shards, _) = $play();
+        let report = audit(&decode(&shards), None).await.unwrap();
+        assert!(report.holds(), "{report}");
         $(
             let mut journals = decode(&shards);
             let is_changed = journals.iter_mut().flatten().flatten().any(|fact| match fact {
@@ -90,12 +138,14 @@ macro_rules! forgeries {
     };
 }
 
+const SECOND_ROUND: Millis = START + 1300;
+
 /// Stands where a fact was left out.
 const NOTHING: Fact<'static> = Fact::TakenOver { node: "", epoch: 0 };
 
 #[tokio::test]
 async fn forged_money_is_found() {
-    forgeries! {
+    forgeries! { play:
         Fact::Deposited { entry, .. } => entry.amount = u64::MAX, "passes the limit";
         Fact::Deposited { entry, .. } => entry.number = 2, "should be number 1";
         Fact::Deposited { entry, .. } => entry.user = "ben", "on the wrong shard";
@@ -117,7 +167,7 @@ async fn forged_money_is_found() {
 
 #[tokio::test]
 async fn forged_results_are_found() {
-    forgeries! {
+    forgeries! { play:
         Fact::Won { row, .. } => *row = 0, "not what it won";
         Fact::Won { gift, .. } => gift.serial += 1, "not what it won";
         Fact::Won { user, .. } => *user = "amy", "is not the one that auction";
@@ -129,27 +179,70 @@ async fn forged_results_are_found() {
         Fact::CollectionCreated { collection, .. } => collection.total_gifts = 1, "more gifts than are unsold";
         Fact::BidPlaced { home, .. } => *home = 9, "names shard 9";
         Fact::Outbid { row, .. } => *row = 0, "but the journal has Outbid";
-        Fact::RoundExtended { ends_at, .. } => *ends_at += 1, "call for [RoundExtended";
-        Fact::RoundStarted { starts_at, .. } if *starts_at > START => *starts_at += 10, "call for [RoundStarted";
-        Fact::Time(time) if *time == START + 800 => *time = START + 1000, "say Err(RoundNotOpen)";
+        Fact::RoundExtended { ends_at, .. } => *ends_at += 1, "call for [Fact(RoundExtended";
+        Fact::RoundStarted { starts_at, .. } if *starts_at > START => *starts_at += 10, "cannot count from";
+        Fact::RoundStarted { ends_at, .. } => *ends_at += 1, "does not last 1000 ms";
+        Fact::RoundStarted { gifts, .. } => *gifts = 2, "should hold back 1";
+        fact @ Fact::RoundStarted { starts_at: SECOND_ROUND, .. } => *fact = NOTHING, "call for [NextRound";
         Fact::Time(time) if *time == START + 1310 => *time = START + 1299, "closes before its deadline";
-        Fact::Time(time) if *time == START + 1310 => *time = START + 2301, "call for [RoundStarted";
+        Fact::Time(time) if *time == START + 1310 => *time = START + 2301, "cannot count from";
         Fact::Time(time) if *time == START + 2300 => *time = START, "clock runs back";
     }
 }
 
 #[tokio::test]
 async fn bids_against_the_settings_are_found() {
-    forgeries! {
+    forgeries! { play:
         Fact::AuctionCreated { settings, .. } => settings.min_bid = 11, "say Err(TooLow { min_amount: 11 })";
         Fact::AuctionCreated { settings, .. } => settings.min_raise = 6, "say Err(TooLow { min_amount: 26 })";
         Fact::AuctionCreated { settings, .. } => settings.max_bid = Some(49), "say Err(TooHigh";
         Fact::AuctionCreated { settings, .. } => settings.mode = Mode::SingleBid, "say Err(AlreadyBid)";
         Fact::AuctionCreated { settings, .. } => settings.max_wins_per_user = 0, "say Err(AlreadyWon)";
-        Fact::AuctionCreated { settings, .. } => settings.refund_outbid = false, "call for [RoundExtended";
+        Fact::AuctionCreated { settings, .. } => settings.refund_outbid = false, "call for [Fact(RoundExtended";
         Fact::AuctionCreated { settings, .. } => settings.extension = None, "no bid calls for RoundExtended";
         Fact::AuctionCreated { settings, .. } => settings.starts_at += 1, "starts out of turn";
     }
+}
+
+#[tokio::test]
+async fn forged_outages_clocks_ties_and_refusals_are_found() {
+    forgeries! { play_with_troubles:
+        Fact::AuctionCreated { settings, .. } => settings.ties = Ties::FirstToEnter, "not what it won";
+        Fact::AuctionCreated { settings, .. } => settings.outage_grace_ms = Some(0), "extends no round";
+        Fact::AuctionCreated { settings, .. } => settings.outage_grace_ms = Some(400), "extends no round";
+        Fact::AuctionCreated { settings, .. } => settings.outage_grace_ms = Some(2001), "closes before its deadline";
+        Fact::Outage { ended_at, .. } => *ended_at += 1, "is not past";
+        Fact::TimeSetBack { to } => *to = START + 1600, "which is no earlier";
+        fact @ Fact::TimeSetBack { .. } => *fact = Fact::Outage { started_at: START + 1550, ended_at: START + 1600 }, "extends no round";
+        Fact::IdsAhead { by_ms } => *by_ms += 1, "do not follow the others'";
+        fact @ Fact::IdsAhead { .. } => *fact = NOTHING, "do not follow the others'";
+        Fact::CollectionCreated { collection, .. } => collection.id.0[5] += 1, "does not carry the time";
+        Fact::WithdrawalRefused { amount, .. } => *amount = 100, "though the wallet covers it";
+        Fact::WithdrawalRefused { entry, .. } => entry.amount = 1, "moves money";
+        Fact::Withdrawn { request_id, .. } => *request_id = "out", "after it was refused";
+        Fact::BidSent { offer, .. } => offer.paddle = 1.try_into().ok(), "to the wrong paddle";
+        Fact::BidRefused { refusal, .. } => *refusal = BidRefusal::TooLow { min_amount: 51 }, "say Err(NoAmountLeft)";
+    }
+}
+
+#[tokio::test]
+async fn each_batch_is_held_to_the_rules_of_its_format() {
+    let (shards, _) = play();
+    let mut journals = decode(&shards);
+    for upgraded_at in [0, 3, 6, u64::MAX] {
+        let report = audit_in_formats(&journals, None, |at| 1 + u16::from(at >= upgraded_at)).await.unwrap();
+        assert!(report.holds(), "{report}");
+    }
+    let report = audit_in_formats(&journals, None, |at| 1 + u16::from(at < 3)).await.unwrap();
+    assert!(report.to_string().contains("it has format 1, after 2"), "{report}");
+
+    // A bid that reaches the book on the deadline counts, and extends the round, but not in format 1.
+    for fact in journals.iter_mut().flatten().flatten().filter(|fact| **fact == Fact::Time(START + 800)) {
+        *fact = Fact::Time(START + 1000);
+    }
+    assert!(audit(&journals, None).await.unwrap().holds());
+    let report = audit_in_formats(&journals, None, |_| 1).await.unwrap();
+    assert!(report.to_string().contains("say Err(RoundNotOpen)"), "{report}");
 }
 
 #[tokio::test]

@@ -1,80 +1,74 @@
 //! That an auction accepts the bids that its rules allow, and no others.
 
-use std::cmp::Reverse;
-
 use outcry_engine::Fact;
-use outcry_types::{Acceptance, Amount, BidRefusal, Mode, ShardId};
+use outcry_types::{Acceptance, Amount, BidRefusal, Extension, Mode, Offer, ShardId, Ties};
 
 use super::{Auction, Bid, Bidder, State};
 use crate::{
     book::Key,
-    desk::{Broken, Desk, Message, SentBid, require},
+    context::{Broken, Context, Due, require},
+    messages::{Message, SentBid},
     story::Line,
 };
 
 impl Auction {
-    /// The row of the bid that the offer raises, if any; or the first refusal that applies.
-    pub fn judge(&mut self, desk: &Desk, home: ShardId, offer: &SentBid) -> Result<Option<u32>, BidRefusal> {
-        let bidder = self.bidders.get(usize::from(home)).and_then(|bidders| bidders.get(offer.stake as usize));
+    /// The row of the bid that this one raises, if any; or the first refusal that applies.
+    pub fn judge(&mut self, context: &Context, home: ShardId, bid: &SentBid) -> Result<Option<u32>, BidRefusal> {
+        let Offer { amount, round, .. } = bid.offer;
+        let bidder = self.bidders.get(usize::from(home)).and_then(|bidders| bidders.get(bid.stake as usize));
         let Bidder { latest_row, wins } = bidder.copied().unwrap_or_default();
         let raised = latest_row.filter(|&row| self.bids[row as usize].state == State::Active);
+        let crossed_its_end = bid.is_raise != raised.is_some();
         let min_amount = match raised {
             Some(row) => self.bids[row as usize].amount.saturating_add(self.settings.min_raise),
-            None => self.displaced().map_or(self.settings.min_bid, |(amount, _)| amount + 1),
+            None => self.displaced().map_or(self.settings.min_bid, |key| key.amount + 1),
         };
         let max_amount = self.settings.max_bid.unwrap_or(Amount::MAX);
-        if !self.is_running || self.round == 0 {
+        if !self.is_running || self.round.number == 0 {
             Err(BidRefusal::NotActive)
-        } else if !self.is_open || desk.now >= self.deadline || offer.round.is_some_and(|round| round != self.round) {
+        } else if !self.round.is_open || self.is_overdue(context) || round.is_some_and(|it| it != self.round.number) {
             Err(BidRefusal::RoundNotOpen)
         } else if self.settings.mode == Mode::SingleBid && latest_row.is_some() {
             Err(BidRefusal::AlreadyBid)
         } else if wins >= self.settings.max_wins_per_user {
             Err(BidRefusal::AlreadyWon)
-        } else if offer.amount < min_amount {
-            Err(BidRefusal::TooLow { min_amount })
-        } else if offer.amount > max_amount {
+        } else if crossed_its_end && !context.is_format_1() {
+            Err(BidRefusal::RaisedBidEnded)
+        } else if amount.get() < min_amount {
+            let is_possible = min_amount <= max_amount || context.is_format_1();
+            Err(if is_possible { BidRefusal::TooLow { min_amount } } else { BidRefusal::NoAmountLeft })
+        } else if amount.get() > max_amount {
             Err(BidRefusal::TooHigh { max_amount })
-        } else if offer.is_raise != raised.is_some() {
+        } else if crossed_its_end {
             Err(BidRefusal::RaisedBidEnded)
         } else {
             Ok(raised)
         }
     }
 
-    pub fn place(
-        &mut self,
-        desk: &mut Desk,
-        home: ShardId,
-        offer: &SentBid,
-        due: &mut Vec<Fact<'static>>,
-    ) -> Result<(), Broken> {
-        self.check_allowed(desk, home, offer, None)?;
-        let (row, displaced, SentBid { amount, stake, .. }) = (self.bids.len() as u32, self.displaced(), *offer);
-        let paddle = self.seq + 1;
-        self.bids.push(Bid { amount, paddle, stake, home, state: State::Active, serial: 0, settling: 0 });
+    pub fn place(&mut self, context: &mut Context, home: ShardId, bid: &SentBid) -> Result<(), Broken> {
+        self.check_allowed(context, home, bid, None)?;
+        let (row, displaced) = (self.bids.len() as u32, self.displaced());
+        let (amount, paddle, since, stake) = (bid.offer.amount.get(), self.seq + 1, self.since(row), bid.stake);
+        self.bids.push(Bid { amount, paddle, since, stake, home, state: State::Active, serial: 0, settling: 0 });
         slot(slot(&mut self.bidders, home.into()), stake as usize).latest_row = Some(row);
-        let changes_top = self.book.insert((amount, Reverse(row)));
-        self.accept(desk, row, changes_top, due);
-        if let Some(key @ (_, Reverse(row))) = displaced {
+        let changes_top = self.book.insert(self.key(row));
+        self.accept(context, row, changes_top);
+        if let Some(key @ Key { row, .. }) = displaced {
             self.book.remove(key);
-            self.send_settlement(desk, row, self.round, None);
-            due.push(Fact::Outbid { auction: self.id.index(), row });
+            self.send_settlement(context, row, self.round.number, None);
+            context.due.push(Due::Fact(Fact::Outbid { auction: self.id.index(), row }));
         }
         Ok(())
     }
 
-    pub fn raise(
-        &mut self,
-        desk: &mut Desk,
-        row: u32,
-        offer: &SentBid,
-        due: &mut Vec<Fact<'static>>,
-    ) -> Result<(), Broken> {
-        self.check_allowed(desk, self.home_of(row)?, offer, Some(row))?;
-        let old = std::mem::replace(&mut self.bids[row as usize].amount, offer.amount);
-        let changes_top = self.book.raise((old, Reverse(row)), (offer.amount, Reverse(row)));
-        self.accept(desk, row, changes_top, due);
+    pub fn raise(&mut self, context: &mut Context, row: u32, bid: &SentBid) -> Result<(), Broken> {
+        self.check_allowed(context, self.home_of(row)?, bid, Some(row))?;
+        let (old, since) = (self.key(row), self.since(row));
+        let raised = &mut self.bids[row as usize];
+        (raised.amount, raised.since) = (bid.offer.amount.get(), since);
+        let changes_top = self.book.raise(old, self.key(row));
+        self.accept(context, row, changes_top);
         Ok(())
     }
 
@@ -85,17 +79,27 @@ impl Auction {
 
     fn check_allowed(
         &mut self,
-        desk: &Desk,
+        context: &Context,
         home: ShardId,
-        offer: &SentBid,
+        bid: &SentBid,
         raised: Option<u32>,
     ) -> Result<(), Broken> {
-        let (id, SentBid { auction, amount, .. }) = (self.id, *offer);
+        let (id, auction, amount) = (self.id, bid.auction, bid.offer.amount.get());
         require!(id == auction, "auction {id} accepts a bid that was meant for auction {auction}");
-        let right = self.judge(desk, home, offer);
+        let right = self.judge(context, home, bid);
         require!(right.is_ok(), "auction {id} accepts a bid of {amount}, but the rules say {right:?}");
-        require!(right == Ok(raised), "auction {id} gives a bid of {amount} to the wrong paddle");
+        let paddle = raised.map(|row| self.bids[row as usize].paddle);
+        let is_named = bid.offer.paddle.is_none_or(|named| paddle == Some(named.get()));
+        require!(right == Ok(raised) && is_named, "auction {id} gives a bid of {amount} to the wrong paddle");
         Ok(())
+    }
+
+    /// What breaks a tie for the bid in `row`, if it is accepted next.
+    fn since(&self, row: u32) -> u32 {
+        match self.settings.ties {
+            Ties::FirstToEnter => row,
+            Ties::FirstToReach => self.seq as u32,
+        }
     }
 
     /// Under `refundOutbid`, with a bid for every gift that is left, the one that a new bid pushes out.
@@ -103,19 +107,18 @@ impl Auction {
         (self.settings.refund_outbid && self.book.len() >= self.gifts_left as usize).then(|| self.book.worst())?
     }
 
-    fn accept(&mut self, desk: &mut Desk, row: u32, changes_top: bool, due: &mut Vec<Fact<'static>>) {
+    fn accept(&mut self, context: &mut Context, row: u32, changes_top: bool) {
         let Bid { home, paddle, amount, .. } = self.bids[row as usize];
         self.seq += 1;
-        desk.send(home, Message::Accepted(Acceptance { row, seq: self.seq, paddle, round: self.round }));
-        desk.report.accepted_bids += 1;
-        if let Some(extension) = self.settings.extension
+        context.send(home, Message::Accepted(Acceptance { row, seq: self.seq, paddle, round: self.round.number }));
+        context.report.accepted_bids += 1;
+        if let Some(Extension { window_ms, max_count, .. }) = self.settings.extension
             && changes_top
-            && self.extensions < extension.max_count
-            && self.deadline - desk.now <= extension.window_ms
+            && self.round.delay_for_bid(context.now, window_ms, max_count)
         {
-            (self.deadline, self.extensions) = (self.deadline.saturating_add(extension.window_ms), self.extensions + 1);
-            due.push(Fact::RoundExtended { auction: self.id.index(), ends_at: self.deadline });
-            self.tell(desk, Line::Extended { paddle, amount, ends_at: self.deadline });
+            let ends_at = self.round.deadline();
+            context.due.push(Due::Fact(Fact::RoundExtended { auction: self.id.index(), ends_at }));
+            self.tell(context, Line::Extended { paddle, amount, ends_at });
         }
     }
 }

@@ -6,7 +6,8 @@ use outcry_types::Gift;
 
 use super::{Auction, Bid, State};
 use crate::{
-    desk::{Broken, Desk, Digest, Message, Settlement, digest, require},
+    context::{Broken, Context, require},
+    messages::{Digest, Message, Notice, Settlement, digest},
     story::Line,
 };
 
@@ -22,7 +23,7 @@ impl Auction {
     /// `award` is the amount, paddle, round and gift that the journal names.
     pub fn capture(
         &mut self,
-        desk: &mut Desk,
+        context: &mut Context,
         row: u32,
         user: &str,
         award: (u64, u64, u32, Gift),
@@ -34,48 +35,49 @@ impl Auction {
         });
         let (_, paddle, _, gift @ Gift { serial, .. }) = award;
         require!(right == Some(award), "auction {id} gives #{serial} to paddle {paddle}, which is not what it won");
-        self.pay(desk, row, Some((gift, digest(0, user.as_bytes()))));
+        self.pay(context, row, Some((gift, digest(0, user.as_bytes()))));
         if let Some(story) = &mut self.story {
             story.name_winner(serial, user);
         }
         Ok(())
     }
 
-    pub fn refund(&mut self, desk: &mut Desk, rows: Range<u32>) -> Result<(), Broken> {
+    pub fn refund(&mut self, context: &mut Context, rows: Range<u32>) -> Result<(), Broken> {
         require!(rows.end as usize <= self.first_active, "auction {} refunds bids that may still win", self.id);
         for row in rows {
             if let Bid { state: State::Owed, serial: 0, .. } = self.bids[row as usize] {
-                self.pay(desk, row, None);
+                self.pay(context, row, None);
             }
         }
         Ok(())
     }
 
     /// `acknowledged` counts, for each shard, the messages that it is known to have applied.
-    pub fn settle(&mut self, desk: &mut Desk, acknowledged: &[u64]) -> Result<(), Broken> {
+    pub fn settle(&mut self, context: &mut Context, acknowledged: &[u64]) -> Result<(), Broken> {
         let id = self.id;
         let Some(Settling { round, marks, unsent: 0 }) = self.settling.pop_front() else {
             return Err(Broken(format!("auction {id} is called settled, but owes a capture or refund, or no close")));
         };
         self.settled += 1;
         let is_shown = marks.iter().zip(acknowledged).all(|(mark, applied)| mark <= applied);
-        desk.expect(is_shown, format_args!("round {round} of auction {id} is called settled before every wallet is"));
+        context
+            .expect(is_shown, format_args!("round {round} of auction {id} is called settled before every wallet is"));
         Ok(())
     }
 
-    pub fn end(&mut self, desk: &mut Desk) -> Result<(), Broken> {
+    pub fn end(&mut self, context: &mut Context) -> Result<(), Broken> {
         let may_end = !self.is_running && !self.has_ended && self.settling.is_empty();
         require!(may_end, "auction {} ends twice, or before all its bids are settled", self.id);
         (self.has_ended, self.bids, self.bidders, self.first_active) = (true, Vec::new(), Vec::new(), 0);
-        (0..desk.shards).for_each(|shard| _ = desk.send(shard, Message::Ended(self.id)));
-        desk.report.ended_auctions += 1;
-        self.tell(desk, Line::Ended { seq: self.seq, unsold: self.gifts_left });
+        context.send_to_all(Message::Notice(Notice::Ended(self.id)));
+        context.report.ended_auctions += 1;
+        self.tell(context, Line::Ended { seq: self.seq, unsold: self.gifts_left });
         Ok(())
     }
 
     /// Returns its number.
     pub(super) fn begin_settling(&mut self) -> u32 {
-        self.settling.push_back(Settling { round: self.round, unsent: 0, marks: Vec::new() });
+        self.settling.push_back(Settling { round: self.round.number, unsent: 0, marks: Vec::new() });
         self.settled + self.settling.len() as u32 - 1
     }
 
@@ -95,7 +97,7 @@ impl Auction {
     /// Returns how many messages the wallet's shard has now been sent.
     pub(super) fn send_settlement(
         &mut self,
-        desk: &mut Desk,
+        context: &mut Context,
         row: u32,
         round: u32,
         award: Option<(Gift, Digest)>,
@@ -103,16 +105,16 @@ impl Auction {
         let bid = &mut self.bids[row as usize];
         bid.state = State::Settled;
         let Bid { amount, paddle, stake, home, .. } = *bid;
-        desk.send(home, Message::Settlement(Settlement { auction: self.id, stake, amount, paddle, round, award }))
+        context.send(home, Message::Settlement(Settlement { auction: self.id, stake, amount, paddle, round, award }))
     }
 
-    fn pay(&mut self, desk: &mut Desk, row: u32, award: Option<(Gift, Digest)>) {
+    fn pay(&mut self, context: &mut Context, row: u32, award: Option<(Gift, Digest)>) {
         let Bid { home, settling, .. } = self.bids[row as usize];
         let place = (settling - self.settled) as usize;
-        let mark = self.send_settlement(desk, row, self.settling[place].round, award);
+        let mark = self.send_settlement(context, row, self.settling[place].round, award);
         let settling = &mut self.settling[place];
         settling.unsent -= 1;
-        settling.marks.resize(desk.shards.into(), 0);
+        settling.marks.resize(context.shards.into(), 0);
         settling.marks[usize::from(home)] = mark;
     }
 }

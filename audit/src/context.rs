@@ -1,22 +1,35 @@
 //! What the checks of all shards share: the place being read, the messages between shards, and the findings.
 
-use std::{collections::VecDeque, fmt};
+use std::fmt;
 
 use foldhash::HashSet;
-use outcry_types::{Acceptance, AuctionId, Gift, Millis, ShardId, Slot};
+use outcry_engine::Fact;
+use outcry_types::{AuctionId, Millis, ShardId, Slot};
 
-use crate::Report;
+use crate::{
+    Report,
+    messages::{Channel, Message},
+};
 
-pub struct Desk {
+pub struct Context {
     pub shards: u16,
     pub shard: ShardId,
     pub position: u64,
+    pub format: u16,
     pub now: Millis,
+    /// What the rules demand because of the last bid or close. It must come before any other fact.
+    pub due: Vec<Due>,
     pub story: Option<AuctionId>,
     pub report: Report,
     /// By sender, then receiver.
     channels: Vec<Channel>,
     numbers: HashSet<u64>,
+}
+
+#[derive(Debug)]
+pub enum Due {
+    Fact(Fact<'static>),
+    NextRound { auction: u32 },
 }
 
 /// A fault after which the rest of a journal has no meaning.
@@ -27,61 +40,22 @@ macro_rules! require {
     ($holds:expr, $($fault:tt)*) => {
         let holds: bool = $holds;
         if !holds {
-            return Err($crate::desk::Broken(format!($($fault)*)));
+            return Err($crate::context::Broken(format!($($fault)*)));
         }
     };
 }
 pub(crate) use require;
 
-#[derive(Default)]
-pub struct Channel {
-    pub sent: u64,
-    pub waiting: VecDeque<Message>,
-}
-
-/// What one journal's facts oblige another's to show.
-pub enum Message {
-    Bid(SentBid),
-    Accepted(Acceptance),
-    Refused,
-    Settlement(Settlement),
-    Ended(AuctionId),
-}
-
-/// A bid whose money is locked.
-#[derive(Clone, Copy)]
-pub struct SentBid {
-    pub auction: AuctionId,
-    pub user: Digest,
-    pub stake: u32,
-    pub amount: u64,
-    pub round: Option<u32>,
-    /// Whether only the difference from an earlier bid was locked.
-    pub is_raise: bool,
-}
-
-pub struct Settlement {
-    pub auction: AuctionId,
-    pub stake: u32,
-    pub amount: u64,
-    pub paddle: u64,
-    pub round: u32,
-    /// The gift, and the winner whom the auction named.
-    pub award: Option<(Gift, Digest)>,
-}
-
-/// Stands for an id, so that tens of millions fit in memory.
-pub type Digest = [u8; 16];
-
-pub fn digest(scope: u32, id: &[u8]) -> Digest {
-    siphasher::sip128::SipHasher13::new_with_keys(scope.into(), 0).hash(id).as_bytes()
-}
-
-impl Desk {
+impl Context {
     pub fn new(shards: u16, story: Option<AuctionId>) -> Self {
         let channels = (0..usize::from(shards).pow(2)).map(|_| Channel::default()).collect();
-        let report = Report::default();
-        Self { shards, shard: 0, position: 0, now: 0, story, report, channels, numbers: HashSet::default() }
+        let (report, numbers) = (Report::default(), HashSet::default());
+        Self { shards, shard: 0, position: 0, format: 0, now: 0, due: Vec::new(), story, report, channels, numbers }
+    }
+
+    /// Format 1 closed a round by the clock alone, and had neither outages nor bids sent together.
+    pub fn is_format_1(&self) -> bool {
+        self.format == 1
     }
 
     /// Notes a fault unless the condition holds. The audit goes on.
@@ -114,6 +88,10 @@ impl Desk {
         channel.sent
     }
 
+    pub fn send_to_all(&mut self, message: Message) {
+        (0..self.shards).for_each(|shard| _ = self.send(shard, message));
+    }
+
     pub fn channel(&mut self, from: ShardId, to: ShardId) -> &mut Channel {
         &mut self.channels[usize::from(from) * usize::from(self.shards) + usize::from(to)]
     }
@@ -123,8 +101,11 @@ impl Desk {
     }
 }
 
-impl Channel {
-    pub fn applied(&self) -> u64 {
-        self.sent - self.waiting.len() as u64
+impl Due {
+    pub fn is_met_by(&self, fact: &Fact<'_>) -> bool {
+        match self {
+            Self::Fact(due) => due == fact,
+            Self::NextRound { auction: due } => matches!(fact, Fact::RoundStarted { auction, .. } if auction == due),
+        }
     }
 }
