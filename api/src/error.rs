@@ -88,6 +88,7 @@ catalogue! {
     SoldOut "sold_out" 409 "Collection does not have that many unsold gifts",
     BalanceLimit "balance_limit" 409 "Wallet would hold more than 9007199254740991",
     TooLarge "too_large" 413 "The request is too large",
+    UnsupportedEncoding "unsupported_encoding" 415 "Content-Encoding must be gzip, or absent",
     IdempotencyConflict "idempotency_conflict" 422 "Request id was already used for a different request",
     RateLimited "rate_limited" 429 "Too many requests; try again shortly",
     Internal "internal" 500 "Internal error; the server's log has the cause",

@@ -1,6 +1,7 @@
 //! The fields of requests. Each type checks one value alone, and describes itself for OpenAPI.
 //!
-//! They read the value's JSON text, since serde would turn `2.9999999999999996` into a float before we saw it.
+//! They read the value's JSON text, since serde would turn `2.9999999999999996` into a float before we saw it. A schema
+//! gives only the usual one of a value's spellings, so that a generated client has a plain number or string for it.
 
 use std::{borrow::Cow, fmt, str::FromStr};
 
@@ -9,10 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::value::RawValue;
 use utoipa::{
     PartialSchema, ToSchema,
-    openapi::{
-        ObjectBuilder, RefOr, Schema, Type,
-        schema::{AnyOfBuilder, SchemaFormat},
-    },
+    openapi::{ObjectBuilder, RefOr, Schema, Type, schema::SchemaFormat},
 };
 
 use crate::number;
@@ -98,7 +96,7 @@ field!(
         let time = number::whole(&text).or_else(written_out).filter(|&time| time <= limits::LATEST_TIME_MS);
         time.map(Self).ok_or("must be Unix milliseconds, or an RFC 3339 time with its offset".into())
     },
-    either(whole_schema(0, limits::LATEST_TIME_MS), string_schema().format(format("date-time")))
+    whole_schema(0, limits::LATEST_TIME_MS)
 );
 
 /// The id of an auction or a collection.
@@ -131,7 +129,7 @@ impl<'a> UserId<'a> {
     }
 }
 
-field!(UserId<'a>, |json| Self::new(string_or_integer(json)?), key_schema(limits::USER_ID_BYTES));
+field!(UserId<'a>, |json| Self::new(string_or_integer(json)?), text_schema(limits::USER_ID_BYTES));
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RequestId<'a>(pub Cow<'a, str>);
@@ -143,7 +141,7 @@ impl<'a> RequestId<'a> {
     }
 }
 
-field!(RequestId<'a>, |json| Self::new(string_or_integer(json)?), key_schema(limits::REQUEST_ID_BYTES));
+field!(RequestId<'a>, |json| Self::new(string_or_integer(json)?), text_schema(limits::REQUEST_ID_BYTES));
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Name(pub String);
@@ -268,13 +266,8 @@ fn not_within(least: u64, most: u64) -> Fault {
     format!("must be a whole number from {least} to {most}").into()
 }
 
-fn whole_schema(least: u64, most: u64) -> Schema {
-    let number = ObjectBuilder::new().schema_type(Type::Integer).minimum(Some(least)).maximum(Some(most));
-    either(number, string_schema().pattern(Some(r"^[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$")))
-}
-
-fn key_schema(most_bytes: usize) -> Schema {
-    either(text_schema(most_bytes), ObjectBuilder::new().schema_type(Type::Integer))
+fn whole_schema(least: u64, most: u64) -> ObjectBuilder {
+    ObjectBuilder::new().schema_type(Type::Integer).format(format("int64")).minimum(Some(least)).maximum(Some(most))
 }
 
 fn text_schema(most_bytes: usize) -> ObjectBuilder {
@@ -287,8 +280,4 @@ fn string_schema() -> ObjectBuilder {
 
 fn format(name: &str) -> Option<SchemaFormat> {
     Some(SchemaFormat::Custom(name.to_owned()))
-}
-
-fn either(first: impl Into<Schema>, second: impl Into<Schema>) -> Schema {
-    Schema::AnyOf(AnyOfBuilder::new().item(first.into()).item(second.into()).build())
 }

@@ -20,12 +20,14 @@ pub use token::Role;
 
 /// Bounds of the public API. Those that shards share are in `outcry_types::limits`.
 pub mod limits {
-    /// Room for a full batch with long ids.
+    /// Room for a full batch at some 400 bytes an item.
     pub const BODY_BYTES: usize = 4 << 20;
+    /// A bidder sends only single bids, of which the longest, with every byte escaped, is under 4 KiB.
+    pub const BIDDER_BODY_BYTES: usize = 8 << 10;
     /// Enough to spread the cost of a request thin, and still answered in milliseconds.
     pub const BATCH_ITEMS: usize = 10_000;
     pub const DEFAULT_PAGE_ITEMS: u32 = 100;
-    /// A message from a client, all its fragments together. The longest valid one is under 3 KiB.
+    /// A message from a client, all its fragments together. The longest valid one is under 4 KiB.
     pub const MESSAGE_BYTES: usize = 16 << 10;
     /// Bounds what one tick writes to one socket.
     pub const SUBSCRIPTIONS: usize = 100;

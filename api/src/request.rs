@@ -60,6 +60,20 @@ pub struct Batch<'a> {
     items: Vec<&'a RawValue>,
 }
 
+/// Many requests in one.
+#[derive(ToSchema)]
+#[schema(as = Batch)]
+#[serde(deny_unknown_fields)]
+pub struct BatchOf<T> {
+    #[schema(max_items = 10_000)]
+    pub items: Vec<T>,
+}
+
+/// The body of a request that takes none.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoFields {}
+
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewCollection<'a> {
@@ -70,7 +84,7 @@ pub struct NewCollection<'a> {
     pub request_id: Option<RequestId<'a>>,
 }
 
-/// An auction's terms. The three fields in snake case are the short form: together they make a `single_bid` auction.
+/// An auction's terms.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewAuction<'a> {
@@ -102,11 +116,16 @@ pub struct NewAuction<'a> {
     pub replace_active: Option<bool>,
     #[serde(borrow)]
     pub request_id: Option<RequestId<'a>>,
+    // The short form, which makes a `single_bid` auction. It is left out of the schema, since a generator would give
+    // these the same names as the fields above.
+    #[schema(ignore)]
     #[serde(rename = "collection_id")]
     pub short_collection_id: Option<Id>,
     /// In seconds.
+    #[schema(ignore)]
     #[serde(rename = "round_duration")]
     pub short_round_duration: Option<RoundSeconds>,
+    #[schema(ignore)]
     #[serde(rename = "gifts_per_round")]
     pub short_gifts_per_round: Option<Gifts>,
 }
@@ -233,6 +252,16 @@ impl<'a> Batch<'a> {
 
     pub fn items<T: Deserialize<'a>>(&self) -> impl ExactSizeIterator<Item = Result<T, ApiError>> {
         self.items.iter().map(|item| json::read(item.get(), "item"))
+    }
+}
+
+impl NoFields {
+    /// Clients say "nothing" in all of these ways.
+    pub fn read(body: &[u8]) -> Result<Self, ApiError> {
+        match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii() {
+            b"" | b"null" => Ok(Self {}),
+            _ => json::read_body(body),
+        }
     }
 }
 

@@ -56,6 +56,7 @@ pub struct Auction {
     pub min_raise: u64,
     pub extension: Option<Extension>,
     pub refund_outbid: bool,
+    #[schema(format = Int64)]
     pub max_wins_per_user: u32,
     pub ties: Ties,
     /// For the current round, or the first while it is scheduled.
@@ -74,6 +75,7 @@ pub struct RoundPlan {
 pub struct Extension {
     pub top: u32,
     pub window_ms: u64,
+    #[schema(format = Int64)]
     pub max_count: u32,
 }
 

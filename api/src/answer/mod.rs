@@ -26,16 +26,19 @@ pub struct List<T> {
 }
 
 /// One result for each item of a batch, in order.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Results<T> {
     pub results: Vec<Outcome<T>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
 pub enum Outcome<T> {
     Done(T),
-    Failed { error: ApiError },
+    #[schema(title = "Failed")]
+    Failed {
+        error: ApiError,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -89,6 +92,14 @@ macro_rules! twin {
         impl From<outcry_types::$name> for $name {
             fn from(value: outcry_types::$name) -> Self {
                 match value { $(outcry_types::$name::$variant => Self::$variant),* }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = serde::de::value::Error;
+
+            fn from_str(name: &str) -> Result<Self, Self::Err> {
+                Self::deserialize(serde::de::value::StrDeserializer::new(name))
             }
         }
 

@@ -1,50 +1,96 @@
 //! Handlers for collections, auctions, their results, and sequence numbers.
 
-use outcry_api::{ApiError, answer, request};
+use outcry_api::{
+    ApiError, Code,
+    answer::{self, List},
+    request,
+};
 use outcry_link::query::*;
-use outcry_types::{Auction, Collection, CollectionId, PlaceCursor, SequenceKey, Slot, Status, limits};
-use serde::{Deserialize, de::value::StrDeserializer};
+use outcry_types::{Auction, Collection, Id, PlaceCursor, SequenceKey, Slot, limits};
+use utoipa_axum::routes;
 
 use super::{
     call::Call,
     paging::Paging,
+    parameter::*,
     reply::{Answered, json},
+    route::Route,
 };
 
-pub async fn create_collection(call: Call<'_>) -> Answered {
+pub fn routes() -> Vec<Route> {
+    vec![
+        routes!(create_collection),
+        routes!(get_collection),
+        routes!(list_collections),
+        routes!(create_auction),
+        routes!(get_auction),
+        routes!(cancel_auction),
+        routes!(list_auctions),
+        routes!(get_leaderboard),
+        routes!(list_rounds),
+        routes!(list_winners),
+        routes!(list_awards),
+        routes!(get_sequence_number),
+    ]
+}
+
+/// Create a collection of gifts
+#[utoipa::path(post, path = "/collections", security(("token" = ["admin"])), params(Key),
+    request_body = request::NewCollection, responses((status = 201, body = answer::Collection)))]
+async fn create_collection(call: Call) -> Answered {
     let new = call.json::<request::NewCollection>()?.into_model(call.key()?)?;
     let slot = home(&new.request_id);
     show_collection(call.ask(CreateCollection { slot, new }).await?)
 }
 
-pub async fn collection(call: Call<'_>) -> Answered {
+/// Show a collection
+#[utoipa::path(get, path = "/collections/{collectionId}", security(("token" = ["bidder"])),
+    responses((status = 200, body = answer::Collection)), extensions(("x-errors" = json!([Code::CollectionNotFound]))))]
+async fn get_collection(call: Call) -> Answered {
     show_collection(call.ask(GetCollection { collection: call.id("collectionId")? }).await?)
 }
 
-pub async fn collections(call: Call<'_>) -> Answered {
-    let paging = Paging::read(call, "collections")?;
+/// List collections, oldest first
+#[utoipa::path(get, path = "/collections", security(("token" = ["bidder"])), params(Limit, Cursor),
+    responses((status = 200, body = List<answer::Collection>)))]
+async fn list_collections(call: Call) -> Answered {
+    let paging = Paging::read(&call, "collections")?;
     let parts = call.parts.upstream.ask_all(|_| ListCollections { after: paging.after, limit: paging.probe() }).await?;
     paging.merge::<_, answer::Collection>(parts, |collection| collection.id)
 }
 
-pub async fn create_auction(call: Call<'_>) -> Answered {
+/// Create an auction
+#[utoipa::path(post, path = "/auctions", security(("token" = ["admin"])), params(Key),
+    request_body = request::NewAuction, responses((status = 201, body = answer::Auction)),
+    extensions(("x-errors" = json!([Code::CollectionNotFound, Code::CollectionBusy, Code::SoldOut]))))]
+async fn create_auction(call: Call) -> Answered {
     let new = Box::new(call.json::<request::NewAuction>()?.into_model(call.key()?)?);
-    let slot = new.collection.map_or_else(|| home(&new.request_id), CollectionId::slot);
+    let slot = new.collection.map_or_else(|| home(&new.request_id), Id::slot);
     show_auction(*call.ask(CreateAuction { slot, new }).await?)
 }
 
-pub async fn auction(call: Call<'_>) -> Answered {
+/// Show an auction
+#[utoipa::path(get, path = "/auctions/{auctionId}", security(("token" = ["bidder"])),
+    responses((status = 200, body = answer::Auction)))]
+async fn get_auction(call: Call) -> Answered {
     show_auction(*call.ask(GetAuction { auction: call.auction()? }).await?)
 }
 
-pub async fn cancel(call: Call<'_>) -> Answered {
+/// Cancel an auction and refund its active bids
+#[utoipa::path(post, path = "/auctions/{auctionId}/cancel", security(("token" = ["admin"])),
+    responses((status = 200, body = answer::Auction)), extensions(("x-errors" = json!([Code::AuctionNotActive]))))]
+async fn cancel_auction(call: Call) -> Answered {
+    request::NoFields::read(&call.body)?;
     show_auction(*call.ask(Cancel { auction: call.auction()? }).await?)
 }
 
-pub async fn auctions(call: Call<'_>) -> Answered {
-    let paging = Paging::read(call, "auctions")?;
-    let status = call.query::<String>("status")?.as_deref().map(status).transpose()?;
-    let collection: Option<CollectionId> = call.query("collectionId")?;
+/// List auctions, oldest first
+#[utoipa::path(get, path = "/auctions", security(("token" = ["bidder"])), params(Status, CollectionId, Limit, Cursor),
+    responses((status = 200, body = List<answer::Auction>)))]
+async fn list_auctions(call: Call) -> Answered {
+    let paging = Paging::read(&call, "auctions")?;
+    let status = call.query::<answer::Status>(Status::NAME)?.map(Into::into);
+    let collection: Option<Id> = call.query(CollectionId::NAME)?;
     let query = |_| ListAuctions { status, collection, after: paging.after, limit: paging.probe() };
     let upstream = &call.parts.upstream;
     let parts = match collection {
@@ -54,25 +100,34 @@ pub async fn auctions(call: Call<'_>) -> Answered {
     paging.merge::<_, answer::Auction>(parts, |auction| auction.id)
 }
 
-pub async fn leaderboard(call: Call<'_>) -> Answered {
+/// List active bids, best first
+#[utoipa::path(get, path = "/auctions/{auctionId}/leaderboard", security(("token" = ["bidder"])),
+    params(Offset, Limit, Cursor), responses((status = 200, body = List<answer::Place>)))]
+async fn get_leaderboard(call: Call) -> Answered {
     let auction = call.auction()?;
-    let paging = Paging::read(call, format_args!("leaderboard {auction}"))?;
+    let paging = Paging::read(&call, format_args!("leaderboard {auction}"))?;
     let after = paging.after.map(|(amount, order)| PlaceCursor { amount, order });
     let (places, next) = call.ask(ListPlaces { auction, after, offset: paging.offset, limit: paging.limit }).await?;
     let next = next.map(|place| (place.amount, place.order));
     paging.page(places.into_iter().map(|place| answer::Place::new(place, call.sees_users())), next, None)
 }
 
-pub async fn rounds(call: Call<'_>) -> Answered {
+/// List an auction's closed rounds
+#[utoipa::path(get, path = "/auctions/{auctionId}/rounds", security(("token" = ["bidder"])), params(Limit, Cursor),
+    responses((status = 200, body = List<answer::Round>)))]
+async fn list_rounds(call: Call) -> Answered {
     let auction = call.auction()?;
-    let paging = Paging::read(call, format_args!("rounds {auction}"))?;
+    let paging = Paging::read(&call, format_args!("rounds {auction}"))?;
     let rounds = call.ask(ListRounds { auction, after: paging.after.unwrap_or(0), limit: paging.probe() }).await?;
     paging.merge::<_, answer::Round>(vec![rounds], |round| round.number)
 }
 
-pub async fn winners(call: Call<'_>) -> Answered {
+/// List an auction's awards by serial
+#[utoipa::path(get, path = "/auctions/{auctionId}/winners", security(("token" = ["bidder"])),
+    params(Offset, Limit, Cursor), responses((status = 200, body = List<answer::Award>)))]
+async fn list_winners(call: Call) -> Answered {
     let auction = call.auction()?;
-    let paging = Paging::read(call, format_args!("winners {auction}"))?;
+    let paging = Paging::read(&call, format_args!("winners {auction}"))?;
     let ask = |after, limit| call.ask(ListWinners { auction, after, limit });
     let after = match paging.after {
         Some(serial) => serial,
@@ -89,14 +144,17 @@ pub async fn winners(call: Call<'_>) -> Answered {
     paging.page(awards, page.next, Some(page.complete))
 }
 
-/// The cursor holds, for each shard, how many of its awards have been handed out.
-pub async fn awards(call: Call<'_>) -> Answered {
-    let paging = Paging::<Vec<u64>>::read(call, "awards")?;
+/// List every paid award once; nextCursor is never null and stays valid
+#[utoipa::path(get, path = "/awards", security(("token" = ["service"])), params(Limit, Cursor),
+    responses((status = 200, body = List<answer::Award>)))]
+async fn list_awards(call: Call) -> Answered {
+    // The cursor holds, for each shard, how many of its awards have been handed out.
+    let paging = Paging::<Vec<u64>>::read(&call, "awards")?;
     let seen = |shard: usize| paging.after.as_ref().and_then(|seen| seen.get(shard).copied()).unwrap_or(0);
     let answers =
         call.parts.upstream.ask_all(|shard| ListAwards { after: seen(shard.into()), limit: paging.limit }).await?;
     if paging.after.as_ref().is_some_and(|seen| seen.len() != answers.len()) {
-        return Err(ApiError::invalid("cursor", "is from another store"));
+        return Err(ApiError::invalid("cursor", "is from another store").into());
     }
     let (mut ranked, mut next, mut is_complete) = (Vec::new(), Vec::new(), true);
     for (shard, Page { items: awards, complete, .. }) in answers.into_iter().enumerate() {
@@ -111,7 +169,10 @@ pub async fn awards(call: Call<'_>) -> Answered {
     paging.page(ranked.into_iter().map(|(.., award)| answer::Award::new(award, true)), Some(next), Some(is_complete))
 }
 
-pub async fn sequence(call: Call<'_>) -> Answered {
+/// Get an entity's number, assigning one if it has none
+#[utoipa::path(post, path = "/sequence", security(("token" = ["service"])), request_body = request::SequenceKey,
+    responses((status = 200, body = answer::Sequence)))]
+async fn get_sequence_number(call: Call) -> Answered {
     let asked: request::SequenceKey = call.json()?;
     let (entity_type, uuid) = (asked.entity_type.0.clone(), asked.uuid.0.to_string());
     let key = SequenceKey::from(asked);
@@ -123,11 +184,6 @@ pub async fn sequence(call: Call<'_>) -> Answered {
 /// Where a new collection goes: with a request id, where a repeat will look for it.
 fn home(request_id: &Option<String>) -> Slot {
     request_id.as_ref().map_or_else(|| Slot(fastrand::u16(..Slot::COUNT)), Slot::of)
-}
-
-fn status(name: &str) -> Result<Status, ApiError> {
-    let status = answer::Status::deserialize(StrDeserializer::<serde::de::value::Error>::new(name));
-    status.map(Into::into).map_err(|fault| ApiError::invalid("status", fault))
 }
 
 fn show_collection(collection: Collection) -> Answered {

@@ -5,28 +5,48 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use outcry_api::{
     ApiError, Code,
-    answer::{self, Accepted, Outcome},
-    request::{self, NewBid},
+    answer::{self, Accepted, List, Outcome, Results},
+    request::{self, BatchOf, NewBid},
 };
 use outcry_link::query::*;
 use outcry_types::{AuctionId, Bid, BidRequest, BidStatus, Stake};
+use utoipa_axum::routes;
 
 use super::{
     call::{Call, item_request_id},
-    reply::{Answered, json},
+    parameter::*,
+    reply::{Answered, json, json_bytes},
+    route::Route,
     users::LedgerPaging,
 };
 use crate::upstream::{Batcher, Delivery};
 
 /// About the size of an answer to a bid, to size buffers by.
 const ANSWER_BYTES: usize = 200;
+const REFUSALS: &[Code] = &[
+    Code::AuctionNotActive,
+    Code::RoundNotOpen,
+    Code::AlreadyBid,
+    Code::AlreadyWon,
+    Code::BidClosed,
+    Code::BidTooLow,
+    Code::BidTooHigh,
+    Code::InsufficientBalance,
+];
 
-pub async fn place(call: Call<'_>) -> Answered {
+pub fn routes() -> Vec<Route> {
+    vec![routes!(place_bid), routes!(place_bids), routes!(get_bid), routes!(list_bids), routes!(get_dashboard)]
+}
+
+/// Place or raise a bid
+#[utoipa::path(post, path = "/auctions/{auctionId}/bids", security(("token" = ["bidder"])), params(Key),
+    request_body = NewBid, responses((status = 200, body = Accepted)), extensions(("x-errors" = json!(REFUSALS))))]
+async fn place_bid(call: Call) -> Answered {
     let verdicts = Arc::default();
     let mut batcher = Batcher::new(&call.parts.upstream, &verdicts, 1);
     let pushed = call.auction().and_then(|auction| {
-        let bid = NewBid::read(call.body)?;
-        push(call, &mut batcher, auction, &bid, request::request_id(&bid.request_id, call.key()?)?, 0)
+        let bid = NewBid::read(&call.body)?;
+        push(&call, &mut batcher, auction, &bid, request::request_id(&bid.request_id, call.key()?)?, 0)
     });
     pushed.inspect_err(|error| call.parts.meters.count_refused_bid(error.code))?;
     batcher.finish();
@@ -35,11 +55,14 @@ pub async fn place(call: Call<'_>) -> Answered {
     for (_, bid, outcome) in verdicts.receive().await.iter().flat_map(Delivery::iter) {
         Accepted::write(&mut body, bid, outcome?);
     }
-    Ok(body.into())
+    Ok(json_bytes(body.into()))
 }
 
-pub async fn place_batch(call: Call<'_>) -> Answered {
-    let (auction, key, items) = (call.auction()?, call.key()?, NewBid::read_batch(call.body)?);
+/// Place many bids; a bad one fails alone
+#[utoipa::path(post, path = "/auctions/{auctionId}/bids/batch", security(("token" = ["service"])), params(Key),
+    request_body = BatchOf<NewBid>, responses((status = 200, body = Results<Accepted>)))]
+async fn place_bids(call: Call) -> Answered {
+    let (auction, key, items) = (call.auction()?, call.key()?, NewBid::read_batch(&call.body)?);
     let verdicts = Arc::default();
     let mut results: Vec<Option<Result<_, ApiError>>> = Vec::with_capacity(items.len());
     let mut batcher = Batcher::new(&call.parts.upstream, &verdicts, items.len());
@@ -47,7 +70,7 @@ pub async fn place_batch(call: Call<'_>) -> Answered {
     for (index, item) in items.into_iter().enumerate() {
         let pushed = item.and_then(|bid| {
             push(
-                call,
+                &call,
                 &mut batcher,
                 auction,
                 &bid,
@@ -81,25 +104,31 @@ pub async fn place_batch(call: Call<'_>) -> Answered {
         }
     }
     body.extend_from_slice(b"]}");
-    Ok(body.into())
+    Ok(json_bytes(body.into()))
 }
 
-pub async fn latest(call: Call<'_>) -> Answered {
+/// Show a user's latest bid in an auction
+#[utoipa::path(get, path = "/auctions/{auctionId}/bids/{userId}", security(("token" = ["bidder"])),
+    responses((status = 200, body = answer::Bid)), extensions(("x-errors" = json!([Code::BidNotFound]))))]
+async fn get_bid(call: Call) -> Answered {
     let (auction, user) = (call.auction()?, call.user()?);
     loop {
         let Some(stake) = call.ask(GetStake { user: user.clone(), auction }).await?.0 else {
             call.ask(GetAuction { auction }).await?;
             return Err(Code::BidNotFound.into());
         };
-        let bid = position(call, stake).await?;
+        let bid = position(&call, stake).await?;
         if !is_overtaken(&bid) {
             return Ok(json(&answer::Bid::new(&user, bid)));
         }
     }
 }
 
-pub async fn of_user(call: Call<'_>) -> Answered {
-    let paging = LedgerPaging::read(call, "bids")?;
+/// List a user's bids
+#[utoipa::path(get, path = "/users/{userId}/bids", security(("token" = ["bidder"])), params(Limit, Cursor),
+    responses((status = 200, body = List<answer::Bid>)))]
+async fn list_bids(call: Call) -> Answered {
+    let (paging, call) = (LedgerPaging::read(&call, "bids")?, &call);
     loop {
         let page = call.ask(paging.query(|user, after, limit| ListBids { user, after, limit })).await?;
         let present = |stake: Stake| async move {
@@ -113,9 +142,11 @@ pub async fn of_user(call: Call<'_>) -> Answered {
     }
 }
 
-pub async fn dashboard(call: Call<'_>) -> Answered {
-    let auction = call.auction()?;
-    let user = call.check_user(call.query("userId")?.unwrap_or_else(|| call.identity.user.clone()).into())?;
+/// Show an auction with its top places and the user's bid and wallet
+#[utoipa::path(get, path = "/auctions/{auctionId}/dashboard", security(("token" = ["bidder"])), params(UserId),
+    responses((status = 200, body = answer::Dashboard)))]
+async fn get_dashboard(call: Call) -> Answered {
+    let (auction, user) = (call.auction()?, call.user()?);
     loop {
         let (stake, wallet) = call.ask(GetStake { user: user.clone(), auction }).await?;
         let Dashboard { auction, top, bid, time } = call.ask(GetDashboard { auction, stake }).await?;
@@ -133,7 +164,7 @@ pub async fn dashboard(call: Call<'_>) -> Answered {
 
 #[inline]
 fn push(
-    call: Call<'_>,
+    call: &Call,
     batcher: &mut Batcher<'_>,
     auction: AuctionId,
     bid: &NewBid<'_>,
@@ -145,7 +176,7 @@ fn push(
 }
 
 /// Only the auction knows a bid's rank and version, and whether it has ended since.
-async fn position(call: Call<'_>, stake: Stake) -> Result<Bid, ApiError> {
+async fn position(call: &Call, stake: Stake) -> Result<Bid, ApiError> {
     Ok(call.ask(GetPositions { auction: stake.bid.auction, stakes: vec![stake] }).await?[0])
 }
 

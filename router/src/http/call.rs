@@ -1,92 +1,97 @@
 //! A request as handlers see it: its caller, path, query, `Idempotency-Key` and body.
 
-use std::{borrow::Cow, fmt::Display, str::FromStr, time::Duration};
+use std::{fmt::Display, str::FromStr, sync::Arc};
 
-use http_body_util::BodyExt;
-use hyper::{
-    Uri,
-    body::{Body, Incoming},
-    http::request,
-};
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use hyper::http::request;
 use outcry_api::{
     ApiError, Code,
-    field::{RequestId, UserId},
-    limits::BODY_BYTES,
+    field::{self, RequestId},
 };
 use outcry_link::Routed;
 use outcry_types::Id;
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::timeout,
+
+use super::{
+    parameter::{self, Key, UserId},
+    reply::Rejection,
 };
+use crate::{auth::Identity, parts::Parts};
 
-use super::Parameters;
-use crate::{Parts, auth::Identity, upstream::PATIENCE};
+/// In place of a user's id in a path, it says that the id is in the query, which no proxy or client rewrites.
+pub const USER_IN_QUERY: &str = "-";
 
-pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
-
-/// A body of up to this size is not counted: the cap on connections bounds those.
-const SMALL_BODY_BYTES: usize = 8 << 10;
-/// Larger bodies in memory at once, from reading them to answering. Further ones wait, which slows batches down.
-const BUDGET_BYTES: usize = 4 * BODY_BYTES;
-
-#[derive(Clone, Copy)]
-pub struct Call<'a> {
-    pub parts: &'a Parts,
-    pub identity: &'a Identity,
-    pub head: &'a request::Parts,
-    pub parameters: Parameters<'a>,
-    pub body: &'a [u8],
+/// What a route's guard hands on to the handler, among the request's extensions.
+#[derive(Clone)]
+pub struct Admitted {
+    pub identity: Arc<Identity>,
+    pub body: Vec<u8>,
 }
 
-/// Bidders have a budget of their own, so that they cannot keep the operator's batches waiting.
-pub struct BodyBudget {
-    bidders: Semaphore,
-    services: Semaphore,
+pub struct Call {
+    pub parts: Arc<Parts>,
+    pub identity: Arc<Identity>,
+    pub body: Vec<u8>,
+    head: request::Parts,
+    path: RawPathParams,
 }
 
-impl<'a> Call<'a> {
-    /// The id that the path starts with.
+impl FromRequest<Arc<Parts>> for Call {
+    type Rejection = Rejection;
+
+    /// On a route that declares no role, it always fails.
+    async fn from_request(request: Request, parts: &Arc<Parts>) -> Result<Self, Rejection> {
+        let (mut head, _) = request.into_parts();
+        let Admitted { identity, body } = head.extensions.remove().ok_or(Code::Unauthorized)?;
+        let path = RawPathParams::from_request_parts(&mut head, &()).await;
+        let path = path.map_err(|fault| ApiError::invalid("path", fault))?;
+        Ok(Self { parts: parts.clone(), identity, body, head, path })
+    }
+}
+
+impl Call {
+    /// An id in the path.
     pub fn id(&self, name: &str) -> Result<Id, ApiError> {
-        self.parameters[0].parse().map_err(|fault| ApiError::invalid(name, fault))
+        self.segment(name).unwrap_or_default().parse().map_err(|fault| ApiError::invalid(name, fault))
     }
 
     pub fn auction(&self) -> Result<Id, ApiError> {
         self.id("auctionId")
     }
 
-    /// The user that the path ends with, if the caller may act for them.
+    /// The user that the path or the query names, or else the caller; if the caller may act for them.
     pub fn user(&self) -> Result<String, ApiError> {
-        let encoded = self.parameters.into_iter().rfind(|parameter| !parameter.is_empty()).unwrap_or_default();
-        self.check_user(
-            percent_decode_str(encoded).decode_utf8().map_err(|_| ApiError::invalid("userId", "must be UTF-8"))?,
-        )
+        let invalid = |fault| ApiError::invalid(UserId::NAME, fault);
+        let user = match (self.segment(UserId::NAME), parameter::value(&self.head.uri, UserId::NAME)?) {
+            // Even an empty one: the caller did not mean the user `-`.
+            (Some(USER_IN_QUERY), Some(in_query)) => in_query,
+            (Some(in_path), Some(in_query)) if !in_query.is_empty() && in_query != in_path => {
+                return Err(invalid("differs from the path's; put - in the path".into()));
+            }
+            (Some(in_path), _) => in_path.to_owned(),
+            (None, in_query) => in_query.filter(|it| !it.is_empty()).unwrap_or_else(|| self.identity.user.clone()),
+        };
+        self.identity.act_for(&field::UserId::new(user.as_str().into()).map_err(invalid)?.0)?;
+        Ok(user)
     }
 
-    pub fn check_user(&self, user: Cow<'_, str>) -> Result<String, ApiError> {
-        let UserId(user) = UserId::new(user).map_err(|fault| ApiError::invalid("userId", fault))?;
-        self.identity.act_for(&user)?;
-        Ok(user.into_owned())
-    }
-
+    /// An empty value counts as none.
     pub fn query<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, ApiError> {
-        let parsed = query_value(&self.head.uri, name).map(|value| value.parse());
+        let parsed = parameter::value(&self.head.uri, name)?.filter(|it| !it.is_empty()).map(|it| it.parse());
         parsed.transpose().map_err(|fault| ApiError::invalid(name, fault))
     }
 
-    pub fn key(&self) -> Result<Option<&'a str>, ApiError> {
-        let Some(value) = self.head.headers.get(IDEMPOTENCY_KEY) else { return Ok(None) };
-        let key = str::from_utf8(value.as_bytes()).map_err(|_| ApiError::invalid(IDEMPOTENCY_KEY, "must be UTF-8"))?;
+    pub fn key(&self) -> Result<Option<&str>, ApiError> {
+        let Some(value) = self.head.headers.get(Key::NAME) else { return Ok(None) };
+        let key = str::from_utf8(value.as_bytes()).map_err(|_| ApiError::invalid(Key::NAME, "must be UTF-8"))?;
         // The header's draft standard puts the key in quotes; most clients do not.
         let key = key.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(key);
-        RequestId::new(key.into()).map_err(|fault| ApiError::invalid(IDEMPOTENCY_KEY, fault))?;
+        RequestId::new(key.into()).map_err(|fault| ApiError::invalid(Key::NAME, fault))?;
         Ok(Some(key))
     }
 
-    pub fn json<T: Deserialize<'a>>(&self) -> Result<T, ApiError> {
-        outcry_api::json::read_body(self.body)
+    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ApiError> {
+        outcry_api::json::read_body(&self.body)
     }
 
     pub async fn ask<Q: Routed>(&self, query: Q) -> Result<Q::Answer, ApiError> {
@@ -97,12 +102,10 @@ impl<'a> Call<'a> {
     pub fn sees_users(&self) -> bool {
         !self.identity.is_bidder()
     }
-}
 
-/// An empty value counts as none.
-pub fn query_value<'a>(uri: &'a Uri, name: &str) -> Option<Cow<'a, str>> {
-    let mut pairs = form_urlencoded::parse(uri.query()?.as_bytes());
-    pairs.find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value)
+    fn segment(&self, name: &str) -> Option<&str> {
+        self.path.iter().find(|&(it, _)| it == name).map(|(_, value)| value)
+    }
 }
 
 /// The request id of a batch's item: its own, or else the batch's `Idempotency-Key`, a colon and its index.
@@ -120,49 +123,4 @@ pub fn item_request_id<'a>(
     RequestId::new(buffer.as_str().into())
         .map_err(|fault| ApiError::invalid("Idempotency-Key with the item's index", fault))?;
     Ok(Some(buffer))
-}
-
-impl BodyBudget {
-    pub fn new() -> Self {
-        Self { bidders: Semaphore::new(BUDGET_BYTES), services: Semaphore::new(BUDGET_BYTES) }
-    }
-
-    /// The whole body, and the room that it takes.
-    pub async fn read(
-        &self,
-        mut body: Incoming,
-        is_bidder: bool,
-        patience: Duration,
-    ) -> Result<(Vec<u8>, Option<SemaphorePermit<'_>>), ApiError> {
-        let too_large = || Code::TooLarge.because(format!("A request body is at most {BODY_BYTES} bytes"));
-        let announced = body.size_hint().exact();
-        if announced.is_some_and(|bytes| bytes > BODY_BYTES as u64) {
-            return Err(too_large());
-        }
-        let most_bytes = announced.map_or(BODY_BYTES, |bytes| bytes as usize);
-        let budget = if is_bidder { &self.bidders } else { &self.services };
-        let (mut whole, mut room, mut is_waiting) = (Vec::new(), None, false);
-        let reading = async {
-            while let Some(frame) = body.frame().await {
-                let frame = frame.map_err(|_| ApiError::invalid("body", "was cut short"))?;
-                let chunk = frame.into_data().unwrap_or_default();
-                if whole.len() + chunk.len() > most_bytes {
-                    return Err(too_large());
-                }
-                if room.is_none() && whole.len() + chunk.len() > SMALL_BODY_BYTES {
-                    is_waiting = true;
-                    let waited = timeout(PATIENCE, budget.acquire_many(most_bytes as u32)).await;
-                    room = Some(waited.ok().and_then(Result::ok).ok_or(Code::Unavailable)?);
-                    is_waiting = false;
-                    whole.reserve(announced.map_or(0, |_| most_bytes - whole.len()));
-                }
-                whole.extend_from_slice(&chunk);
-            }
-            Ok(())
-        };
-        match timeout(patience, reading).await {
-            Ok(read) => read.map(|()| (whole, room)),
-            Err(_) => Err(if is_waiting { Code::Unavailable } else { Code::RequestTimeout }.into()),
-        }
-    }
 }

@@ -1,45 +1,34 @@
 //! Lets pages on the operator's other origins call the API.
 
-use hyper::{HeaderMap, Method, Uri, header::*};
+use std::time::Duration;
 
-use crate::ConfigError;
+use hyper::{
+    Method, Uri,
+    header::{HeaderValue, ORIGIN, RETRY_AFTER},
+};
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+
+use crate::config::ConfigError;
 
 const ANY: &str = "*";
+/// The longest for which Chromium keeps a preflight's answer.
+const PREFLIGHT_LIFE: Duration = Duration::from_secs(7200);
 
-pub struct Cors {
-    origins: Vec<String>,
-}
-
-impl Cors {
-    pub fn new(origins: &[String]) -> Result<Self, ConfigError> {
-        let origin = |given: &String| {
-            let fault = || ConfigError(format!("--allow-origin {given:?} must be * or like https://shop.example"));
-            as_browsers_write_it(given.trim()).ok_or_else(fault)
-        };
-        Ok(Self { origins: origins.iter().map(origin).collect::<Result<_, _>>()? })
-    }
-
-    /// The request's origin, if it is let in.
-    pub fn allow(&self, request: &HeaderMap) -> Option<HeaderValue> {
-        let is_allowed = |origin: &&HeaderValue| self.origins.iter().any(|known| known == ANY || known == *origin);
-        request.get(ORIGIN).filter(is_allowed).cloned()
-    }
-
-    pub fn dress(&self, method: &Method, allowed: Option<HeaderValue>, response: &mut HeaderMap) {
-        if !self.origins.is_empty() {
-            response.insert(VARY, HeaderValue::from_static("Origin"));
-        }
-        let Some(origin) = allowed else { return };
-        response.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-        let mut set = |name, value| response.insert(name, HeaderValue::from_static(value));
-        if method == Method::OPTIONS {
-            set(ACCESS_CONTROL_ALLOW_METHODS, "GET, POST");
-            set(ACCESS_CONTROL_ALLOW_HEADERS, "Authorization, Content-Type, Idempotency-Key");
-            set(ACCESS_CONTROL_MAX_AGE, "7200");
-        } else {
-            set(ACCESS_CONTROL_EXPOSE_HEADERS, "Retry-After");
-        }
-    }
+/// An allowed origin may send any header: tracing libraries add their own, and a token is what grants access.
+pub fn layer(origins: &[String]) -> Result<CorsLayer, ConfigError> {
+    let origin = |given: &String| {
+        let fault = || ConfigError(format!("--allow-origin {given:?} must be * or like https://shop.example"));
+        as_browsers_write_it(given.trim()).ok_or_else(fault)
+    };
+    let origins: Vec<_> = origins.iter().map(origin).collect::<Result<_, _>>()?;
+    let is_allowed = move |origin: &HeaderValue, _: &_| origins.iter().any(|known| known == ANY || known == origin);
+    Ok(CorsLayer::new()
+        .allow_origin(AllowOrigin::predicate(is_allowed))
+        .allow_methods([Method::GET, Method::POST])
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers([RETRY_AFTER])
+        .max_age(PREFLIGHT_LIFE)
+        .vary([ORIGIN]))
 }
 
 /// In lower case, without a final slash or a default port.
@@ -62,17 +51,14 @@ mod tests {
 
     #[test]
     fn an_origin_matches_however_the_operator_spelt_it() {
-        let cors = Cors::new(&["HTTPS://Shop.example:443/".to_owned(), "http://localhost:5173".to_owned()]).unwrap();
-        let is_allowed =
-            |origin| cors.allow(&[(ORIGIN, HeaderValue::from_static(origin))].into_iter().collect()).is_some();
-        assert!(is_allowed("https://shop.example") && is_allowed("http://localhost:5173"));
-        assert!(!is_allowed("https://shop.example.net") && !is_allowed("http://shop.example") && !is_allowed("null"));
+        assert_eq!(as_browsers_write_it("HTTPS://Shop.example:443/").unwrap(), "https://shop.example");
+        assert_eq!(as_browsers_write_it("http://localhost:5173").unwrap(), "http://localhost:5173");
     }
 
     #[test]
     fn what_could_never_match_is_refused() {
         for origin in ["shop.example", "https://shop.example/cart", "https://*.example", ""] {
-            assert!(Cors::new(&[origin.to_owned()]).is_err(), "{origin}");
+            assert!(layer(&[origin.to_owned()]).is_err(), "{origin}");
         }
     }
 }

@@ -1,58 +1,48 @@
-//! An HTTP request's way: find its route, check its token, run its handler, and dress the answer.
+//! An HTTP request's way: CORS, then its route, that route's guard, and its handler.
+//!
+//! To add a route, write a handler with its `#[utoipa::path]`, and name it in the `routes` at the top of its file.
 
 mod auctions;
 mod bids;
+mod body;
 mod call;
 mod cors;
+mod meter;
 mod openapi;
 mod page;
 mod paging;
+mod parameter;
 mod reply;
-mod routes;
-mod tally;
+mod route;
+mod service;
 #[cfg(test)]
 mod tests;
 mod users;
 
 use std::sync::Arc;
 
+use axum::{BoxError, Router, body::HttpBody, response::IntoResponse};
 use bytes::Bytes;
 use hyper::{
-    Method, Request, StatusCode,
-    body::Incoming,
-    header::{ALLOW, HeaderValue, SEC_WEBSOCKET_VERSION},
+    Method, Request, StatusCode, Uri,
+    header::{ALLOW, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, ORIGIN},
 };
-use outcry_api::{ApiError, Code, answer};
+use outcry_api::Code;
 pub use reply::{Response, problem};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
+use tower::{Layer, ServiceExt};
+use tower_http::cors::Cors;
+use utoipa_axum::router::OpenApiRouter;
 
-use self::{
-    call::{BodyBudget, Call},
-    cors::Cors,
-    page::Page,
-    routes::{Access, Guarded, Open, Route},
-    tally::Tally,
-};
-use crate::{auth, config::ConfigError, parts::Parts, upstream::PATIENCE, ws};
+use self::{body::Bodies, meter::RouteMeter, route::Route, service::Opened};
+use crate::{config::ConfigError, parts::Parts, ws};
 
 pub struct Http {
-    parts: Arc<Parts>,
-    /// A table for each method, since `/bids/batch` is a route to POST but a user's id to GET.
-    tables: [(Method, matchit::Router<Endpoint>); 2],
-    unrouted: Tally,
-    cors: Cors,
-    page: Page,
-    openapi: Bytes,
-    bodies: BodyBudget,
+    router: Router,
+    /// The same router. Only a request with an `Origin` pays for this.
+    with_cors: Cors<Router>,
+    unrouted: RouteMeter,
 }
-
-struct Endpoint {
-    route: &'static Route,
-    tally: Tally,
-}
-
-/// The path's parameters, in order and still percent-encoded. No route has more than two.
-type Parameters<'a> = [&'a str; 2];
 
 impl Http {
     pub fn new(parts: &Arc<Parts>) -> Result<Self, ConfigError> {
@@ -60,126 +50,69 @@ impl Http {
         if config.demo.is_some() && config.auth.secret.is_none() {
             return Err(ConfigError("a demo needs a JWT secret for its guests' tokens".to_owned()));
         }
-        let routes = || routes::all(config.demo.is_some());
-        let tables = [Method::GET, Method::POST].map(|method| {
-            let mut table = matchit::Router::new();
-            for route in routes().filter(|route| route.method == method) {
-                table.insert(route.path, Endpoint { route, tally: Tally::new(route.path) }).expect("distinct routes");
-            }
-            (method, table)
-        });
-        Ok(Self {
-            parts: parts.clone(),
-            tables,
-            unrouted: Tally::new("none"),
-            cors: Cors::new(&config.allow_origins)?,
-            page: Page::new(),
-            openapi: openapi::document(routes()).to_string().into(),
-            bodies: BodyBudget::new(),
-        })
+        let bodies = Arc::new(Bodies::new(config.request_timeout));
+        let add = |router: OpenApiRouter<_>, route: Route| router.routes(route::guard(route, parts, &bodies));
+        let demo = config.demo.map(|_| users::demo_routes()).unwrap_or_default();
+        let api = [auctions::routes(), bids::routes(), users::routes(), service::probes(), demo];
+        let api = api.into_iter().flatten().fold(OpenApiRouter::default(), add);
+        // The document leaves out what no generated client would call.
+        let others = [service::routes(&openapi::document(api.get_openapi())), page::routes()];
+        let router = Router::from(others.into_iter().flatten().fold(api, add)).with_state(parts.clone());
+        let with_cors = cors::layer(&config.allow_origins)?.layer(router.clone());
+        Ok(Self { router, with_cors, unrouted: RouteMeter::new("none") })
     }
 
-    fn find<'a>(&'a self, method: &Method, path: &'a str) -> Option<(&'a Endpoint, Parameters<'a>)> {
-        let method = if method == Method::HEAD { &Method::GET } else { method };
-        let found = self.tables.iter().find(|(known, _)| known == method)?.1.at(path).ok()?;
-        let mut values = found.params.iter().map(|(_, value)| value);
-        Some((found.value, std::array::from_fn(|_| values.next().unwrap_or_default())))
-    }
-
-    fn answer_unrouted(&self, method: &Method, path: &str) -> Response {
-        let allowed = match [Method::GET, Method::POST].map(|method| self.find(&method, path).is_some()) {
-            [false, false] => return problem(Code::NotFound.into()),
-            [true, false] => "GET, HEAD, OPTIONS",
-            [false, true] => "POST, OPTIONS",
-            [true, true] => "GET, HEAD, POST, OPTIONS",
-        };
-        let mut response = match *method {
-            Method::OPTIONS => reply::empty(StatusCode::NO_CONTENT),
-            _ => problem(Code::MethodNotAllowed.into()),
-        };
-        response.headers_mut().insert(ALLOW, HeaderValue::from_static(allowed));
-        response
-    }
-}
-
-impl Http {
     /// The answer, and the socket if it opens one.
-    pub async fn respond(&self, mut request: Request<Incoming>) -> (Response, Option<ws::Admission>) {
-        let (http, started, mut admission) = (self, Instant::now(), None);
-        let (method, uri, origin) =
-            (request.method().clone(), request.uri().clone(), http.cors.allow(request.headers()));
-        let path = uri.path().strip_suffix('/').filter(|path| !path.is_empty()).unwrap_or(uri.path());
-        let (tally, mut response) = match http.find(&method, path) {
-            Some((endpoint, parameters)) => {
-                let answer = match endpoint.route.access {
-                    Access::Open(handler) => open(http, handler, &mut request, parameters, &mut admission).await,
-                    Access::Token(role, handler) => {
-                        let answer = guarded(http, role, handler, request, parameters, started).await;
-                        answer.map(|body| reply::json_bytes(endpoint.route.status, body))
-                    }
-                };
-                (&endpoint.tally, answer.unwrap_or_else(problem))
-            }
-            None => (&http.unrouted, http.answer_unrouted(&method, path)),
+    pub async fn respond<B>(&self, mut request: Request<B>) -> (Response, Option<ws::Admission>)
+    where
+        B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        if let Some(uri) = as_routed(request.method(), request.uri()) {
+            *request.uri_mut() = uri;
+        }
+        let is_options = request.method() == Method::OPTIONS;
+        let Ok(mut response) = if request.headers().contains_key(ORIGIN) {
+            self.with_cors.clone().oneshot(request).await
+        } else {
+            self.router.clone().oneshot(request).await
         };
-        http.cors.dress(&method, origin, response.headers_mut());
-        tally.count(response.status(), started);
+        if is_options || response.status().is_client_error() && !response.headers().contains_key(CONTENT_TYPE) {
+            response = explain_unrouted(response, is_options);
+            self.unrouted.count(response.status(), Instant::now());
+        }
+        let admission = response.extensions_mut().remove::<Opened>().and_then(Opened::take);
         (response, admission)
     }
 }
 
-async fn open(
-    http: &Http,
-    handler: Open,
-    request: &mut Request<Incoming>,
-    [asset, _]: Parameters<'_>,
-    admission: &mut Option<ws::Admission>,
-) -> Result<Response, ApiError> {
-    let parts = &*http.parts;
-    match handler {
-        Open::Readiness if !parts.is_ready() => {
-            Err(Code::Unavailable.because("A shard has no owner, or this router is stopping"))
-        }
-        Open::Health | Open::Readiness => Ok(reply::ok(&answer::Health { status: "ok".to_owned() })),
-        Open::Specification => Ok(reply::json_bytes(StatusCode::OK, http.openapi.clone())),
-        Open::Page => http.page.serve(asset, request.headers()),
-        Open::Demo => Ok(reply::ok(&answer::DemoNotice { demo: true })),
-        Open::Guest => Ok(reply::ok(&users::guest(parts).await?)),
-        Open::Socket => match ws::accept(parts, request).await {
-            Ok((response, admitted)) => {
-                *admission = Some(admitted);
-                Ok(response.map(|()| Default::default()))
-            }
-            Err(error) => {
-                // RFC 6455 has a refused handshake say which version would do.
-                let mut refusal = problem(error);
-                refusal.headers_mut().insert(SEC_WEBSOCKET_VERSION, HeaderValue::from_static("13"));
-                Ok(refusal)
-            }
-        },
-    }
+/// The address by which a request is routed, if that is not the one that it came with.
+fn as_routed(method: &Method, uri: &Uri) -> Option<Uri> {
+    let (start, last) = uri.path().rsplit_once('/').filter(|(start, _)| !start.is_empty())?;
+    let follows_bids = |start: &str| start.starts_with("/auctions/") && start.ends_with("/bids");
+    let is_read = method == Method::GET || method == Method::HEAD;
+    let path = match last {
+        // `/bids/batch` is a route to POST, but to GET it names a user.
+        "batch" if is_read && follows_bids(start) => format!("{start}/%62atch"),
+        // A final slash is dropped, unless it could be the end of a user's id that a proxy has decoded.
+        "" if !(is_read && follows_bids(start.rsplit_once('/')?.0)) => start.to_owned(),
+        _ => return None,
+    };
+    format!("{path}?{}", uri.query().unwrap_or_default()).parse().ok()
 }
 
-async fn guarded(
-    http: &Http,
-    role: outcry_api::Role,
-    handler: Guarded,
-    request: Request<Incoming>,
-    parameters: Parameters<'_>,
-    started: Instant,
-) -> Result<Bytes, ApiError> {
-    let (head, body) = request.into_parts();
-    let parts = &*http.parts;
-    let identity = parts.auth.identify(auth::bearer(&head.headers)?).await?;
-    if identity.is_bidder() {
-        parts.rate.admit(&identity.user, started)?;
+/// Fills in the bare answers that axum and CORS give when no handler runs.
+fn explain_unrouted(bare: Response, is_options: bool) -> Response {
+    let (mut head, _) = bare.into_parts();
+    let mut response = match head.status {
+        StatusCode::NOT_FOUND => problem(Code::NotFound.into()),
+        _ if is_options => StatusCode::NO_CONTENT.into_response(),
+        _ => problem(Code::MethodNotAllowed.into()),
+    };
+    head.headers.remove(CONTENT_LENGTH);
+    if let Some(methods) = head.headers.get_mut(ALLOW) {
+        let listed = format!("{}, OPTIONS", methods.to_str().unwrap_or_default().replace(',', ", "));
+        *methods = HeaderValue::try_from(listed).expect("names of methods");
     }
-    identity.require(role)?;
-    let (body, _room) = http.bodies.read(body, identity.is_bidder(), parts.config.request_timeout).await?;
-    let answer = handler(Call { parts, identity: &identity, head: &head, parameters, body: &body });
-    if head.method == Method::POST {
-        return answer.await;
-    }
-    // A read may ask several shards in turn, each of which may take as long as the whole may.
-    timeout(PATIENCE, answer).await.unwrap_or(Err(Code::Unavailable.into()))
+    response.headers_mut().extend(head.headers);
+    response
 }

@@ -4,7 +4,7 @@ use outcry_api::{
     ApiError,
     answer::List,
     cursor,
-    field::{Offset, PageLimit},
+    field::{self, PageLimit},
     limits::DEFAULT_PAGE_ITEMS,
 };
 use outcry_types::limits::PAGE_ITEMS;
@@ -12,6 +12,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     call::Call,
+    parameter::{Cursor, Limit, Offset},
     reply::{Answered, json},
 };
 
@@ -26,11 +27,11 @@ pub struct Paging<Place> {
 
 impl<Place: Serialize + DeserializeOwned> Paging<Place> {
     /// `list` names the list, so that no other's cursor passes.
-    pub fn read(call: Call<'_>, list: impl ToString) -> Result<Self, ApiError> {
+    pub fn read(call: &Call, list: impl ToString) -> Result<Self, ApiError> {
         let list = list.to_string();
-        let after = call.query::<String>("cursor")?.map(|text| cursor::decode(&list, &text)).transpose()?;
-        let limit = call.query("limit")?.map_or(DEFAULT_PAGE_ITEMS, |PageLimit(limit)| limit);
-        let offset = call.query("offset")?.map_or(0, |Offset(offset)| offset);
+        let after = call.query::<String>(Cursor::NAME)?.map(|text| cursor::decode(&list, &text)).transpose()?;
+        let limit = call.query(Limit::NAME)?.map_or(DEFAULT_PAGE_ITEMS, |PageLimit(limit)| limit);
+        let offset = call.query(Offset::NAME)?.map_or(0, |field::Offset(offset)| offset);
         Ok(Self { list, after, limit, offset })
     }
 

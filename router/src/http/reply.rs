@@ -1,38 +1,37 @@
 //! Builds responses: JSON answers and problem documents.
 
+use axum::{body::Body, response::IntoResponse};
 use bytes::Bytes;
-use http_body_util::Full;
-use hyper::{
-    StatusCode,
-    header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS},
-};
+use hyper::{StatusCode, header::*};
 use outcry_api::{ApiError, Code};
 use serde::Serialize;
 
-pub type Response = hyper::Response<Full<Bytes>>;
+pub type Response = axum::response::Response;
 
-pub const JSON: &str = "application/json";
 pub const PROBLEM_JSON: &str = "application/problem+json";
 
-/// A handler's JSON answer.
-pub type Answered = Result<Bytes, ApiError>;
+/// What a handler gives.
+pub type Answered = Result<Response, Rejection>;
 
-pub fn json(value: &impl Serialize) -> Bytes {
+/// Any error of the API, as axum can send it.
+pub struct Rejection(ApiError);
+
+pub fn json(value: &impl Serialize) -> Response {
     let mut body = Vec::with_capacity(256);
     outcry_api::json::write(&mut body, value);
-    body.into()
+    json_bytes(body.into())
 }
 
-pub fn ok(value: &impl Serialize) -> Response {
-    json_bytes(StatusCode::OK, json(value))
+pub fn json_bytes(body: Bytes) -> Response {
+    with_body(
+        const { HeaderValue::from_static("application/json") },
+        const { HeaderValue::from_static("no-store") },
+        body,
+    )
 }
 
-pub fn json_bytes(status: StatusCode, body: Bytes) -> Response {
-    with_body(status, const { HeaderValue::from_static(JSON) }, const { HeaderValue::from_static("no-store") }, body)
-}
-
-pub fn with_body(status: StatusCode, content_type: HeaderValue, caching: HeaderValue, body: Bytes) -> Response {
-    let mut response = empty(status).map(|_| Full::new(body));
+pub fn with_body(content_type: HeaderValue, caching: HeaderValue, body: Bytes) -> Response {
+    let mut response = Response::new(Body::from(body));
     let headers = response.headers_mut();
     headers.insert(CONTENT_TYPE, content_type);
     headers.insert(CACHE_CONTROL, caching);
@@ -40,22 +39,30 @@ pub fn with_body(status: StatusCode, content_type: HeaderValue, caching: HeaderV
     response
 }
 
-pub fn empty(status: StatusCode) -> Response {
-    let mut response = Response::default();
-    *response.status_mut() = status;
-    response
-}
-
 pub fn problem(error: ApiError) -> Response {
     let code = error.code;
     let status = StatusCode::from_u16(code.status()).expect("the catalogue's statuses are valid");
-    let mut response = json_bytes(status, json(&error.into_problem(status.canonical_reason().unwrap_or_default())));
+    let mut response = json(&error.into_problem(status.canonical_reason().unwrap_or_default()));
+    *response.status_mut() = status;
     let headers = response.headers_mut();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(PROBLEM_JSON));
     match code {
         Code::RateLimited | Code::Unavailable => headers.insert(RETRY_AFTER, HeaderValue::from_static("1")),
         Code::Unauthorized => headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
+        Code::UnsupportedEncoding => headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip")),
         _ => None,
     };
     response
+}
+
+impl<E: Into<ApiError>> From<E> for Rejection {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        problem(self.0)
+    }
 }

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use http_body_util::BodyExt;
 use outcry_api::{Role, token};
 use outcry_link::{
     Answer, Connection, Directory, Frame, Page, Query, Receiver, ToRouter, ToShard, Unreachable, local::LocalTransport,
@@ -16,7 +17,6 @@ use outcry_link::{
 use outcry_types::{Auction, Bid, BidStatus, Id, Mode, Schedule, Settings, Stake, Status, Wallet};
 use serde_json::{Value, json};
 
-use super::{bids, call::Call, routes::Guarded};
 use crate::{AuthConfig, Config, Router};
 
 const SECRET: &[u8] = &[7; 32];
@@ -39,17 +39,17 @@ const WON: Bid = Bid { status: BidStatus::Won, version: 5, serial: Some(1), winn
 
 #[tokio::test]
 async fn a_bid_read_as_its_auction_ends_shows_its_result() {
-    let bid = read(|call| Box::pin(bids::latest(call)), [AUCTION, "amy"]).await;
-    let list = read(|call| Box::pin(bids::of_user(call)), ["amy", ""]).await;
-    let dashboard = read(|call| Box::pin(bids::dashboard(call)), [AUCTION, ""]).await;
+    let bid = read(&format!("/auctions/{AUCTION}/bids/amy")).await;
+    let list = read("/users/amy/bids").await;
+    let dashboard = read(&format!("/auctions/{AUCTION}/dashboard")).await;
     for shown in [&bid, &list["data"][0], &dashboard["myBid"]] {
         assert_eq!(json!([shown["status"], shown["serial"], shown["version"]]), json!(["won", 1, 5]));
     }
     assert_eq!(dashboard["wallet"], json!({"userId": "amy", "available": 0, "locked": 0, "spent": 100, "version": 3}));
 }
 
-/// What a handler answers Amy, on a router and a node of its own.
-async fn read(handler: Guarded, parameters: [&str; 2]) -> Value {
+/// What a route answers Amy, on a router and a node of its own.
+async fn read(path: &str) -> Value {
     let (node, transport) = (Arc::new(Node::default()), Arc::new(LocalTransport::default()));
     transport.listen(node.clone());
     let minute = Duration::from_secs(60);
@@ -66,11 +66,10 @@ async fn read(handler: Guarded, parameters: [&str; 2]) -> Value {
     while !router.is_ready() {
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
-    let identity = router.parts.auth.identify(&token::mint(SECRET, "amy", Role::Bidder, minute)).await.unwrap();
-    let (head, ()) = hyper::Request::new(()).into_parts();
-    let call = Call { parts: &router.parts, identity: &identity, head: &head, parameters, body: &[] };
-    let answer = handler(call).await.unwrap();
-    serde_json::from_slice(&answer).unwrap()
+    let bearer = format!("Bearer {}", token::mint(SECRET, "amy", Role::Bidder, minute));
+    let request = hyper::Request::get(path).header("authorization", bearer).body(String::new()).unwrap();
+    let (response, _) = router.http.respond(request).await;
+    serde_json::from_slice(&response.into_body().collect().await.unwrap().to_bytes()).unwrap()
 }
 
 /// One shard, and its directory. The auction ends as soon as the first question has been answered.

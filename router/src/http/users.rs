@@ -1,24 +1,28 @@
 //! Handlers for payments, wallets and their history.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use axum::extract::State;
 use outcry_api::{
     ApiError, Code, Role,
-    answer::{self, Outcome, Results},
-    request::{self, Batch, NewDeposit, NewPayment},
+    answer::{self, List, Outcome, Results},
+    request::{self, Batch, BatchOf, NewDeposit, NewPayment},
     token,
 };
 use outcry_link::query::*;
 use outcry_types::{Amount, Direction, LedgerCursor, Paid, Payment, Slot, limits};
 use serde::Serialize;
 use tokio::time::Instant;
+use utoipa_axum::routes;
 
 use super::{
     call::{Call, item_request_id},
     paging::Paging,
+    parameter::*,
     reply::{Answered, json},
+    route::Route,
 };
-use crate::Parts;
+use crate::parts::Parts;
 
 /// A demo does not outlive a day's work.
 const GUEST_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
@@ -29,16 +33,43 @@ pub struct LedgerPaging {
     paging: Paging<(u64, u64)>,
 }
 
-pub async fn deposit(call: Call<'_>) -> Answered {
-    pay(call, Direction::Deposit).await
+pub fn routes() -> Vec<Route> {
+    vec![
+        routes!(deposit),
+        routes!(withdraw),
+        routes!(deposit_many),
+        routes!(get_wallet),
+        routes!(list_ledger),
+        routes!(list_gifts),
+        routes!(get_totals),
+    ]
 }
 
-pub async fn withdraw(call: Call<'_>) -> Answered {
-    pay(call, Direction::Withdrawal).await
+pub fn demo_routes() -> Vec<Route> {
+    vec![routes!(get_demo), routes!(create_guest)]
 }
 
-pub async fn deposit_batch(call: Call<'_>) -> Answered {
-    let (key, batch, upstream) = (call.key()?, Batch::read(call.body)?, &call.parts.upstream);
+/// Add money to a wallet
+#[utoipa::path(post, path = "/users/{userId}/deposits", security(("token" = ["service"])), params(Key),
+    request_body = NewPayment, responses((status = 200, body = answer::Paid)),
+    extensions(("x-errors" = json!([Code::BalanceLimit]))))]
+async fn deposit(call: Call) -> Answered {
+    pay(&call, Direction::Deposit).await
+}
+
+/// Take available money out of a wallet
+#[utoipa::path(post, path = "/users/{userId}/withdrawals", security(("token" = ["service"])), params(Key),
+    request_body = NewPayment, responses((status = 200, body = answer::Paid)),
+    extensions(("x-errors" = json!([Code::InsufficientBalance]))))]
+async fn withdraw(call: Call) -> Answered {
+    pay(&call, Direction::Withdrawal).await
+}
+
+/// Make many deposits; a bad one fails alone
+#[utoipa::path(post, path = "/deposits/batch", security(("token" = ["service"])), params(Key),
+    request_body = BatchOf<NewDeposit>, responses((status = 200, body = Results<answer::Paid>)))]
+async fn deposit_many(call: Call) -> Answered {
+    let (key, batch, upstream) = (call.key()?, Batch::read(&call.body)?, &call.parts.upstream);
     let mut by_shard: Vec<Vec<Payment>> = upstream.every_shard().map(|_| Vec::new()).collect();
     let mut id_buffer = String::new();
     // Each valid item's shard and user. A shard answers its items in order.
@@ -79,44 +110,64 @@ pub async fn deposit_batch(call: Call<'_>) -> Answered {
     Ok(json(&Results { results: routed.into_iter().map(|item| Outcome::from(item.and_then(&mut result))).collect() }))
 }
 
-pub async fn wallet(call: Call<'_>) -> Answered {
+/// Show a wallet
+#[utoipa::path(get, path = "/users/{userId}/wallet", security(("token" = ["bidder"])),
+    responses((status = 200, body = answer::Wallet)))]
+async fn get_wallet(call: Call) -> Answered {
     let user = call.user()?;
     let wallet = call.ask(GetWallet { user: user.clone() }).await?;
     Ok(json(&answer::Wallet::new(user, wallet)))
 }
 
-pub async fn ledger(call: Call<'_>) -> Answered {
-    let mut paging = LedgerPaging::read(call, "ledger")?;
+/// List a wallet's changes, oldest first
+#[utoipa::path(get, path = "/users/{userId}/ledger", security(("token" = ["bidder"])), params(Offset, Limit, Cursor),
+    responses((status = 200, body = List<answer::LedgerEntry>)))]
+async fn list_ledger(call: Call) -> Answered {
+    let mut paging = LedgerPaging::read(&call, "ledger")?;
     paging.paging.after.get_or_insert((paging.paging.offset, 0));
     let page = call.ask(paging.query(|user, after, limit| ListLedger { user, after, limit })).await?;
     paging.page(page.items.into_iter().map(answer::LedgerEntry::from), page.next, page.complete)
 }
 
-pub async fn gifts(call: Call<'_>) -> Answered {
-    let paging = LedgerPaging::read(call, "gifts")?;
+/// List the gifts that a user has won
+#[utoipa::path(get, path = "/users/{userId}/gifts", security(("token" = ["bidder"])), params(Limit, Cursor),
+    responses((status = 200, body = List<answer::Award>)))]
+async fn list_gifts(call: Call) -> Answered {
+    let paging = LedgerPaging::read(&call, "gifts")?;
     let page = call.ask(paging.query(|user, after, limit| ListGifts { user, after, limit })).await?;
     paging.page(page.items.into_iter().map(|award| answer::Award::new(award, true)), page.next, page.complete)
 }
 
-pub async fn totals(call: Call<'_>) -> Answered {
+/// Sum all wallets
+#[utoipa::path(get, path = "/totals", security(("token" = ["service"])),
+    responses((status = 200, body = answer::Totals)))]
+async fn get_totals(call: Call) -> Answered {
     Ok(json(&answer::Totals::sum(&call.parts.upstream.ask_all(|_| GetTotals {}).await?)))
 }
 
-/// A demo's new bidder, with their play money.
-pub async fn guest(parts: &Parts) -> Result<answer::Guest, ApiError> {
+/// Whether this is a demo
+#[utoipa::path(get, path = "/demo", responses((status = 200, body = answer::DemoNotice)))]
+async fn get_demo() -> Answered {
+    Ok(json(&answer::DemoNotice { demo: true }))
+}
+
+/// Log in as a new guest with play money
+#[utoipa::path(post, path = "/demo/guest", responses((status = 200, body = answer::Guest)),
+    extensions(("x-errors" = json!([Code::RateLimited]))))]
+async fn create_guest(State(parts): State<Arc<Parts>>) -> Answered {
     let (demo, secret) = parts.config.demo.zip(parts.config.auth.secret.as_ref()).ok_or(Code::NotFound)?;
     // All newcomers share one allowance, under a name that no user can have.
     parts.rate.admit("", Instant::now())?;
     let user_id = format!("guest-{}", &uuid::Uuid::new_v4().simple().to_string()[..12]);
     if let Some(amount) = Amount::new(demo.play_money) {
         let request_id = "play-money".to_owned();
-        pay_one(parts, Payment { user: user_id.clone(), direction: Direction::Deposit, amount, request_id }).await?;
+        pay_one(&parts, Payment { user: user_id.clone(), direction: Direction::Deposit, amount, request_id }).await?;
     }
-    Ok(answer::Guest { token: token::mint(secret, &user_id, Role::Bidder, GUEST_TOKEN_LIFE), user_id })
+    Ok(json(&answer::Guest { token: token::mint(secret, &user_id, Role::Bidder, GUEST_TOKEN_LIFE), user_id }))
 }
 
 impl LedgerPaging {
-    pub fn read(call: Call<'_>, list: &str) -> Result<Self, ApiError> {
+    pub fn read(call: &Call, list: &str) -> Result<Self, ApiError> {
         let user = call.user()?;
         Ok(Self { paging: Paging::read(call, format_args!("{list} {user}"))?, user })
     }
@@ -136,10 +187,11 @@ impl LedgerPaging {
     }
 }
 
-async fn pay(call: Call<'_>, direction: Direction) -> Answered {
+async fn pay(call: &Call, direction: Direction) -> Answered {
     let (user, new) = (call.user()?, call.json::<NewPayment>()?);
     let request_id = required(request::request_id(&new.request_id, call.key()?)?)?;
-    let paid = pay_one(call.parts, Payment { user: user.clone(), direction, amount: new.amount.0, request_id }).await?;
+    let paid =
+        pay_one(&call.parts, Payment { user: user.clone(), direction, amount: new.amount.0, request_id }).await?;
     Ok(json(&answer::Paid::new(user, paid)))
 }
 

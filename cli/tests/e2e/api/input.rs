@@ -106,7 +106,7 @@ fn text_has_its_limits(site: &Site) {
     let deposit = |user: &str, id: &str| {
         site.admin.post(&format!("/users/{}/deposits", escape(user)), json!({"amount": 1, "requestId": id}))
     };
-    let longest = format!("{:x<64}", site.name("long"));
+    let longest = format!("{:x<255}", site.name("long"));
     deposit(&longest, &"r".repeat(255)).ok();
     deposit(&longest, &"r".repeat(256)).invalid("requestId");
     deposit(&longest, "").invalid("requestId");

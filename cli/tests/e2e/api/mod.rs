@@ -22,6 +22,7 @@ mod options;
 mod races;
 mod restarts;
 mod rounds;
+mod user_ids;
 mod wallets;
 
 use std::{sync::Mutex, thread};
@@ -68,6 +69,7 @@ fn every_scenario_on_a_cluster() {
         catalog::SCENARIOS,
         input::SCENARIOS,
         messages::SCENARIOS,
+        user_ids::SCENARIOS,
         wallets::SCENARIOS,
     ];
     let (waiting, failed) = (Mutex::new((1..).zip(modules.concat())), Mutex::new(Vec::new()));

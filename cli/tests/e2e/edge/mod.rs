@@ -1,10 +1,12 @@
 //! Where a server meets the outside: tokens, browsers, sockets, signals and logs.
 
+mod bodies;
 mod connections;
 mod framing;
 mod jwks;
 mod monitoring;
 mod policy;
+mod routes;
 mod tokens;
 
 use std::{

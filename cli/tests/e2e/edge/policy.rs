@@ -3,6 +3,7 @@
 use super::*;
 
 const SHOP: &str = "https://shop.example";
+const HEADERS: &str = "authorization,baggage,content-type,idempotency-key,sentry-trace,traceparent,x-requested-with";
 const ALLOWED: &str = "access-control-allow-origin";
 
 #[test]
@@ -10,17 +11,21 @@ fn only_named_origins_are_let_in() {
     let serve = Serve::start(&["--allow-origin", &format!("https://other.example, {SHOP}")]);
     let anyone = Client::new(&serve.server.url);
     let ask_first = |origin| {
-        anyone.send("OPTIONS", "/auctions", &[("origin", origin), ("access-control-request-method", "POST")], "")
+        let asked = [
+            ("origin", origin),
+            ("access-control-request-method", "POST"),
+            ("access-control-request-headers", HEADERS),
+        ];
+        anyone.send("OPTIONS", "/auctions", &asked, "")
     };
     let preflight = ask_first(SHOP);
-    assert!(preflight.status < 300 && preflight.header(ALLOWED) == Some(SHOP), "{preflight:?}");
-    let headers = preflight.header("access-control-allow-headers").unwrap().to_lowercase();
-    assert!(["authorization", "content-type", "idempotency-key"].iter().all(|name| headers.contains(name)));
+    assert!(preflight.status == 204 && preflight.header(ALLOWED) == Some(SHOP), "{preflight:?}");
+    assert_eq!(preflight.header("access-control-allow-headers"), Some(HEADERS));
 
     // A page must be able to read a refusal too.
     for client in [&serve.admin(), &anyone] {
         let reply = client.send("GET", "/auctions", &[("origin", SHOP)], "");
-        assert_eq!((reply.header(ALLOWED), reply.header("vary")), (Some(SHOP), Some("Origin")));
+        assert_eq!((reply.header(ALLOWED), reply.header("vary")), (Some(SHOP), Some("origin")));
     }
     for origin in ["https://shop.example.net", "http://shop.example", "null"] {
         assert_eq!(ask_first(origin).header(ALLOWED), None);

@@ -72,8 +72,9 @@ impl Client {
         method: &str,
         path: &str,
         headers: &[(&str, &str)],
-        body: &str,
+        body: impl AsRef<[u8]>,
     ) -> Result<Reply, ureq::Error> {
+        let body = body.as_ref();
         let mut request = Request::builder().method(method).uri(format!("{}{path}", self.url));
         if let Some(token) = &self.token {
             request = request.header("authorization", format!("Bearer {token}"));
@@ -91,7 +92,7 @@ impl Client {
     }
 
     #[track_caller]
-    pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+    pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Reply {
         match self.try_send(method, path, headers, body) {
             Ok(reply) => reply,
             Err(error) => panic!("{method} {path}: {error}"),
@@ -105,7 +106,7 @@ impl Client {
 
     #[track_caller]
     pub fn post(&self, path: &str, body: Value) -> Reply {
-        self.send("POST", path, &[], &body.to_string())
+        self.send("POST", path, &[], body.to_string())
     }
 
     #[track_caller]

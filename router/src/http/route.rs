@@ -1,0 +1,95 @@
+//! Holds each request to its route's declaration: the `#[utoipa::path]` on the handler, which is also what the OpenAPI
+//! document says. A route's role is its `security`, and its query parameters are its `params`.
+
+use std::{convert::Infallible, sync::Arc};
+
+use axum::{body::Body, extract::Request, routing::Route as Handler};
+use hyper::{Method, StatusCode};
+use outcry_api::{ApiError, Code, Role};
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout};
+use tower::{ServiceExt, layer::layer_fn, service_fn};
+use utoipa_axum::router::{UtoipaMethodRouter, UtoipaMethodRouterExt};
+
+use super::{
+    body::Bodies,
+    call::Admitted,
+    meter::RouteMeter,
+    parameter::{self, UserId},
+    reply::{Response, problem},
+};
+use crate::{auth, parts::Parts, upstream::PATIENCE};
+
+/// A handler with its declaration, as `routes!` gives it.
+pub type Route = UtoipaMethodRouter<Arc<Parts>>;
+
+struct Guard {
+    parts: Arc<Parts>,
+    bodies: Arc<Bodies>,
+    /// The least that may call. `None` if the route takes no token.
+    role: Option<Role>,
+    query_names: Vec<String>,
+    success: StatusCode,
+    meter: RouteMeter,
+}
+
+/// Puts the one layer around a handler that a request passes through.
+pub fn guard(route: Route, parts: &Arc<Parts>, bodies: &Arc<Bodies>) -> Route {
+    let (path, item) = route.1.paths.iter().next().expect("a declared path");
+    let operation = json!(item.get.as_ref().or(item.post.as_ref()));
+    let in_query = operation["parameters"].as_array().into_iter().flatten().filter(|it| it["in"] == "query");
+    let query_names =
+        in_query.filter_map(|it| it["name"].as_str()).chain(path.contains("{userId}").then_some(UserId::NAME));
+    let guard = Arc::new(Guard {
+        parts: parts.clone(),
+        bodies: bodies.clone(),
+        role: role(&operation),
+        query_names: query_names.map(str::to_owned).collect(),
+        success: if operation["responses"]["201"].is_object() { StatusCode::CREATED } else { StatusCode::OK },
+        meter: RouteMeter::new(path),
+    });
+    let layer = layer_fn(move |handler: Handler| {
+        let guard = guard.clone();
+        service_fn(move |request| guard.clone().serve(request, handler.clone()))
+    });
+    route.map(|methods| methods.route_layer(layer))
+}
+
+pub fn role(operation: &Value) -> Option<Role> {
+    operation["security"][0]["token"][0].as_str().map(|name| name.parse().expect("a role's name"))
+}
+
+impl Guard {
+    async fn serve(self: Arc<Self>, request: Request, handler: Handler) -> Result<Response, Infallible> {
+        let started = Instant::now();
+        let mut response = self.check_and_run(request, handler, started).await.unwrap_or_else(problem);
+        if response.status() == StatusCode::OK {
+            *response.status_mut() = self.success;
+        }
+        self.meter.count(response.status(), started);
+        Ok(response)
+    }
+
+    async fn check_and_run(&self, mut request: Request, handler: Handler, now: Instant) -> Result<Response, ApiError> {
+        let Some(role) = self.role else {
+            parameter::check_names(request.uri(), &self.query_names)?;
+            return Ok(handler.oneshot(request).await.unwrap_or_else(|never| match never {}));
+        };
+        let identity = self.parts.auth.identify(auth::bearer(request.headers())?).await?;
+        if identity.is_bidder() {
+            self.parts.rate.admit(&identity.user, now)?;
+        }
+        identity.require(role)?;
+        parameter::check_names(request.uri(), &self.query_names)?;
+        let body = std::mem::replace(request.body_mut(), Body::empty());
+        let (body, _room) = self.bodies.read(request.headers(), body, identity.is_bidder()).await?;
+        request.extensions_mut().insert(Admitted { identity, body });
+
+        let is_read = request.method() != Method::POST;
+        let answer = handler.oneshot(request);
+        // A read may ask several shards in turn, each of which may take as long as the whole may.
+        let Ok(response) =
+            if is_read { timeout(PATIENCE, answer).await.map_err(|_| Code::Unavailable)? } else { answer.await };
+        Ok(response)
+    }
+}
