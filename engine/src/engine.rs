@@ -3,7 +3,7 @@
 use outcry_types::{AuctionEvent, Millis, ShardId, Totals};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decided, Fact, Garbled, WARM_ITEMS, auction::Catalog, outbox::Peer, table::Digests, wallet::Wallets};
+use crate::{Fact, Garbled, Verdict, WARM_ITEMS, auction::Catalog, outbox::Peer, table::Digests, wallet::Wallets};
 
 /// Reading a batch from the store costs a restart about as much as applying this many facts.
 const BATCH_FACTS: u64 = 20;
@@ -20,7 +20,7 @@ pub struct Engine {
     batch: Batch,
     /// Verdicts on this shard's bids, for the caller to take.
     #[serde(skip)]
-    pub decided: Vec<Decided>,
+    pub verdicts: Vec<Verdict>,
     /// For the caller to take, and to publish once they are durable.
     #[serde(skip)]
     pub events: Vec<AuctionEvent>,
@@ -62,7 +62,7 @@ impl Engine {
             catalog: Catalog::default(),
             numbers: Digests::default(),
             batch: Batch::default(),
-            decided: Vec::new(),
+            verdicts: Vec::new(),
             events: Vec::new(),
             facts_since_snapshot: 0,
             next_snapshot_check: 0,
@@ -85,12 +85,12 @@ impl Engine {
 
     /// Does one bounded piece of the work that time or acknowledgements have made due; false if there was none.
     pub fn work(&mut self) -> bool {
-        self.pass_next_deadline() || self.settle_some() || self.forget_stakes()
+        self.start_next_auction() || self.settle_some() || self.forget_stakes()
     }
 
     /// When [`Self::work`] next has something to do, unless a message comes first.
     pub fn next_work_time(&self) -> Option<Millis> {
-        self.next_deadline().into_iter().chain(self.wallets.next_forgetting()).min()
+        self.next_start().into_iter().chain(self.wallets.next_forgetting()).min()
     }
 
     /// The size of the facts that [`Self::seal`] would return.

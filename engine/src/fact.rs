@@ -41,7 +41,7 @@ pub enum Fact<'a> {
         entry: Entry<'a>,
         request_id: &'a str,
     },
-    /// The difference was locked, which may be nothing. Sends the bid to the auction.
+    /// What the user's active and pending bids did not cover was locked, which may be nothing. Sends the bid to the auction.
     BidSent {
         entry: Entry<'a>,
         auction: AuctionId,
@@ -56,7 +56,8 @@ pub enum Fact<'a> {
         #[serde(with = "stored")]
         acceptance: Acceptance,
     },
-    /// The oldest bid that awaited a verdict from the auction's shard was not accepted, and its lock was released.
+    /// The oldest bid that awaited a verdict from the auction's shard was not accepted. What its user's later
+    /// pending bids do not need of the lock was released.
     BidReleased {
         entry: Entry<'a>,
         auction: AuctionId,

@@ -14,10 +14,11 @@ mod stored;
 mod table;
 mod wallet;
 
+pub use auction::DueRound;
 pub use book::{Book, Key};
 pub use engine::{Engine, Gauges};
 pub use fact::Fact;
 pub use outbox::{Arrival, Outbox};
 pub use snapshot::{Restoring, SNAPSHOT_FORMAT, Snapshot};
 pub use stored::Garbled;
-pub use wallet::{Bidder, Bidding, Decided, WARM_ITEMS};
+pub use wallet::{Bidder, FirstStep, Verdict, WARM_ITEMS};

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use outcry_types::{ForwardedBid, Message, Parcel, ShardId};
+use outcry_types::{AuctionId, ForwardedBid, Message, Parcel, ShardId};
 use serde::{Deserialize, Serialize};
 
 use crate::{Engine, Fact, Garbled, WARM_ITEMS, stored};
@@ -63,19 +63,34 @@ impl Outbox {
 
     #[inline(always)]
     pub(crate) fn push(&mut self, message: Message) {
-        let parcel = self.open_parcel();
+        self.make_room();
+        self.append(message);
+    }
+
+    /// Whether the last message is a bid of this stake, and another can still join it in its parcel.
+    pub(crate) fn ends_with_bid_of(&self, auction: AuctionId, stake: u32) -> bool {
+        let last = self.parcels.back().filter(|_| self.open).and_then(|parcel| parcel.messages.last());
+        matches!(last, Some(Message::Bid { bid, stake: other, .. }) if (bid.auction, *other) == (auction, stake))
+    }
+
+    #[inline(always)]
+    fn append(&mut self, message: Message) {
+        let parcel = self.parcels.back_mut().expect("an open parcel");
         parcel.messages.push(message);
         self.last_size = (parcel.messages.len(), parcel.users.len());
         self.count += 1;
-        self.open = self.last_size.0 < PARCEL_MESSAGES;
     }
 
     #[inline(always)]
     pub(crate) fn push_bid(&mut self, bid: ForwardedBid, stake: u32, user: &str) {
-        let users = &mut self.open_parcel().users;
+        // One bidder's bids are judged in one go, so no parcel ends between them.
+        if self.last_size.0 < PARCEL_MESSAGES || !self.ends_with_bid_of(bid.auction, stake) {
+            self.make_room();
+        }
+        let users = &mut self.parcels.back_mut().expect("an open parcel").users;
         let user_start = users.len() as u32;
         users.push_str(user);
-        self.push(Message::Bid { bid, stake, user_start, user_bytes: user.len().try_into().expect("a short id") });
+        self.append(Message::Bid { bid, stake, user_start, user_bytes: user.len().try_into().expect("a short id") });
     }
 
     pub(crate) fn close_parcel(&mut self) {
@@ -92,11 +107,10 @@ impl Outbox {
     }
 
     #[inline(always)]
-    fn open_parcel(&mut self) -> &mut Parcel {
-        if !self.open {
+    fn make_room(&mut self) {
+        if !self.open || self.last_size.0 >= PARCEL_MESSAGES {
             self.start_parcel();
         }
-        self.parcels.back_mut().expect("an open parcel")
     }
 
     #[cold]
@@ -137,10 +151,11 @@ impl Engine {
         if parcel.messages.iter().any(lacks_user) {
             return Err(Garbled::SHAPE);
         }
+        let mut last_bidder = None;
         for some in parcel.messages[(received - parcel.first) as usize..].chunks(WARM_ITEMS) {
             self.wallets.warm_messages(peer, some);
             self.catalog.warm_messages(some);
-            some.iter().for_each(|message| self.take_message(peer, parcel, message));
+            some.iter().for_each(|message| self.take_message(peer, parcel, message, &mut last_bidder));
         }
         self.record(Fact::Received { peer, count: parcel.end() });
         Ok(Arrival::Applied)
@@ -156,11 +171,23 @@ impl Engine {
         true
     }
 
+    /// `last_bidder` is the stake of the message before, if that was a bid, and what the auction then knew of it.
     #[inline(always)]
-    fn take_message(&mut self, peer: ShardId, parcel: &Parcel, message: &Message) {
+    fn take_message(
+        &mut self,
+        peer: ShardId,
+        parcel: &Parcel,
+        message: &Message,
+        last_bidder: &mut Option<(u32, ForwardedBid)>,
+    ) {
+        let last = last_bidder.take();
         match *message {
             Message::Bid { bid, stake, user_start, user_bytes } => {
-                self.take_bid(peer, bid, stake, parcel.user(user_start, user_bytes).expect("a checked parcel"));
+                // The wallet could not know what became of the bids that it sent along with this one.
+                let earlier = last.filter(|(other, earlier)| (earlier.auction, *other) == (bid.auction, stake));
+                let mut bid = earlier.map_or(bid, |(_, earlier)| ForwardedBid { offer: bid.offer, ..earlier });
+                self.take_bid(peer, &mut bid, stake, parcel.user(user_start, user_bytes).expect("a checked parcel"));
+                *last_bidder = Some((stake, bid));
             }
             Message::Accepted(acceptance) => self.take_acceptance(peer, acceptance),
             Message::Refused(refusal) => self.take_refusal(peer, refusal),

@@ -1,6 +1,6 @@
 //! Bids in bulk, with no allocation for each.
 
-use outcry_types::{Accepted, AuctionId, BidRequest, Offer, Refusal, wire_types};
+use outcry_types::{Accepted, AuctionId, BidRequest, DeclinedBid, Offer, Refusal, wire_types};
 
 wire_types! {
     /// Up to `limits::BATCH_ITEMS` bids whose users share a shard. Their texts lie end to end in one string.
@@ -25,6 +25,16 @@ wire_types! {
         pub request: u64,
         pub index: u32,
         pub outcome: Result<Accepted, Refusal>,
+        /// Whether the bid left facts in the journals.
+        pub is_stored: bool,
+    }
+
+    /// In place of a verdict. The router gets that from the auction's shard, by `query::RankRefusals`.
+    #[derive(Copy)]
+    pub struct Declined {
+        pub request: u64,
+        pub index: u32,
+        pub bid: DeclinedBid,
     }
 }
 
@@ -61,6 +71,11 @@ impl Bids {
 
     pub fn iter(&self) -> impl Iterator<Item = BidRequest<'_>> + Clone {
         (0..self.len()).map_while(|index| self.get(index))
+    }
+
+    /// The auction of each run of bids that share one.
+    pub fn auctions(&self) -> impl Iterator<Item = AuctionId> {
+        self.items.chunk_by(|one, next| one.auction == next.auction).map(|run| run[0].auction)
     }
 
     pub fn len(&self) -> usize {

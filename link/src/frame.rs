@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use outcry_types::{
-    Auction, AuctionEvent, AuctionId, Failure, ForwardedBid, Parcel, Refusal, ShardId, Tick, UserNotice, wire_types,
+    Admission, Auction, AuctionEvent, AuctionId, Failure, Parcel, ShardId, Tick, UserNotice, wire_types,
 };
 
-use crate::{Answer, Bids, Query, Verdict};
+use crate::{Answer, Bids, Closing, Declined, Marker, Outage, Query, Release, RouterId, Verdict};
 
 wire_types! {
     pub enum Frame {
@@ -20,12 +20,16 @@ wire_types! {
 
     /// `request` numbers are the router's to choose; each is unique on its connection.
     pub enum ToShard {
-        Attach,
+        Attach { router: RouterId },
         /// For the shard of the bidders' wallets. The router keeps its copy to write the answers from.
-        Bids { epoch: u64, request: u64, bids: Arc<Bids> },
+        Bids { epoch: u64, request: u64, bids: Arc<Bids>, admission: Admission },
         Call { epoch: u64, request: u64, query: Query },
         /// Not answered.
         Unsubscribe { epoch: u64, topic: Topic },
+        /// Passed on behind the bids that were read before it came. It is not answered, but goes back to its shard.
+        Marker { epoch: u64, marker: Marker },
+        /// For a marker's own shard: the router has it, and reaches every shard. This passes the shard's queue.
+        MarkerSeen,
     }
 
     pub enum ToRouter {
@@ -36,6 +40,11 @@ wire_types! {
         Returned { request: u64 },
         Detached { epoch: u64 },
         Verdicts(Vec<Verdict>),
+        Declined(Vec<Declined>),
+        /// With the rounds that have come due since the last, or after `Attach` all that wait. It waits for no commit,
+        /// so it may overtake anything.
+        Marker { marker: Marker, closing: Vec<Closing> },
+        Released(Vec<Release>),
         Answer { request: u64, result: Result<Answer, Failure> },
         /// For [`Topic::Auction`], every 100 ms in which the auction changed.
         Ticks(Vec<Tick>),
@@ -60,8 +69,9 @@ wire_types! {
         Parcel { parcel: Parcel, applied: u64 },
         /// The sender has durably applied this many of the receiver's messages. With `resend`, it lacks the next.
         Ack { applied: u64, resend: bool },
-        /// Asks how the auction would refuse bids that cannot be funded. The answer repeats the `id`.
-        Questions { id: (u64, u64), questions: Vec<ForwardedBid> },
-        Opinions { id: (u64, u64), refusals: Vec<Refusal> },
+        Marker(Marker),
+        /// `router` is the one that it came through, if any.
+        MarkerBack { marker: Marker, router: Option<RouterId>, outage: Outage },
+        Outage(Outage),
     }
 }

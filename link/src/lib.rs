@@ -12,13 +12,17 @@
 //! was neither answered nor returned may have been done, or may yet be returned.
 
 mod bids;
+mod clock;
 mod frame;
 pub mod local;
+mod marker;
 pub mod query;
 pub mod quic;
 mod transport;
 
 pub use bids::*;
+pub use clock::SteadyClock;
 pub use frame::*;
+pub use marker::*;
 pub use query::{Answer, Ask, Effect, Page, Query, Routed};
 pub use transport::*;

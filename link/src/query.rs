@@ -122,6 +122,12 @@ queries! {
         effect: Effect::Read, items: 1, slot: collection.slot();
     GetAuction { auction: AuctionId } -> Box<Auction>,
         effect: Effect::Read, items: 1, slot: auction.slot();
+    /// Whether the auction will never take a bid again.
+    IsOver { auction: AuctionId } -> bool,
+        effect: Effect::Read, items: 1, slot: auction.slot();
+    /// The first refusal that applies to each bid. Their auctions share a shard.
+    RankRefusals { bids: Vec<DeclinedBid> } -> Vec<Refusal>,
+        effect: Effect::Read, items: bids.len(), slot: bids[0].bid.auction.slot();
     /// The places below `after`, or else from rank `offset + 1`.
     ListPlaces { auction: AuctionId, after: Option<PlaceCursor>, offset: u64, limit: u32 }
         -> (Vec<Place>, Option<PlaceCursor>),
@@ -143,6 +149,9 @@ queries! {
     DrawNumber { key: SequenceKey } -> (u64, bool),
         effect: Effect::Repeatable, items: 1, slot: key.slot();
 
+    /// The router has answered all its bids and takes no more, so closes need not wait for it.
+    Detach {} -> (),
+        effect: Effect::Read, items: 1;
     GetTotals {} -> Totals,
         effect: Effect::Read, items: 1;
     /// By id.

@@ -5,16 +5,16 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use outcry_link::Transport;
 use outcry_store::{Coordinator, Store};
-use outcry_types::Millis;
-use tokio::{runtime::Handle, task::JoinHandle, time::Instant};
+use tokio::{runtime::Handle, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Runtimes, mail::Mail, numbers::Numbers, timers::Timers};
+pub(crate) use crate::measured::measured;
+use crate::{clock::Clock, mail::Mail, numbers::Numbers, runtimes::Runtimes, timers::Timers};
 
 /// How long an owner may answer from memory after it last saw that the journal ends where it thinks.
 pub const READ_LEASE: Duration = Duration::from_millis(500);
@@ -43,10 +43,6 @@ pub struct Parts {
     pub runtimes: Runtimes,
 }
 
-/// Tells Unix time. Lengths of time come from tokio's clock instead.
-#[derive(Clone)]
-pub struct Clock(pub Arc<dyn Fn() -> Millis + Send + Sync>);
-
 pub(crate) struct Context {
     pub config: Config,
     pub store: Arc<dyn Store>,
@@ -54,8 +50,8 @@ pub(crate) struct Context {
     pub clock: Clock,
     pub runtimes: Runtimes,
     pub mail: Arc<Mail>,
-    pub numbers: Numbers,
-    pub timers: Timers,
+    pub numbers: Arc<Numbers>,
+    pub timers: Arc<Timers>,
     /// By all the node's shards. History gives way while this grows fast.
     pub committed_bytes: AtomicU64,
     epochs: AtomicU64,
@@ -68,23 +64,13 @@ impl Config {
     }
 }
 
-impl Clock {
-    pub fn system() -> Self {
-        Self(Arc::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis))
-    }
-
-    pub fn now(&self) -> Millis {
-        (self.0)()
-    }
-}
-
 impl Context {
     pub fn new(config: Config, Parts { store, coordinator, transport, clock, runtimes }: Parts) -> Arc<Self> {
         Arc::new(Self {
             mail: Mail::new(config.address.clone(), store.shards(), transport),
             epochs: AtomicU64::new(config.seed),
-            numbers: Numbers::default(),
-            timers: Timers::default(),
+            numbers: Arc::default(),
+            timers: Arc::default(),
             committed_bytes: AtomicU64::new(0),
             abort: CancellationToken::new(),
             config,
@@ -113,13 +99,4 @@ impl Context {
         self.abort.cancel();
         self.mail.close();
     }
-}
-
-/// Times a call to the store, and counts it if it fails.
-pub(crate) async fn measured<T, E>(operation: &'static str, call: impl Future<Output = Result<T, E>>) -> Result<T, E> {
-    let started = Instant::now();
-    let result = call.await;
-    metrics::histogram!("outcry_store_duration_seconds", "operation" => operation).record(started.elapsed());
-    metrics::counter!("outcry_store_errors_total", "operation" => operation).increment(result.is_err().into());
-    result
 }

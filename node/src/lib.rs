@@ -2,9 +2,11 @@
 //!
 //! A [`Node`] reaches the world only through its [`Parts`], so `serve`, a cluster and the simulator run the same code.
 
+mod clock;
 mod context;
 mod history;
 mod mail;
+mod measured;
 mod numbers;
 mod ownership;
 mod recovery;
@@ -15,32 +17,34 @@ mod timers;
 
 use std::sync::Arc;
 
-pub use context::{Clock, Config, Parts, SNAPSHOT_FACTS};
+pub use clock::Clock;
+pub use context::{Config, Parts, SNAPSHOT_FACTS};
 use outcry_link::Receiver;
 use outcry_store::StoreError;
 pub use runtimes::Runtimes;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::{context::Context, ownership::Standing};
+use crate::{context::Context, ownership::Membership};
 
 #[derive(Clone)]
 pub struct Node {
     context: Arc<Context>,
     leave: CancellationToken,
-    standing: watch::Receiver<Standing>,
+    membership: watch::Receiver<Membership>,
 }
 
 impl Node {
     /// Starts taking shards. Give [`Self::receiver`] to the transport before the next `await`.
     pub fn start(config: Config, parts: Parts) -> Self {
         let context = Context::new(config, parts);
-        let (leave, (report, standing)) = (CancellationToken::new(), watch::channel(Standing::Starting));
+        let (leave, (report, membership)) = (CancellationToken::new(), watch::channel(Membership::Starting));
         let main = tokio::runtime::Handle::current();
         context.spawn(&main, ownership::run(context.clone(), leave.clone(), report));
-        context.spawn(&main, numbers::refill(context.clone()));
-        context.spawn(&main, timers::run(context.clone()));
-        Self { context, leave, standing }
+        let Context { store, coordinator, mail, clock, .. } = &*context;
+        context.spawn(&main, context.numbers.clone().refill(store.clone(), coordinator.clone(), mail.clone()));
+        context.spawn(&main, context.timers.clone().run(coordinator.clone(), mail.clone(), clock.clone()));
+        Self { context, leave, membership }
     }
 
     pub fn receiver(&self) -> Arc<dyn Receiver> {
@@ -49,15 +53,15 @@ impl Node {
 
     /// Whether it has joined the cluster and is not leaving.
     pub fn is_ready(&self) -> bool {
-        matches!(*self.standing.borrow(), Standing::Joined) && !self.leave.is_cancelled()
+        matches!(*self.membership.borrow(), Membership::Joined) && !self.leave.is_cancelled()
     }
 
     /// Waits for the node to stop by itself, which it does only if an exclusive store cannot be used.
     pub async fn failure(&self) -> StoreError {
-        let mut standing = self.standing.clone();
-        let failed = standing.wait_for(|it| matches!(it, Standing::Failed(_))).await.map(|it| it.clone());
+        let mut membership = self.membership.clone();
+        let failed = membership.wait_for(|it| matches!(it, Membership::Failed(_))).await.map(|it| it.clone());
         match failed {
-            Ok(Standing::Failed(error)) => error,
+            Ok(Membership::Failed(error)) => error,
             _ => std::future::pending().await,
         }
     }
@@ -65,7 +69,7 @@ impl Node {
     /// Lets each shard finish what it has begun, gives up the leases, and stops.
     pub async fn leave(&self) {
         self.leave.cancel();
-        let _ = self.standing.clone().wait_for(|it| matches!(it, Standing::Left | Standing::Failed(_))).await;
+        let _ = self.membership.clone().wait_for(|it| matches!(it, Membership::Left | Membership::Failed(_))).await;
         self.abort();
     }
 

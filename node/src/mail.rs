@@ -33,11 +33,19 @@ struct Remote {
 pub struct Mailbox {
     pub queue: ArrayQueue<Input>,
     pub wake: Notify,
+    /// The connections on which routers have said so. A long queue must not make a router look silent.
+    markers_seen: Mutex<Vec<u64>>,
 }
 
 pub enum Input {
     Router(Connection, ToShard),
     Peer(ShardId, Peer),
+}
+
+impl Mailbox {
+    pub fn take_markers_seen(&self) -> Vec<u64> {
+        std::mem::take(&mut self.markers_seen.lock())
+    }
 }
 
 impl Mail {
@@ -47,8 +55,13 @@ impl Mail {
         Arc::new_cyclic(|this| Self { address, transport, local, remote, this: this.clone() })
     }
 
+    pub fn shards(&self) -> u16 {
+        self.local.len() as u16
+    }
+
     pub fn open(&self, shard: ShardId, frames: usize) -> Arc<Mailbox> {
-        let mailbox = Arc::new(Mailbox { queue: ArrayQueue::new(frames), wake: Notify::new() });
+        let mailbox =
+            Arc::new(Mailbox { queue: ArrayQueue::new(frames), wake: Notify::new(), markers_seen: Mutex::default() });
         *self.local[usize::from(shard)].write() = Some(mailbox.clone());
         mailbox
     }
@@ -120,6 +133,11 @@ impl Mail {
 impl Receiver for Mail {
     fn frame(&self, connection: &Connection, frame: Frame) {
         match frame {
+            Frame::ToShard { shard, message: ToShard::MarkerSeen } => {
+                if let Some(mailbox) = self.local.get(usize::from(shard)).and_then(|slot| slot.read().clone()) {
+                    mailbox.markers_seen.lock().push(connection.id());
+                }
+            }
             Frame::ToShard { shard, message } => {
                 match self.deliver(shard, Input::Router(connection.clone(), message)) {
                     Err((Input::Router(_, message), true)) => refuse(connection, shard, &message),
@@ -141,9 +159,9 @@ impl Receiver for Mail {
 /// Tells the router that nothing was done, and that it should look for the shard afresh.
 pub fn turn_away(connection: &Connection, shard: ShardId, message: &ToShard) {
     let message = match *message {
-        ToShard::Attach => ToRouter::NotHere,
+        ToShard::Attach { .. } => ToRouter::NotHere,
         ToShard::Bids { request, .. } | ToShard::Call { request, .. } => ToRouter::Returned { request },
-        ToShard::Unsubscribe { .. } => return,
+        ToShard::Unsubscribe { .. } | ToShard::Marker { .. } | ToShard::MarkerSeen => return,
     };
     connection.send(Frame::ToRouter { shard, message });
 }
@@ -152,11 +170,13 @@ pub fn turn_away(connection: &Connection, shard: ShardId, message: &ToShard) {
 pub fn refuse(connection: &Connection, shard: ShardId, message: &ToShard) {
     let message = match *message {
         ToShard::Bids { request, ref bids, .. } => {
-            let verdict = |index| Verdict { request, index, outcome: Err(Refusal::Unavailable) };
+            let verdict = |index| Verdict { request, index, outcome: Err(Refusal::Unavailable), is_stored: false };
             ToRouter::Verdicts((0..bids.len() as u32).map(verdict).collect())
         }
         ToShard::Call { request, .. } => ToRouter::Answer { request, result: Err(Refusal::Unavailable.into()) },
-        ToShard::Attach | ToShard::Unsubscribe { .. } => return turn_away(connection, shard, message),
+        ToShard::Attach { .. } | ToShard::Unsubscribe { .. } | ToShard::Marker { .. } | ToShard::MarkerSeen => {
+            return turn_away(connection, shard, message);
+        }
     };
     connection.send(Frame::ToRouter { shard, message });
 }

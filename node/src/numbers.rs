@@ -2,10 +2,11 @@
 
 use std::{ops::Range, sync::Arc, time::Duration};
 
+use outcry_store::{Coordinator, Store};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::context::{Context, measured};
+use crate::{mail::Mail, measured::measured};
 
 /// Blocks double from the first size to the last: a quiet node's restart leaves a small gap, and a busy node seldom waits.
 const BLOCK_SIZES: Range<u64> = 16..16_384;
@@ -26,36 +27,39 @@ impl Numbers {
         }
         number
     }
-}
 
-pub async fn refill(context: Arc<Context>) {
-    let mut size = BLOCK_SIZES.start;
-    loop {
-        context.numbers.wanted.notified().await;
-        if !context.numbers.block.lock().is_empty() {
-            continue;
-        }
-        match claim(&context, size).await {
-            Ok(Some(block)) => {
-                *context.numbers.block.lock() = block;
-                size = (size * 2).min(BLOCK_SIZES.end);
+    pub async fn refill(self: Arc<Self>, store: Arc<dyn Store>, coordinator: Arc<dyn Coordinator>, mail: Arc<Mail>) {
+        let mut size = BLOCK_SIZES.start;
+        loop {
+            self.wanted.notified().await;
+            if !self.block.lock().is_empty() {
+                continue;
             }
-            Ok(None) => {}
-            Err(error) => {
-                tracing::warn!(%error, "could not draw sequence numbers");
-                tokio::time::sleep(RETRY).await;
+            match claim(&*store, &*coordinator, size).await {
+                Ok(Some(block)) => {
+                    *self.block.lock() = block;
+                    size = (size * 2).min(BLOCK_SIZES.end);
+                }
+                Ok(None) => {}
+                Err(error) => {
+                    tracing::warn!(%error, "could not draw sequence numbers");
+                    tokio::time::sleep(RETRY).await;
+                }
             }
+            (0..store.shards()).for_each(|shard| mail.wake(shard));
         }
-        (0..context.store.shards()).for_each(|shard| context.mail.wake(shard));
     }
 }
 
 /// The counter only proposes. A block is this node's if it lies above the store's mark and this node moved the mark
 /// past it, so no number is given twice, whatever the coordinator forgets. `None` if another node came first.
-async fn claim(context: &Context, size: u64) -> Result<Option<Range<u64>>, Box<dyn std::error::Error + Send + Sync>> {
-    let mark = measured("sequence", context.store.sequence_mark()).await?;
-    let block = context.coordinator.draw(mark, size).await?;
-    let claimed =
-        block.start > mark && measured("sequence", context.store.advance_sequence_mark(mark, block.end - 1)).await?;
+async fn claim(
+    store: &dyn Store,
+    coordinator: &dyn Coordinator,
+    size: u64,
+) -> Result<Option<Range<u64>>, Box<dyn std::error::Error + Send + Sync>> {
+    let mark = measured("sequence", store.sequence_mark()).await?;
+    let block = coordinator.draw(mark, size).await?;
+    let claimed = block.start > mark && measured("sequence", store.advance_sequence_mark(mark, block.end - 1)).await?;
     Ok(claimed.then_some(block))
 }

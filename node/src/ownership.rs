@@ -33,14 +33,14 @@ const ORPHAN_BEATS: u32 = 8;
 const UNUSABLE_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub enum Standing {
+pub enum Membership {
     Starting,
     Joined,
     Left,
     Failed(StoreError),
 }
 
-pub async fn run(context: Arc<Context>, leave: CancellationToken, standing: watch::Sender<Standing>) {
+pub async fn run(context: Arc<Context>, leave: CancellationToken, membership: watch::Sender<Membership>) {
     let mut owner = Owner::new(context);
     loop {
         let leaving = leave.is_cancelled();
@@ -49,15 +49,15 @@ pub async fn run(context: Arc<Context>, leave: CancellationToken, standing: watc
             owner.running.values().for_each(|shard| shard.leave.cancel());
         }
         if let Err(error) = owner.reap().await {
-            standing.send_replace(Standing::Failed(error));
+            membership.send_replace(Membership::Failed(error));
             return;
         }
         let joined = owner.beat(leaving).await;
         if leaving && owner.running.is_empty() {
-            standing.send_replace(Standing::Left);
+            membership.send_replace(Membership::Left);
             return;
         } else if joined {
-            standing.send_replace(Standing::Joined);
+            membership.send_replace(Membership::Joined);
         }
         if leaving {
             sleep(BEAT / 5).await;

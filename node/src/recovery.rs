@@ -10,7 +10,8 @@ use outcry_store::{
 use outcry_types::ShardId;
 
 use crate::{
-    context::{Context, READ_LEASE, measured},
+    context::{Context, READ_LEASE},
+    measured::measured,
     snapshot,
 };
 

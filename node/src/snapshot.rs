@@ -15,7 +15,7 @@ use outcry_types::ShardId;
 use tokio::time::{Instant, sleep};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::context::{Context, measured};
+use crate::{context::Context, measured::measured};
 
 const CHECKSUM_BYTES: usize = 8;
 const PART_BYTES: usize = MAX_BYTES - CHECKSUM_BYTES;

@@ -1,6 +1,6 @@
 //! Keeps the coordinator's set of deadlines up to date, and sweeps it for rounds that are overdue.
 //!
-//! Rounds close by their shard's own timer. The set lets any node see a round that nobody is closing.
+//! A round's own shard closes it. The set lets any node see a round that nobody is closing, or whose close waits.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -9,10 +9,11 @@ use std::{
 };
 
 use outcry_link::Unreachable;
+use outcry_store::Coordinator;
 use outcry_types::{AuctionId, Millis, ShardId};
 use parking_lot::Mutex;
 
-use crate::context::Context;
+use crate::{clock::Clock, mail::Mail};
 
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 /// The coordinator may have lost the set, so all of it is sent again every so many sweeps.
@@ -63,46 +64,45 @@ impl Timers {
         let times = deadlines.known.iter().filter(|(auction, _)| auction.slot().shard(shards) == shard);
         deadlines.shards.contains(&shard).then(|| times.map(|(_, &time)| time).min().unwrap_or(Millis::MAX))
     }
-}
 
-pub async fn run(context: Arc<Context>) {
-    for sweeps in 1_u64.. {
-        tokio::time::sleep(SWEEP_EVERY).await;
-        // Ownership reports a coordinator that is down.
-        if send(&context, sweeps % SWEEPS_PER_REFRESH == 0).await.is_ok() {
-            let _ = sweep(&context).await;
+    pub async fn run(self: Arc<Self>, coordinator: Arc<dyn Coordinator>, mail: Arc<Mail>, clock: Clock) {
+        for sweeps in 1_u64.. {
+            tokio::time::sleep(SWEEP_EVERY).await;
+            // Ownership reports a coordinator that is down.
+            if self.send(&*coordinator, sweeps % SWEEPS_PER_REFRESH == 0).await.is_ok() {
+                let _ = self.sweep(&*coordinator, &mail, clock.now()).await;
+            }
         }
     }
-}
 
-/// What a failed call misses, the next refresh or sweep puts right.
-async fn send(context: &Context, everything: bool) -> Result<(), Unreachable> {
-    let changes: Vec<_> = {
-        let Deadlines { known, unsent, .. } = &mut *context.timers.0.lock();
-        if everything {
-            unsent.extend(known.keys());
+    /// What a failed call misses, the next refresh or sweep puts right.
+    async fn send(&self, coordinator: &dyn Coordinator, everything: bool) -> Result<(), Unreachable> {
+        let changes: Vec<_> = {
+            let Deadlines { known, unsent, .. } = &mut *self.0.lock();
+            if everything {
+                unsent.extend(known.keys());
+            }
+            std::mem::take(unsent).into_iter().map(|auction| (auction, known.get(&auction).copied())).collect()
+        };
+        for some in changes.chunks(DEADLINES_PER_CALL) {
+            coordinator.set_deadlines(some).await?;
         }
-        std::mem::take(unsent).into_iter().map(|auction| (auction, known.get(&auction).copied())).collect()
-    };
-    for some in changes.chunks(DEADLINES_PER_CALL) {
-        context.coordinator.set_deadlines(some).await?;
+        Ok(())
     }
-    Ok(())
-}
 
-async fn sweep(context: &Context) -> Result<(), Unreachable> {
-    let now = context.clock.now();
-    let overdue = context.coordinator.overdue(now.saturating_sub(GRACE_MS), DEADLINES_PER_CALL).await?;
-    let worst_ms = overdue.first().map_or(0, |&(_, time)| now.saturating_sub(time));
-    metrics::gauge!("outcry_round_overdue_seconds").set(Duration::from_millis(worst_ms));
-    // Every node sweeps, so each wakes only its own shards, and corrects the entries that are merely stale.
-    let mut deadlines = context.timers.0.lock();
-    for (auction, _) in overdue {
-        let shard = auction.slot().shard(context.store.shards());
-        if deadlines.shards.contains(&shard) {
-            deadlines.unsent.insert(auction);
-            context.mail.wake(shard);
+    async fn sweep(&self, coordinator: &dyn Coordinator, mail: &Mail, now: Millis) -> Result<(), Unreachable> {
+        let overdue = coordinator.overdue(now.saturating_sub(GRACE_MS), DEADLINES_PER_CALL).await?;
+        let worst_ms = overdue.first().map_or(0, |&(_, time)| now.saturating_sub(time));
+        metrics::gauge!("outcry_round_overdue_seconds").set(Duration::from_millis(worst_ms));
+        // Every node sweeps, so each wakes only its own shards, and corrects the entries that are merely stale.
+        let mut deadlines = self.0.lock();
+        for (auction, _) in overdue {
+            let shard = auction.slot().shard(mail.shards());
+            if deadlines.shards.contains(&shard) {
+                deadlines.unsent.insert(auction);
+                mail.wake(shard);
+            }
         }
+        Ok(())
     }
-    Ok(())
 }

@@ -35,6 +35,26 @@ crate::wire_types! {
         pub wins: u32,
     }
 
+    /// A bid that its wallet refused. It was never sent, and nothing was stored.
+    #[derive(Copy)]
+    pub struct DeclinedBid {
+        pub bid: ForwardedBid,
+        /// Whether it raises a bid that is not active. If not, the wallet cannot fund it.
+        pub is_closed: bool,
+    }
+
+    /// What was known of a bid's auction on the bid's way to its wallet.
+    #[derive(Copy, Default)]
+    pub enum Admission {
+        #[default]
+        Open,
+        /// It was made before its user could know the result of this round. If their bid wins that round or a later
+        /// one, this is a raise of it, and no second bid.
+        BeforeCloseOf { round: u32 },
+        /// The auction will never take a bid again.
+        Over,
+    }
+
     /// How an auction took a bid.
     #[derive(Copy)]
     pub struct Acceptance {
@@ -59,6 +79,11 @@ crate::wire_types! {
         /// It is too low, and any amount that would be enough is over `maxBid`.
         NoAmountLeft,
     }
+}
+
+impl Admission {
+    /// For a bid that is known to be a raise of its user's latest.
+    pub const RAISE: Self = Self::BeforeCloseOf { round: 1 };
 }
 
 impl Parcel {

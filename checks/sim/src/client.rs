@@ -84,7 +84,14 @@ impl Client {
 
     pub async fn bid(&self, shard: ShardId, bids: Bids) -> Vec<Result<Accepted, Refusal>> {
         let (deadline, mut outcomes, bids) = (Instant::now() + PATIENCE, vec![None; bids.len()], Arc::new(bids));
-        let mut replies = self.send(shard, deadline, |epoch, request| ToShard::Bids { epoch, request, bids }).await;
+        let mut replies = self
+            .send(shard, deadline, |epoch, request| ToShard::Bids {
+                epoch,
+                request,
+                bids,
+                admission: Default::default(),
+            })
+            .await;
         while let (Ok(receiver), true) = (&mut replies, outcomes.contains(&None)) {
             match timeout_at(deadline, receiver.recv()).await {
                 Ok(Some(ToRouter::Verdicts(verdicts))) => {
@@ -140,7 +147,7 @@ impl Client {
         let inbox = Arc::new(Inbox { world, feed, epoch: OnceLock::new(), state: Mutex::default() });
         let (_, mut replies) = inbox.open_request();
         let link = Link { connection: self.transport.connect(&address, inbox.clone()), address, inbox };
-        link.connection.send(Frame::ToShard { shard, message: ToShard::Attach });
+        link.connection.send(Frame::ToShard { shard, message: ToShard::Attach { router: 0 } });
         if let Ok(Some(ToRouter::Attached { epoch })) =
             timeout_at(Instant::now() + ATTACH_PATIENCE, replies.recv()).await
         {
@@ -210,7 +217,11 @@ impl Receiver for Inbox {
                 return events.into_iter().for_each(|event| self.take_event(&mut state.last_events, event));
             }
             ToRouter::Users(notices) => return self.feed.lock().notices.extend(notices),
-            ToRouter::Ticks(_) | ToRouter::Changed(_) => return,
+            ToRouter::Declined(_)
+            | ToRouter::Marker { .. }
+            | ToRouter::Released(_)
+            | ToRouter::Ticks(_)
+            | ToRouter::Changed(_) => return,
         };
         state.waiting.remove(&request).map(|to| to.send(message).ok());
     }

@@ -17,7 +17,7 @@ use outcry_api::{
     message::Message,
     plain::Scanner,
 };
-use outcry_engine::{Bidding, Engine, WARM_ITEMS};
+use outcry_engine::{Engine, FirstStep, WARM_ITEMS};
 use outcry_link::Bids;
 use outcry_store::{EmbeddedStore, ShardChoice, Store, batch::Tip};
 use outcry_types::{Amount, AuctionId, BidRequest, Direction, NewAuction, Payment, ShardId, Slot};
@@ -77,8 +77,8 @@ pub async fn measure(bids: u32, directory: &Path) -> Result<Costs> {
         }
         lap("journal");
         bytes.clear();
-        for (decided, &request) in wallets.decided.drain(..).zip(&requests) {
-            Event::write_verdict(&mut bytes, request, decided.outcome.context("a bid has no verdict")?);
+        for (verdicts, &request) in wallets.verdicts.drain(..).zip(&requests) {
+            Event::write_verdict(&mut bytes, request, verdicts.outcome.context("a bid has no verdict")?);
         }
         lap("answer");
         carry(&mut server, &mut client, &mut bytes)?;
@@ -152,7 +152,10 @@ fn route(messages: &[Message<'_>]) -> Result<[Bids; 2]> {
 fn lock(engine: &mut Engine, bids: &[BidRequest<'_>]) -> Result<()> {
     for some in bids.chunks(WARM_ITEMS) {
         engine.warm_bids(some);
-        ensure!(some.iter().all(|&bid| matches!(engine.bid(bid, 0, true), Bidding::Sent)), "a bid was not sent");
+        ensure!(
+            some.iter().all(|&bid| matches!(engine.bid(bid, Default::default(), 0, true), FirstStep::Sent)),
+            "a bid was not sent"
+        );
     }
     Ok(())
 }

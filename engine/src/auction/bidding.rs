@@ -1,7 +1,8 @@
 //! A bid's middle step: the auction ranks it or refuses it.
 
 use outcry_types::{
-    Acceptance, Amount, BidRefusal, Extension, ForwardedBid, Message, Mode, Placed, Refusal, ShardId, Status,
+    Acceptance, Amount, BidRefusal, DeclinedBid, Extension, ForwardedBid, Message, Mode, Placed, Refusal, ShardId,
+    Status,
 };
 
 use super::{ACTIVE, Auction, BidRow, Catalog};
@@ -11,27 +12,43 @@ use crate::{Engine, Fact, book::Key, table::Packed};
 const TICKER_BIDS: usize = 10;
 
 impl Engine {
-    /// The refusal of a bid that its wallet cannot fund.
-    pub fn opinion(&mut self, bid: ForwardedBid) -> Refusal {
-        let refusal = self.auction_of(bid).and_then(|index| self.catalog.at(index).judge(bid));
-        refusal.err().and_then(BidRefusal::told).unwrap_or(Refusal::InsufficientBalance)
+    /// The first refusal that applies to a bid that its wallet declined.
+    pub fn first_refusal(&mut self, DeclinedBid { bid, is_closed }: DeclinedBid) -> Refusal {
+        let judged = self.auction_of(bid).and_then(|index| {
+            let auction = self.catalog.at(index);
+            let raised = auction.judge_bidder(bid)?;
+            let has_won = auction.has_won(bid.held_row).is_some_and(|round| bid.offer.round <= Some(round));
+            if is_closed || has_won || (bid.offer.paddle.is_some() && raised.is_none()) {
+                return Ok(Refusal::BidClosed);
+            }
+            auction.judge_amount(bid.offer.amount.get(), raised).map(|()| Refusal::InsufficientBalance)
+        });
+        judged.unwrap_or_else(|refusal| refusal.told().expect("only a bid that was sent is returned"))
     }
 
+    /// Leaves in `bid` what is known of its bidder afterwards.
     #[inline]
-    pub(crate) fn take_bid(&mut self, home: ShardId, bid: ForwardedBid, stake: u32, user: &str) {
-        if let Err(refusal) = self.rank_bid(home, bid, stake, user) {
-            self.record(Fact::BidRefused { home, refusal });
+    pub(crate) fn take_bid(&mut self, home: ShardId, bid: &mut ForwardedBid, stake: u32, user: &str) {
+        match self.rank_bid(home, *bid, stake, user) {
+            Ok(row) => (bid.held_row, bid.has_bid) = (Some(row), true),
+            Err(refusal) => self.record(Fact::BidRefused { home, refusal }),
         }
     }
 
+    /// Returns the bid's row.
     #[inline(always)]
-    fn rank_bid(&mut self, home: ShardId, bid: ForwardedBid, stake: u32, user: &str) -> Result<(), BidRefusal> {
+    fn rank_bid(&mut self, home: ShardId, bid: ForwardedBid, stake: u32, user: &str) -> Result<u32, BidRefusal> {
         let index = self.auction_of(bid)?;
         if let Some(row) = bid.held_row {
             self.settle_if_owed(index, row);
         }
         let (now, amount, auction) = (self.now, bid.offer.amount.get(), self.catalog.at(index));
-        auction.judge(bid)?;
+        let raised = auction.judge_bidder(bid)?;
+        if bid.held_row.is_some() && raised.is_none() {
+            return Err(BidRefusal::RaisedBidEnded);
+        }
+        auction.judge_amount(amount, raised)?;
+        let row = bid.held_row.unwrap_or(auction.bids().rows.next_row());
         let extended_end = auction.extended_end(now, amount, bid.held_row);
         match bid.held_row {
             Some(row) => self.record(Fact::BidRaised { auction: index, row, amount }),
@@ -47,14 +64,14 @@ impl Engine {
         if let Some(ends_at) = extended_end {
             self.record(Fact::RoundExtended { auction: index, ends_at });
         }
-        Ok(())
+        Ok(row)
     }
 
-    /// The auction as it is now, however late its timer is.
+    /// The auction, started if its time has come, however late its timer is.
     #[inline]
     fn auction_of(&mut self, bid: ForwardedBid) -> Result<u32, BidRefusal> {
         let index = self.catalog.find(bid.auction).map_err(|_| BidRefusal::NotFound)?;
-        self.pass_deadlines(index);
+        self.start_if_due(index);
         Ok(index)
     }
 
@@ -105,9 +122,9 @@ impl Engine {
 }
 
 impl Auction {
-    /// The first refusal that applies, in the order of the rules.
+    /// The refusals that come before the amount matters. Returns the amount of the active bid that this one raises.
     #[inline]
-    fn judge(&mut self, bid: ForwardedBid) -> Result<(), BidRefusal> {
+    fn judge_bidder(&mut self, bid: ForwardedBid) -> Result<Option<u64>, BidRefusal> {
         if self.status != Status::Active {
             return Err(BidRefusal::NotActive);
         } else if !self.round_open || bid.offer.round.is_some_and(|round| round != self.round.number) {
@@ -116,29 +133,34 @@ impl Auction {
             return Err(BidRefusal::AlreadyBid);
         }
         // The wallet's side may not know yet that the bid for which it holds money has ended.
-        let bids = self.bids();
-        let raised = bid.held_row.filter(|&row| bids.is_in_book(row)).map(|row| bids.key(row).amount);
-        let won_since = bid.held_row.and_then(|row| bids.rows.get(row)).is_some_and(|bid| bid.serial.get() > 0);
-        if bid.wins.saturating_add(won_since.into()) >= self.settings.max_wins_per_user {
+        if bid.wins.saturating_add(self.has_won(bid.held_row).is_some().into()) >= self.settings.max_wins_per_user {
             return Err(BidRefusal::AlreadyWon);
         }
+        let bids = self.bids();
+        Ok(bid.held_row.filter(|&row| bids.is_in_book(row)).map(|row| bids.rows[row].amount.get()))
+    }
+
+    #[inline]
+    fn judge_amount(&mut self, amount: u64, raised: Option<u64>) -> Result<(), BidRefusal> {
         let min_amount = match raised {
             Some(amount) => amount + self.settings.min_raise,
             None => self.last_safe_place().map_or(self.settings.min_bid, |key| key.amount + 1),
         };
-        if bid.offer.amount.get() < min_amount {
-            Err(if min_amount > self.max_amount() {
-                BidRefusal::NoAmountLeft
-            } else {
-                BidRefusal::TooLow { min_amount }
-            })
-        } else if bid.offer.amount.get() > self.max_amount() {
-            Err(BidRefusal::TooHigh { max_amount: self.max_amount() })
-        } else if bid.held_row.is_some() && raised.is_none() {
-            Err(BidRefusal::RaisedBidEnded)
+        let max_amount = self.max_amount();
+        if amount < min_amount {
+            Err(if min_amount > max_amount { BidRefusal::NoAmountLeft } else { BidRefusal::TooLow { min_amount } })
+        } else if amount > max_amount {
+            Err(BidRefusal::TooHigh { max_amount })
         } else {
             Ok(())
         }
+    }
+
+    /// The round that the bid in this row has won, if any.
+    #[inline]
+    fn has_won(&mut self, row: Option<u32>) -> Option<u32> {
+        let serial = self.bids().rows.get(row?)?.serial.small();
+        (serial > 0).then(|| self.round_of(serial))
     }
 
     pub(super) fn max_amount(&self) -> u64 {

@@ -19,8 +19,12 @@ pub(crate) struct Catalog {
     receipts: BTreeMap<[u8; 16], ([u8; 16], Id)>,
     /// The auctions that have not ended.
     pub(super) live: BTreeSet<u32>,
+    /// When each scheduled auction starts.
     #[serde(skip)]
-    pub(super) deadlines: BTreeSet<(Millis, u32)>,
+    pub(super) starts: BTreeSet<(Millis, u32)>,
+    /// When each open round ends, until the caller has taken it as due.
+    #[serde(skip)]
+    pub(super) ends: BTreeSet<(Millis, u32)>,
     /// The auctions with something to settle, in the order in which they get their turn.
     pub(super) settling: VecDeque<u32>,
     /// How far the time in new ids is ahead of the clock, which was set back by that much.
@@ -86,7 +90,7 @@ impl Engine {
         };
         let id = Id::auction(self.id_time(), self.catalog.auctions.len() as u32, collection.slot());
         self.record(Fact::AuctionCreated { id, number, collection, settings: Box::new(settings), receipt });
-        self.pass_deadlines(id.index());
+        self.start_if_due(id.index());
         Ok(Some(id))
     }
 
@@ -112,7 +116,6 @@ impl Engine {
     fn collection_for_sale(&mut self, id: CollectionId, replace: bool) -> Result<(Collection, Option<u32>), Refusal> {
         self.collection(id)?;
         let latest = self.catalog.collections[id.index() as usize].latest_auction;
-        latest.into_iter().for_each(|index| self.pass_deadlines(index));
         match latest.filter(|&index| self.catalog.auctions[index as usize].is_running()) {
             Some(_) if !replace => Err(Refusal::CollectionBusy),
             running => Ok((self.collection(id)?.clone(), running)),
@@ -152,8 +155,6 @@ impl Catalog {
         let index = id.index();
         let supply = &mut self.collections[collection.index() as usize];
         supply.latest_auction = Some(index);
-        self.deadlines.insert((settings.starts_at, index));
-        self.moved_deadlines.insert(index);
         self.live.insert(index);
         self.auctions.push(Auction {
             id,
@@ -178,6 +179,7 @@ impl Catalog {
             settings,
         });
         self.changed.1.push(false);
+        self.schedule(index);
         self.change(index);
     }
 
@@ -198,9 +200,7 @@ impl Catalog {
 
     pub fn reindex(&mut self) {
         self.changed.1 = vec![false; self.auctions.len()];
-        self.moved_deadlines = self.live.clone();
-        self.deadlines =
-            self.live.iter().filter_map(|&index| Some((self.auctions[index as usize].deadline()?, index))).collect();
+        self.live.clone().into_iter().for_each(|index| self.schedule(index));
         for bids in self.auctions.iter_mut().filter_map(|auction| auction.bids.as_mut()) {
             for row in bids.closed_rows..bids.rows.next_row() {
                 if bids.is_in_book(row) {
@@ -219,6 +219,14 @@ impl Catalog {
     #[inline]
     pub(super) fn at(&mut self, index: u32) -> &mut Auction {
         &mut self.auctions[index as usize]
+    }
+
+    /// Puts the auction's deadline, if it has one, among the starts or the ends.
+    pub(super) fn schedule(&mut self, index: u32) {
+        let auction = &self.auctions[index as usize];
+        let deadlines = if auction.round_open { &mut self.ends } else { &mut self.starts };
+        deadlines.extend(auction.deadline().map(|time| (time, index)));
+        self.moved_deadlines.insert(index);
     }
 
     /// The auction, under its next version.

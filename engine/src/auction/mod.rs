@@ -14,6 +14,7 @@ use outcry_types::{AuctionId, CollectionId, Millis, Placed, Round, RoundResult, 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use catalog::Catalog;
+pub use rounds::DueRound;
 
 use crate::{
     book::{Book, Key},

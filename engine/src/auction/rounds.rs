@@ -14,11 +14,19 @@ const LATE_MS: Millis = 1000;
 /// How many winners a round's events name.
 const WINNERS_SHOWN: usize = 100;
 
+/// An open round whose deadline has passed. It still takes bids, until [`Engine::close`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct DueRound {
+    pub auction: AuctionId,
+    pub round: u32,
+    pub deadline: Millis,
+}
+
 impl Engine {
     /// Cancelling twice is harmless.
     pub fn cancel(&mut self, id: AuctionId) -> Result<(), Refusal> {
         let index = self.catalog.find(id)?;
-        self.pass_deadlines(index);
+        self.start_if_due(index);
         match self.catalog.at(index) {
             auction if auction.is_running() => self.record(Fact::Cancelled { auction: index }),
             auction if auction.cancelled => {}
@@ -27,9 +35,38 @@ impl Engine {
         Ok(())
     }
 
-    /// When a round next starts or closes.
-    pub fn next_deadline(&self) -> Option<Millis> {
-        self.catalog.deadlines.first().map(|&(time, _)| time)
+    /// Whether the auction will never take a bid again.
+    pub fn is_over(&self, id: AuctionId) -> Result<bool, Refusal> {
+        Ok(!self.catalog.auctions[self.catalog.find(id)? as usize].is_running())
+    }
+
+    /// When [`Self::take_due_rounds`] next has one.
+    pub fn next_round_end(&self) -> Option<Millis> {
+        self.catalog.ends.first().map(|&(time, _)| time)
+    }
+
+    /// The rounds whose deadline has passed since the last call. One whose deadline moves comes again.
+    pub fn take_due_rounds(&mut self) -> Vec<DueRound> {
+        let due = self.catalog.ends.extract_if(..=(self.now, u32::MAX), |_| true).map(|(deadline, index)| {
+            let auction = &self.catalog.auctions[index as usize];
+            DueRound { auction: auction.id, round: auction.round.number, deadline }
+        });
+        due.collect()
+    }
+
+    /// Call this once no bid that was in time is still on its way. It does nothing if the deadline has moved since.
+    pub fn close(&mut self, DueRound { auction: id, round, deadline }: DueRound) {
+        let (index, auction) = (id.index(), self.catalog.at(id.index()));
+        if (auction.round.number, auction.deadline()) != (round, Some(deadline)) {
+            return;
+        }
+        let winner_count = (auction.round.gifts as usize).min(auction.bids().book.len()) as u32;
+        let last = winner_count == auction.gifts_left || round >= auction.settings.last_round;
+        let losers_refunded = last || auction.settings.mode == Mode::SingleBid;
+        self.record(Fact::RoundClosed { auction: index, winner_count, losers_refunded, last });
+        if !losers_refunded {
+            self.start_round_due_at(index, deadline);
+        }
     }
 
     /// The auction's deadline; `None` if it has none, or is not here.
@@ -43,31 +80,26 @@ impl Engine {
         moved.into_iter().map(|index| self.catalog.at(index).id).collect()
     }
 
-    pub(crate) fn pass_next_deadline(&mut self) -> bool {
-        let due = self.catalog.deadlines.first().filter(|&&(time, _)| time <= self.now).copied();
-        due.inspect(|&(_, index)| self.pass_deadlines(index)).is_some()
+    pub(crate) fn next_start(&self) -> Option<Millis> {
+        self.catalog.starts.first().map(|&(time, _)| time)
+    }
+
+    pub(crate) fn start_next_auction(&mut self) -> bool {
+        let due = self.catalog.starts.first().filter(|&&(time, _)| time <= self.now).copied();
+        due.inspect(|&(_, index)| self.start_if_due(index)).is_some()
     }
 
     #[inline]
-    pub(super) fn pass_deadlines(&mut self, index: u32) {
-        while let Some(deadline) = self.catalog.at(index).deadline().filter(|&time| time <= self.now) {
-            self.pass_deadline(index, deadline);
+    pub(super) fn start_if_due(&mut self, index: u32) {
+        let Auction { status, ref settings, .. } = self.catalog.auctions[index as usize];
+        if status == Status::Scheduled && settings.starts_at <= self.now {
+            self.start_round_due_at(index, settings.starts_at);
         }
     }
 
     #[cold]
-    fn pass_deadline(&mut self, index: u32, deadline: Millis) {
-        let auction = self.catalog.at(index);
-        if auction.round_open {
-            let winner_count = (auction.round.gifts as usize).min(auction.bids().book.len()) as u32;
-            let last = winner_count == auction.gifts_left || auction.round.number >= auction.settings.last_round;
-            let losers_refunded = last || auction.settings.mode == Mode::SingleBid;
-            self.record(Fact::RoundClosed { auction: index, winner_count, losers_refunded, last });
-            if losers_refunded {
-                return;
-            }
-        }
-        self.start_round(index, if self.now - deadline > LATE_MS { self.now } else { deadline });
+    fn start_round_due_at(&mut self, index: u32, time: Millis) {
+        self.start_round(index, if self.now > time + LATE_MS { self.now } else { time });
     }
 
     pub(super) fn start_round(&mut self, index: u32, starts_at: Millis) {
@@ -178,14 +210,12 @@ impl Engine {
     /// Makes a change that may move the auction's deadline.
     pub(super) fn step<T>(&mut self, index: u32, change: impl FnOnce(&mut Auction) -> T) -> T {
         let auction = self.catalog.change(index);
-        let before = auction.deadline();
-        let result = change(auction);
-        let after = auction.deadline();
+        let (before, result) = (auction.deadline(), change(auction));
         if let Some(time) = before {
-            self.catalog.deadlines.remove(&(time, index));
+            self.catalog.starts.remove(&(time, index));
+            self.catalog.ends.remove(&(time, index));
         }
-        self.catalog.deadlines.extend(after.map(|time| (time, index)));
-        self.catalog.moved_deadlines.insert(index);
+        self.catalog.schedule(index);
         result
     }
 }

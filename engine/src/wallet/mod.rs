@@ -3,6 +3,7 @@
 mod accounts;
 mod bidding;
 mod payments;
+mod pending;
 mod stakes;
 mod warm;
 mod watch;
@@ -12,7 +13,8 @@ use std::collections::{BTreeMap, VecDeque};
 use outcry_types::{AuctionId, Millis, Totals};
 use serde::{Deserialize, Serialize};
 
-pub use bidding::{Bidder, Bidding, Decided};
+pub use bidding::{Bidder, FirstStep};
+pub use pending::Verdict;
 pub use warm::WARM_ITEMS;
 
 use crate::table::{Digests, Table};
@@ -26,7 +28,7 @@ pub(crate) struct Wallets {
     /// When the stakes of each auction that has ended may go, soonest first.
     forgetting: VecDeque<(Millis, AuctionId)>,
     /// For each shard, the bids that await its verdict, oldest first.
-    pending: Vec<VecDeque<bidding::PendingBid>>,
+    pending: Vec<VecDeque<pending::PendingBid>>,
     /// How many bids have been captured.
     captures: u64,
     #[serde(skip)]

@@ -1,9 +1,14 @@
 //! What this shard's users have at stake in one auction, and the request ids of their accepted bids.
 
-use outcry_types::{Acceptance, Accepted, AuctionId, Bid, BidStatus, Ending, ForwardedBid, Millis, Offer, Stake};
+use outcry_types::{
+    Acceptance, Accepted, Admission, AuctionId, Bid, BidStatus, Ending, ForwardedBid, Millis, Offer, Stake,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::table::{Index, Packed, Paged, Table, row};
+use crate::{
+    stored,
+    table::{Index, Packed, Paged, Table, row},
+};
 
 /// The digest of no request id.
 pub(super) const NO_REQUEST: [u8; 16] = [0; 16];
@@ -16,7 +21,8 @@ pub(super) struct Stakes {
     receipts: Paged<Receipt>,
     #[serde(skip)]
     pub receipt_index: Index,
-    pub in_flight: u64,
+    /// How many bids await their verdicts.
+    pub pending: u64,
     pub any_accepted: bool,
     /// Whether the auction has ended.
     pub closed: bool,
@@ -39,7 +45,7 @@ row! {
         /// Zero unless it won.
         serial: Packed<3>,
         wins: Packed<3>,
-        in_flight: u8,
+        pending: u8,
     }
 }
 
@@ -73,25 +79,27 @@ impl Stakes {
         Some((receipt.amount.get(), Accepted { seq, paddle, round, duplicate: true }))
     }
 
-    /// Marks the stake as awaiting a verdict. It is made if it is the next.
+    /// Counts a bid that awaits its verdict. The stake is made if it is the next.
     #[inline]
-    pub fn launch(&mut self, stake: u32, wallet: u32) -> &StakeRow {
+    pub fn add_pending(&mut self, stake: u32, wallet: u32) -> &StakeRow {
         if stake == self.rows.next_row() {
             self.rows.push(StakeRow { wallet: Packed::new(wallet), ..StakeRow::default() });
             self.index.insert(self.index.hash(wallet), stake);
         }
-        self.in_flight += 1;
+        self.pending += 1;
         let row = &mut self.rows[stake];
-        assert!(row.in_flight == 0 && row.wallet.small() == wallet, "one bid in flight for each user and auction");
-        row.in_flight = 1;
+        assert!(row.wallet.small() == wallet, "a stake is one user's");
+        row.pending += 1;
         row
     }
 
     /// The verdict has come.
     #[inline]
-    pub fn land(&mut self, stake: u32) {
-        self.in_flight -= 1;
-        self.rows[stake].in_flight = 0;
+    pub fn remove_pending(&mut self, stake: u32) -> &StakeRow {
+        self.pending -= 1;
+        let row = &mut self.rows[stake];
+        row.pending -= 1;
+        row
     }
 
     #[inline]
@@ -153,15 +161,37 @@ impl StakeRow {
 
     /// A row may lie in two cache lines; this reads both.
     pub fn first_and_last_bytes(&self) -> u64 {
-        (self.request[0] ^ self.in_flight).into()
+        (self.request[0] ^ self.pending).into()
     }
 
     pub fn paddle(&self) -> u64 {
         self.paddle.get()
     }
 
-    pub fn is_in_flight(&self) -> bool {
-        self.in_flight != 0
+    /// How many of the user's bids await their verdicts.
+    pub fn pending(&self) -> usize {
+        self.pending.into()
+    }
+
+    /// Whether the offer is meant to raise a bid that is not active.
+    #[inline]
+    pub fn raises_closed_bid(&self, offer: Offer, admission: Admission) -> bool {
+        let won_round = Some(self.ended_round.small()).filter(|_| self.serial.get() > 0);
+        match (offer.paddle, admission, won_round) {
+            (Some(paddle), ..) => paddle.get() != self.paddle() || self.held() == 0,
+            (None, Admission::BeforeCloseOf { round }, Some(won)) => won >= round && offer.round <= Some(won),
+            _ => false,
+        }
+    }
+
+    /// A bid that has to wait here was made before any close that the stake has yet to hear of.
+    pub fn admission_after_waiting(&self, admission: Admission) -> Admission {
+        let unheard = self.ended_round.small() + 1;
+        match admission {
+            Admission::Open => Admission::BeforeCloseOf { round: unheard },
+            Admission::BeforeCloseOf { round } => Admission::BeforeCloseOf { round: round.min(unheard) },
+            Admission::Over => admission,
+        }
     }
 
     #[inline]
@@ -210,6 +240,11 @@ impl StakeRow {
         let Self { request, amount, paddle, placed_round: round, .. } = *self;
         Receipt { request, stake: Packed::new(stake), amount, seq: paddle, paddle, round }
     }
+}
+
+/// Receipts name their stake, so this needs no scope.
+pub(super) fn request_digest(request_id: &str) -> [u8; 16] {
+    stored::digest(0, request_id.as_bytes())
 }
 
 fn receipt_key(stake: u32, request: [u8; 16]) -> u128 {

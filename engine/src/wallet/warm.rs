@@ -7,7 +7,11 @@ use std::hint::black_box;
 
 use outcry_types::{AuctionId, BidRequest, Message, Payment, ShardId};
 
-use super::{Wallets, bidding::request_digest, payments::payment_digest, stakes::Stakes};
+use super::{
+    Wallets,
+    payments::payment_digest,
+    stakes::{Stakes, request_digest},
+};
 use crate::{Engine, Fact, table::Index};
 
 /// How many items to warm at a time: the pages that they touch must still be in the TLB when they are used.
@@ -57,16 +61,16 @@ impl Wallets {
             match *message {
                 Message::Accepted(acceptance) => {
                     let is_raise = acceptance.seq != acceptance.paddle;
-                    accepted.extend(pending.next().map(|flight| (&self.stakes[&flight.auction], flight, is_raise)));
+                    accepted.extend(pending.next().map(|bid| (&self.stakes[&bid.auction], bid, is_raise)));
                 }
-                Message::Refused(_) => released.extend(pending.next().map(|flight| (flight.auction, flight.stake))),
+                Message::Refused(_) => released.extend(pending.next().map(|bid| (bid.auction, bid.stake))),
                 Message::Settle { auction, stake, .. } => released.push((auction, stake)),
                 Message::Bid { .. } | Message::Ended { .. } | Message::IdsAhead { .. } => {}
             }
         }
-        touch(accepted.iter().map(|&(stakes, flight, _)| stakes.rows[flight.stake].first_and_last_bytes()));
+        touch(accepted.iter().map(|&(stakes, bid, _)| stakes.rows[bid.stake].first_and_last_bytes()));
         let raises = accepted.iter().filter(|(_, _, is_raise)| *is_raise);
-        warm_receipts(raises.map(|&(stakes, flight, _)| (stakes, flight.stake, flight.request)));
+        warm_receipts(raises.map(|&(stakes, bid, _)| (stakes, bid.stake, bid.request)));
         self.warm_wallets(&self.wallets_of(&released));
     }
 

@@ -1,6 +1,6 @@
 //! Engines wired together as a node wires them, with their journals, and with messages delivered only on request.
 
-use outcry_engine::{Bidding, Decided, Engine, Fact, Restoring, SNAPSHOT_FORMAT};
+use outcry_engine::{Engine, Fact, FirstStep, Restoring, SNAPSHOT_FORMAT, Verdict};
 pub use outcry_model::OwnedBid;
 use outcry_types::*;
 
@@ -14,7 +14,7 @@ pub struct Shards {
     pub events: Vec<AuctionEvent>,
     /// By ticket.
     offers: Vec<(OwnedBid, Option<Outcome>)>,
-    waiting: Vec<usize>,
+    waiting: Vec<(usize, Admission)>,
     numbers: u64,
 }
 
@@ -110,7 +110,7 @@ impl Shards {
     /// Takes the bid's first step only, and returns its ticket.
     pub fn offer(&mut self, offer: OwnedBid) -> usize {
         self.offers.push((offer, None));
-        self.present(self.offers.len() - 1);
+        self.present(self.offers.len() - 1, Admission::Open);
         self.offers.len() - 1
     }
 
@@ -137,6 +137,10 @@ impl Shards {
     pub fn step(&mut self) -> bool {
         let (count, mut busy) = (self.engines.len(), false);
         for from in 0..count {
+            for round in self.engines[from].take_due_rounds() {
+                self.engines[from].close(round);
+                busy = true;
+            }
             busy |= self.engines[from].work();
             (0..count).for_each(|to| busy |= self.deliver(from, to));
         }
@@ -198,26 +202,27 @@ impl Shards {
         self.events.append(&mut self.engines[shard].events);
     }
 
-    fn present(&mut self, ticket: usize) {
+    fn present(&mut self, ticket: usize, admission: Admission) {
         let offer = self.offers[ticket].0.clone();
-        match self.home(Slot::of(&offer.user)).bid(offer.request(), ticket as u64, true) {
-            Bidding::Sent => {}
-            Bidding::Answered(outcome) => self.offers[ticket].1 = Some(outcome),
-            Bidding::Behind(_) => self.waiting.push(ticket),
-            Bidding::Unfunded(question) => {
-                self.offers[ticket].1 = Some(Err(self.home(offer.auction.slot()).opinion(question)));
+        match self.home(Slot::of(&offer.user)).bid(offer.request(), admission, ticket as u64, true) {
+            FirstStep::Sent => {}
+            FirstStep::Answered(outcome) => self.offers[ticket].1 = Some(outcome),
+            FirstStep::Waits(_, admission) => self.waiting.push((ticket, admission)),
+            FirstStep::Repeats(_) => self.waiting.push((ticket, admission)),
+            FirstStep::Declined(question) => {
+                self.offers[ticket].1 = Some(Err(self.home(offer.auction.slot()).first_refusal(question)));
             }
         }
     }
 
     fn take_verdicts(&mut self, shard: usize) {
-        for Decided { ticket, outcome, .. } in std::mem::take(&mut self.engines[shard].decided) {
+        for Verdict { ticket, outcome, .. } in std::mem::take(&mut self.engines[shard].verdicts) {
             match (ticket, outcome) {
-                (Some(ticket), None) => self.present(ticket as usize),
+                (Some(ticket), None) => self.present(ticket as usize, Admission::RAISE),
                 (Some(ticket), outcome) => self.offers[ticket as usize].1 = outcome,
                 (None, _) => {}
             }
         }
-        std::mem::take(&mut self.waiting).into_iter().for_each(|ticket| self.present(ticket));
+        std::mem::take(&mut self.waiting).into_iter().for_each(|(ticket, admission)| self.present(ticket, admission));
     }
 }

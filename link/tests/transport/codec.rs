@@ -19,7 +19,10 @@ fn bids() -> Frame {
             offer: outcry_types::Offer { round: Some(2), ..amount.into() },
         });
     }
-    Frame::ToShard { shard: 3, message: ToShard::Bids { epoch: 1, request: 2, bids: Arc::new(bids) } }
+    Frame::ToShard {
+        shard: 3,
+        message: ToShard::Bids { epoch: 1, request: 2, admission: Default::default(), bids: Arc::new(bids) },
+    }
 }
 
 #[test]

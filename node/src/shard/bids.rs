@@ -1,52 +1,40 @@
 //! The bids that routers are waiting on: offering them to the engine, in order, and routing their verdicts back.
 
-use std::{
-    collections::{BTreeMap, VecDeque, hash_map::Entry},
-    sync::Arc,
-};
+use std::{collections::VecDeque, sync::Arc};
 
-use outcry_engine::{Bidder, Bidding, Decided, WARM_ITEMS};
-use outcry_link::{Bids, Connection, Peer, Verdict};
-use outcry_types::{Accepted, BidRequest, ForwardedBid, Refusal, ShardId, limits};
+use foldhash::HashMap;
+use outcry_engine::{Bidder, FirstStep, WARM_ITEMS};
+use outcry_link::{Bids, Connection, Declined, Verdict};
+use outcry_types::{Accepted, Admission, BidRequest, Refusal, ShardId, limits};
 use slab::Slab;
-use tokio::time::Instant;
 
-use super::{
-    Shard,
-    outputs::{Output, Outputs},
-    peers::RESEND,
-};
+use super::{Shard, outputs::Outputs};
 
 /// Routers keep well below this. It bounds the shard's memory if there are very many of them.
 const MOST_OPEN_BIDS: usize = 1 << 20;
-/// Lists of questions that may await one shard's opinion. A dead shard must not fill the whole allowance.
-const MOST_INQUIRIES: usize = 4096;
+/// How many of one bidder's waiting bids one step offers again.
+const OFFERED_AT_ONCE: usize = limits::BATCH_ITEMS;
 
 #[derive(Default)]
 pub struct OpenBids {
     requests: Slab<Request>,
+    /// How many requests have been taken.
+    arrivals: u64,
     unanswered: usize,
-    /// The bids that wait for an earlier one of the same bidder.
-    queues: foldhash::HashMap<Bidder, VecDeque<Ticket>>,
-    /// Unfunded bids that have not been asked about yet, by the auction's shard.
-    unasked: BTreeMap<ShardId, Inquiry>,
-    /// Those that have, by number, with the shard that was asked.
-    asked: BTreeMap<u64, (ShardId, Inquiry)>,
-    inquiries: u64,
-    ask_again_at: Option<Instant>,
+    /// The bids that wait for the verdicts of their bidder's earlier ones.
+    waiting: HashMap<Bidder, Vec<(Ticket, Admission)>>,
+    /// The bidders whose waiting bids are to be offered again, before any new bid.
+    ready: VecDeque<Bidder>,
+    /// For a pending bid, its repeats.
+    repeats: HashMap<Ticket, Vec<Ticket>>,
 }
 
 struct Request {
     connection: Connection,
     number: u64,
+    arrival: u64,
     bids: Arc<Bids>,
     unanswered: usize,
-}
-
-#[derive(Default)]
-struct Inquiry {
-    questions: Vec<ForwardedBid>,
-    tickets: Vec<Ticket>,
 }
 
 /// A request's place in the slab, over the bid's index in it.
@@ -61,28 +49,38 @@ impl OpenBids {
         self.unanswered == 0
     }
 
-    pub fn next_question(&self) -> Option<Instant> {
-        self.ask_again_at
+    pub fn arrivals(&self) -> u64 {
+        self.arrivals
+    }
+
+    pub fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
     }
 
     #[inline]
-    fn answer(&mut self, ticket: Ticket, outcome: Result<Accepted, Refusal>, outputs: &mut Outputs) {
-        let (place, index) = ((ticket >> 32) as usize, ticket as u32);
-        let request = &mut self.requests[place];
-        if tracing::enabled!(tracing::Level::DEBUG) {
-            log(request.bids.get(index as usize), outcome);
-        }
-        outputs.verdict(&request.connection, Verdict { request: request.number, index, outcome });
+    fn answer(&mut self, ticket: Ticket, outcome: Result<Accepted, Refusal>, is_stored: bool, outputs: &mut Outputs) {
+        self.close(ticket, |Request { connection, number, bids, .. }, index| {
+            if tracing::enabled!(tracing::Level::DEBUG) {
+                log(bids.get(index as usize), outcome);
+            }
+            outputs.verdict(connection, Verdict { request: *number, index, outcome, is_stored });
+        });
+    }
+
+    #[inline(always)]
+    fn close(&mut self, ticket: Ticket, tell: impl FnOnce(&Request, u32)) {
+        let request = &mut self.requests[(ticket >> 32) as usize];
+        tell(request, ticket as u32);
         self.unanswered -= 1;
         request.unanswered -= 1;
         if request.unanswered == 0 {
-            self.requests.remove(place);
+            self.requests.remove((ticket >> 32) as usize);
         }
     }
 }
 
 impl Shard {
-    pub(super) fn take_bids(&mut self, connection: Connection, number: u64, bids: Arc<Bids>) {
+    pub(super) fn take_bids(&mut self, connection: Connection, number: u64, bids: Arc<Bids>, admission: Admission) {
         let mut items = Vec::with_capacity(bids.len());
         items.extend(bids.iter());
         if items.len() != bids.len() || !(1..=limits::BATCH_ITEMS).contains(&items.len()) {
@@ -90,8 +88,9 @@ impl Shard {
             return connection.close();
         }
         self.bids.unanswered += items.len();
-        let place =
-            self.bids.requests.insert(Request { connection, number, bids: bids.clone(), unanswered: items.len() });
+        self.bids.arrivals += 1;
+        let (arrival, unanswered) = (self.bids.arrivals, items.len());
+        let place = self.bids.requests.insert(Request { connection, number, arrival, bids: bids.clone(), unanswered });
         let mut tickets = (place as u64) << 32..;
         let mut credit = (ShardId::MAX, false);
         for some in items.chunks(WARM_ITEMS) {
@@ -101,107 +100,75 @@ impl Shard {
                 if credit.0 != peer {
                     credit = (peer, self.has_credit(peer));
                 }
-                if let Some(bidder) = self.offer(bid, ticket, credit.1) {
-                    self.bids.queues.entry(bidder).or_default().push_back(ticket);
+                self.offer(bid, admission, ticket, credit.1);
+            }
+        }
+    }
+
+    /// Answers the bids on which `peer` has just decided. An acceptance that came from another shard is durable
+    /// already, so it need not wait for this shard's commit.
+    pub(super) fn take_verdicts(&mut self, peer: ShardId) {
+        let (mut verdicts, mut at_once) = (std::mem::take(&mut self.engine.verdicts), Outputs::default());
+        self.markers.count_verdicts(peer, verdicts.len());
+        let bids = &mut self.bids;
+        for outcry_engine::Verdict { ticket, bidder, outcome } in verdicts.drain(..) {
+            if let Some(ticket) = ticket {
+                let repeats = if bids.repeats.is_empty() { None } else { bids.repeats.remove(&ticket) };
+                let repeats = repeats.into_iter().flatten();
+                if let Some(outcome) = outcome {
+                    let outputs = if peer != self.id && outcome.is_ok() { &mut at_once } else { &mut self.held };
+                    bids.answer(ticket, outcome, true, outputs);
+                    let repeated = outcome.map(|first| Accepted { duplicate: true, ..first });
+                    repeats.for_each(|repeat| bids.answer(repeat, repeated, false, outputs));
+                } else {
+                    let again = repeats.chain([ticket]).map(|ticket| (ticket, Admission::RAISE));
+                    bids.waiting.entry(bidder).or_default().extend(again);
                 }
             }
-        }
-        self.ask();
-    }
-
-    /// Answers the bids that the engine has decided, and offers those that waited behind them. An acceptance that
-    /// came from another shard is `durable` already, so it need not wait for this shard's commit.
-    pub(super) fn take_verdicts(&mut self, durable: bool) {
-        let (mut decided, mut at_once) = (std::mem::take(&mut self.engine.decided), Outputs::default());
-        for Decided { ticket, bidder, outcome } in decided.drain(..) {
-            match (ticket, outcome) {
-                (Some(ticket), Some(outcome)) => {
-                    self.bids.answer(
-                        ticket,
-                        outcome,
-                        if durable && outcome.is_ok() { &mut at_once } else { &mut self.held },
-                    );
-                }
-                (Some(ticket), None) => self.bids.queues.entry(bidder).or_default().push_front(ticket),
-                (None, _) => {}
-            }
-            if !self.bids.queues.is_empty() {
-                self.offer_queued(bidder);
+            if !bids.waiting.is_empty() && bids.ready.back() != Some(&bidder) && bids.waiting.contains_key(&bidder) {
+                bids.ready.push_back(bidder);
             }
         }
-        self.engine.decided = decided;
-        at_once.release(&self.context, self.id);
-        self.ask();
+        self.engine.verdicts = verdicts;
+        self.release(at_once);
     }
 
-    pub(super) fn take_opinions(&mut self, (epoch, number): (u64, u64), refusals: Vec<Refusal>) {
-        let is_ours = |(_, inquiry): &(_, Inquiry)| epoch == self.epoch && inquiry.tickets.len() == refusals.len();
-        if self.bids.asked.get(&number).is_some_and(is_ours)
-            && let Some((_, inquiry)) = self.bids.asked.remove(&number)
-        {
-            for (ticket, refusal) in inquiry.tickets.into_iter().zip(refusals) {
-                self.bids.answer(ticket, Err(refusal), &mut self.held);
-            }
+    /// Offers the waiting bids of the next bidder who is ready, so that they leave together. False if there is none.
+    pub(super) fn offer_waiting_bids(&mut self) -> bool {
+        let Some(bidder) = self.bids.ready.pop_front() else { return false };
+        let mut waiting = self.bids.waiting.remove(&bidder).unwrap_or_default();
+        waiting.sort_by_key(|&(ticket, _)| (self.bids.requests[(ticket >> 32) as usize].arrival, ticket));
+        let rest = waiting.split_off(waiting.len().min(OFFERED_AT_ONCE));
+        for (ticket, admission) in waiting {
+            let Request { bids, arrival, .. } = &self.bids.requests[(ticket >> 32) as usize];
+            let (bids, arrival) = (bids.clone(), *arrival);
+            let bid = bids.get(ticket as u32 as usize).expect("a checked batch");
+            self.offer(bid, admission, ticket, true);
+            let peer = self.shard_of(bid);
+            self.markers.wait_also_for(peer, arrival, self.engine.pending_bids(peer));
         }
-    }
-
-    /// Questions and opinions may be lost, so those that are open are repeated now and then.
-    pub(super) fn ask_again(&mut self, now: Instant) {
-        if self.bids.ask_again_at.is_some_and(|time| time <= now) {
-            self.bids.ask_again_at = (!self.bids.asked.is_empty()).then(|| now + RESEND);
-            for (&number, (peer, inquiry)) in
-                self.bids.asked.iter().take(if self.held.is_full() { 0 } else { usize::MAX })
-            {
-                self.held.push(Output::Peer(*peer, inquiry.frame(self.epoch, number)));
+        if !rest.is_empty() {
+            // If some wait again, a verdict is to come, and makes the bidder ready.
+            if !self.bids.waiting.contains_key(&bidder) {
+                self.bids.ready.push_front(bidder);
             }
+            self.bids.waiting.entry(bidder).or_default().extend(rest);
         }
+        true
     }
 
-    /// Returns the bidder if the bid must wait behind another of theirs.
     #[inline(always)]
-    fn offer(&mut self, bid: BidRequest<'_>, ticket: Ticket, credit: bool) -> Option<Bidder> {
-        match self.engine.bid(bid, ticket, credit) {
-            Bidding::Sent => {}
-            Bidding::Behind(bidder) => return Some(bidder),
-            Bidding::Answered(outcome) => self.bids.answer(ticket, outcome, &mut self.held),
-            Bidding::Unfunded(question) => {
-                let inquiry = self.bids.unasked.entry(self.shard_of(bid)).or_default();
-                inquiry.questions.push(question);
-                inquiry.tickets.push(ticket);
+    fn offer(&mut self, bid: BidRequest<'_>, admission: Admission, ticket: Ticket, credit: bool) {
+        match self.engine.bid(bid, admission, ticket, credit) {
+            FirstStep::Sent => {}
+            FirstStep::Answered(outcome) => self.bids.answer(ticket, outcome, false, &mut self.held),
+            FirstStep::Repeats(first) => self.bids.repeats.entry(first).or_default().push(ticket),
+            FirstStep::Waits(bidder, admission) => {
+                self.bids.waiting.entry(bidder).or_default().push((ticket, admission))
             }
-        }
-        None
-    }
-
-    fn offer_queued(&mut self, bidder: Bidder) {
-        let Entry::Occupied(entry) = self.bids.queues.entry(bidder) else { return };
-        let mut queue = entry.remove();
-        while let Some(&ticket) = queue.front() {
-            let bids = self.bids.requests[(ticket >> 32) as usize].bids.clone();
-            if self.offer(bids.get(ticket as u32 as usize).expect("a checked batch"), ticket, true).is_some() {
-                self.bids.queues.insert(bidder, queue);
-                return;
-            }
-            queue.pop_front();
-        }
-    }
-
-    fn ask(&mut self) {
-        while let Some((peer, inquiry)) = self.bids.unasked.pop_first() {
-            let asked = &self.bids.asked;
-            if asked.len() >= MOST_INQUIRIES
-                && asked.values().filter(|(other, _)| *other == peer).count() >= MOST_INQUIRIES
-            {
-                inquiry
-                    .tickets
-                    .into_iter()
-                    .for_each(|ticket| self.bids.answer(ticket, Err(Refusal::Unavailable), &mut self.held));
-                continue;
-            }
-            self.bids.inquiries += 1;
-            self.held.push(Output::Peer(peer, inquiry.frame(self.epoch, self.bids.inquiries)));
-            self.bids.asked.insert(self.bids.inquiries, (peer, inquiry));
-            self.bids.ask_again_at.get_or_insert_with(|| Instant::now() + RESEND);
+            FirstStep::Declined(bid) => self.bids.close(ticket, |request, index| {
+                self.held.declined(&request.connection, Declined { request: request.number, index, bid });
+            }),
         }
     }
 
@@ -211,15 +178,9 @@ impl Shard {
     }
 }
 
-impl Inquiry {
-    fn frame(&self, epoch: u64, number: u64) -> Peer {
-        Peer::Questions { id: (epoch, number), questions: self.questions.clone() }
-    }
-}
-
 #[cold]
 fn log(bid: Option<BidRequest<'_>>, outcome: Result<Accepted, Refusal>) {
     let Some(BidRequest { auction, user, offer, .. }) = bid else { return };
-    let round = outcome.ok().map(|accepted| accepted.round);
-    tracing::debug!(auctionId = %auction, roundNumber = round, userId = user, amount = offer.amount.get(), ?outcome, "bid");
+    let (round, amount) = (outcome.ok().map(|accepted| accepted.round), offer.amount.get());
+    tracing::debug!(auctionId = %auction, roundNumber = round, userId = user, amount, ?outcome, "bid");
 }

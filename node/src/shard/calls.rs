@@ -18,9 +18,8 @@ use crate::history::Reader;
 /// Calls that may wait for a sequence number, or be reading history.
 const MOST_WAITING: usize = 16_384;
 const MOST_READING: usize = 4096;
-/// How long a call waits for a sequence number, and how often it looks if nothing wakes the shard.
+/// How long a call waits for a sequence number.
 const NUMBER_PATIENCE: Duration = Duration::from_secs(3);
-const NUMBER_RETRY: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Calls {
@@ -50,10 +49,6 @@ impl Calls {
 
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty() && Arc::strong_count(&self.reading) == 1
-    }
-
-    pub fn next_retry(&self, now: Instant) -> Option<Instant> {
-        self.waiting.front().map(|_| now + NUMBER_RETRY)
     }
 }
 
@@ -159,6 +154,10 @@ impl Shard {
             }
             Query::GetCollection(query) => query.answer(engine.collection(query.collection)?.clone()),
             Query::GetAuction(query) => query.answer(engine.auction(query.auction)?.into()),
+            Query::IsOver(query) => query.answer(engine.is_over(query.auction)?),
+            Query::RankRefusals(query) => {
+                query.answer(query.bids.iter().map(|&bid| engine.first_refusal(bid)).collect())
+            }
             Query::ListPlaces(query) => {
                 query.answer(engine.leaderboard(query.auction, query.after, query.offset, page(query.limit))?)
             }
@@ -182,6 +181,10 @@ impl Shard {
                 query.answer(number)
             }
 
+            Query::Detach(query) => {
+                self.closes.forget_router(&call.connection);
+                query.answer(())
+            }
             Query::GetTotals(query) => query.answer(engine.totals()),
             Query::ListCollections(query) => {
                 query.answer(engine.collections(query.after).take(page(query.limit)).cloned().collect())

@@ -10,34 +10,37 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Halt, Shard,
+    outages::STALL,
     outputs::{Output, Outputs},
 };
-use crate::{
-    context::{READ_LEASE, measured},
-    snapshot,
-};
+use crate::{context::READ_LEASE, measured::measured, snapshot};
 
 /// A snapshot is put off while a deadline is this near, until it is this many times overdue.
 const NO_SNAPSHOT_WITHIN_MS: Millis = 10_000;
 const OVERDUE_FACTOR: u64 = 8;
 
-/// A few facts for which only an acknowledgement waits, such as applied verdicts, wait this long to share a commit.
+/// A commit costs the CPU of about a hundred bids, so a batch smaller than this may wait for more.
+const WORTH_A_COMMIT_BYTES: usize = 32 << 10;
+/// It waits this long if nothing but an acknowledgement needs it, as with applied verdicts.
 const LINGER: Duration = Duration::from_millis(2);
-const LINGERING_BYTES: usize = 16 << 10;
+/// After a batch of this size, a dozen bids or so, more are sure to follow, and the next starts this much later.
+const STREAM_BYTES: usize = 1 << 10;
+const SPACING: Duration = Duration::from_millis(1);
 
 pub struct Journal {
     /// Past the batch in flight, if there is one.
     tip: Tip,
-    flight: Option<Flight>,
-    /// When the unsealed facts are committed even if nothing needs them to be.
-    linger_until: Option<Instant>,
+    call: Option<Commit>,
+    /// Until when the unsealed facts wait for more.
+    held_until: Option<Instant>,
+    spaced_until: Option<Instant>,
     /// When the last call began that showed this node to be the owner.
     confirmed: Option<Instant>,
     /// Cancelled once the snapshot that is being written, if any, is done.
     snapshot: Option<CancellationToken>,
 }
 
-struct Flight {
+struct Commit {
     call: BoxFuture<'static, Result<(), Halt>>,
     started: Instant,
     outputs: Outputs,
@@ -47,15 +50,15 @@ struct Flight {
 
 impl Journal {
     pub fn new(tip: Tip) -> Self {
-        Self { tip, flight: None, linger_until: None, confirmed: None, snapshot: None }
+        Self { tip, call: None, held_until: None, spaced_until: None, confirmed: None, snapshot: None }
     }
 
     pub fn is_idle(&self) -> bool {
-        self.flight.is_none()
+        self.call.is_none()
     }
 
     pub fn next_commit(&self) -> Option<Instant> {
-        self.linger_until
+        self.held_until
     }
 
     /// The position after the last sealed batch.
@@ -65,8 +68,8 @@ impl Journal {
 
     /// Waits for the call in flight; for ever if there is none.
     pub async fn finished(&mut self) -> Result<(), Halt> {
-        match &mut self.flight {
-            Some(flight) => (&mut flight.call).await,
+        match &mut self.call {
+            Some(commit) => (&mut commit.call).await,
             None => std::future::pending().await,
         }
     }
@@ -78,46 +81,49 @@ impl Shard {
         if !self.journal.is_idle() {
             return;
         }
-        let moved: Vec<_> =
-            self.engine.take_moved_deadlines().into_iter().map(|id| (id, self.engine.deadline(id))).collect();
-        if !moved.is_empty() {
-            self.held.push(Output::Deadlines(moved));
-        }
-        if self.may_linger() && now < *self.journal.linger_until.get_or_insert(now + LINGER) {
+        self.journal.held_until = self.earliest_commit(now).filter(|&time| now < time);
+        if self.journal.held_until.is_some() {
             return;
         }
-        self.journal.linger_until = None;
         self.hold_acknowledgements();
         let is_owner =
             self.context.config.exclusive || self.journal.confirmed.is_some_and(|time| now < time + READ_LEASE);
         if self.engine.unsealed_bytes() > 0 {
             self.append(now);
         } else if is_owner {
-            mem::take(&mut self.held).release(&self.context, self.id);
+            let outputs = mem::take(&mut self.held);
+            self.release(outputs);
         } else if !self.held.is_empty() {
             self.confirm(now);
         }
     }
 
     pub(super) fn committed(&mut self, result: Result<(), Halt>) -> Result<(), Halt> {
-        let Flight { started, outputs, bytes, .. } = self.journal.flight.take().expect("a call in flight");
+        let Commit { started, outputs, bytes, .. } = self.journal.call.take().expect("a call in flight");
         result?;
         self.journal.confirmed = Some(started);
+        if started.elapsed() > STALL {
+            self.outage(started, Instant::now());
+        }
         if bytes > 0 {
             self.send_sealed_parcels();
             self.progress.durable.send_replace(self.journal.end());
             self.context.committed_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
             self.gauges.committed(started.elapsed(), bytes);
         }
-        outputs.release(&self.context, self.id);
+        self.release(outputs);
         Ok(())
     }
 
-    fn may_linger(&self) -> bool {
-        (1..LINGERING_BYTES).contains(&self.engine.unsealed_bytes())
-            && self.held.is_empty()
-            && !self.has_unsealed_messages()
-            && self.leaving_since.is_none()
+    /// When the next commit should start, if not at once.
+    fn earliest_commit(&self, now: Instant) -> Option<Instant> {
+        if !(1..WORTH_A_COMMIT_BYTES).contains(&self.engine.unsealed_bytes()) || self.leaving_since.is_some() {
+            None
+        } else if self.held.is_empty() && !self.has_unsealed_messages() {
+            Some(self.journal.held_until.unwrap_or(now + LINGER))
+        } else {
+            self.journal.spaced_until
+        }
     }
 
     fn append(&mut self, now: Instant) {
@@ -126,14 +132,15 @@ impl Shard {
         self.peers.sealed(&self.engine);
         self.hold_snapshot_if_due();
         let bytes = batch.len();
+        self.journal.spaced_until = (bytes >= STREAM_BYTES).then(|| now + SPACING);
         let call = async move {
             measured("append", store.append(shard, position, batch)).await.map_err(|error| match error {
                 AppendError::Taken => Halt::Fenced,
                 AppendError::Unknown(cause) => StoreError::Unavailable(cause).into(),
             })
         };
-        self.journal.flight =
-            Some(Flight { call: call.boxed(), started: now, outputs: mem::take(&mut self.held), bytes });
+        self.journal.call =
+            Some(Commit { call: call.boxed(), started: now, outputs: mem::take(&mut self.held), bytes });
     }
 
     /// With nothing to append, the journal's end shows whether this node is still the owner.
@@ -143,12 +150,13 @@ impl Shard {
             let later = measured("confirm", store.read(shard, position)).await?;
             if later.is_empty() { Ok(()) } else { Err(Halt::Fenced) }
         };
-        self.journal.flight =
-            Some(Flight { call: call.boxed(), started: now, outputs: mem::take(&mut self.held), bytes: 0 });
+        self.journal.call =
+            Some(Commit { call: call.boxed(), started: now, outputs: mem::take(&mut self.held), bytes: 0 });
     }
 
     fn hold_snapshot_if_due(&mut self) {
-        let is_near = self.engine.next_deadline().is_some_and(|time| time < self.engine.now() + NO_SNAPSHOT_WITHIN_MS);
+        let is_soon = |time| time < self.engine.now() + NO_SNAPSHOT_WITHIN_MS;
+        let is_near = self.closes.is_waiting() || self.engine.next_round_end().is_some_and(is_soon);
         let least_facts = self.context.config.snapshot_facts * if is_near { OVERDUE_FACTOR } else { 1 };
         if self.journal.snapshot.as_ref().is_none_or(CancellationToken::is_cancelled)
             && self.engine.is_snapshot_due(least_facts)

@@ -102,7 +102,8 @@ impl Shard {
         let events = std::mem::take(&mut self.engine.events);
         for AuctionEvent { auction, time, event, .. } in &events {
             if let (Event::RoundClosed(result), Ok(rounds)) = (event, self.engine.closed_rounds(*auction)) {
-                self.gauges.closed(Duration::from_millis(time - rounds[result.round as usize - 1].ended_at));
+                self.gauges
+                    .closed(Duration::from_millis(time.saturating_sub(rounds[result.round as usize - 1].ended_at)));
             }
         }
         self.send_each(&events, |router, event| router.auctions.contains(&event.auction), ToRouter::Events);

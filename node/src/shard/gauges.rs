@@ -24,8 +24,7 @@ pub struct Gauges {
     commit_duration: Histogram,
     commit_size: Histogram,
     close_lateness: Histogram,
-    /// `None` while nothing is changing, so that an idle shard sleeps.
-    next_report: Option<Instant>,
+    next_report: Instant,
 }
 
 impl Gauges {
@@ -35,7 +34,7 @@ impl Gauges {
             commit_duration: histogram!("outcry_commit_duration_seconds"),
             commit_size: histogram!("outcry_commit_size_bytes"),
             close_lateness: histogram!("outcry_round_close_lateness_seconds"),
-            next_report: Some(Instant::now()),
+            next_report: Instant::now(),
         }
     }
 
@@ -47,10 +46,6 @@ impl Gauges {
     pub fn closed(&self, lateness: Duration) {
         self.close_lateness.record(lateness);
     }
-
-    pub fn next_report(&self) -> Option<Instant> {
-        self.next_report
-    }
 }
 
 impl Drop for Gauges {
@@ -61,16 +56,13 @@ impl Drop for Gauges {
 
 impl Shard {
     pub(super) fn report(&mut self, now: Instant) {
-        if !self.journal.is_idle() {
-            self.gauges.next_report.get_or_insert(now + REPORT_EVERY);
-        }
-        if self.gauges.next_report.is_none_or(|time| time > now) {
+        if now < self.gauges.next_report {
             return;
         }
         let (engine, queued) = (self.engine.gauges(), self.mailbox.queue.len() as u64);
         let counts = [1, queued, engine.backlog, engine.settlements_owed].map(|count| count as f64);
         let values = counts.into_iter().chain([engine.money_locked as f64, engine.active_bids as f64]);
         self.gauges.levels.iter().zip(values).for_each(|(level, value)| level.set(value));
-        self.gauges.next_report = (queued + engine.backlog > 0 || !self.journal.is_idle()).then(|| now + REPORT_EVERY);
+        self.gauges.next_report = now + REPORT_EVERY;
     }
 }

@@ -2,9 +2,12 @@
 
 mod bids;
 mod calls;
+mod closing;
 mod commit;
 mod feed;
 mod gauges;
+mod markers;
+mod outages;
 mod outputs;
 mod peers;
 
@@ -33,8 +36,6 @@ const TURN_BYTES: usize = 48 * 1024;
 /// How long a leaving shard waits for the verdicts of its bids. It stays at least the shorter time, since the node's
 /// other shards may need its verdicts in turn.
 const DRAIN: std::ops::Range<Duration> = Duration::from_millis(50)..Duration::from_secs(4);
-/// The wall clock can jump, so a sleep until a deadline is cut into pieces.
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 /// Why a shard stopped without being asked to. What it held in memory is void.
 #[derive(Debug, thiserror::Error)]
@@ -84,6 +85,9 @@ struct Shard {
     bids: bids::OpenBids,
     calls: calls::Calls,
     peers: peers::Peers,
+    closes: closing::Closes,
+    markers: markers::Markers,
+    outages: outages::Outages,
     feed: feed::Feed,
     gauges: gauges::Gauges,
     progress: Arc<Progress>,
@@ -102,6 +106,9 @@ impl Shard {
             bids: bids::OpenBids::default(),
             calls: calls::Calls::default(),
             peers: peers::Peers::new(&engine, id),
+            closes: closing::Closes::new(engine.shards()),
+            markers: markers::Markers::new(engine.shards()),
+            outages: outages::Outages::new(engine.shards(), context.clock.now()),
             feed: feed::Feed::new(),
             gauges: gauges::Gauges::new(id),
             leaving_since: None,
@@ -116,9 +123,14 @@ impl Shard {
     async fn serve(&mut self, leave: CancellationToken) -> Result<(), Halt> {
         let mailbox = self.mailbox.clone();
         let (mut alarm, mut asked_to_leave) = (Box::pin(sleep_until(Instant::now())), Box::pin(leave.cancelled()));
+        self.resume();
         loop {
+            self.check_time(Instant::now());
             let more = self.turn()?;
             let now = Instant::now();
+            self.watch_deadlines(now);
+            self.return_markers();
+            self.announce();
             self.publish(now);
             self.resend(now);
             self.commit(now);
@@ -128,8 +140,8 @@ impl Shard {
             }
             let wake_at = self.next_alarm(now);
             // An alarm that is set too early only costs a turn, and that is cheaper than moving it every time.
-            if let Some(time) = wake_at.filter(|&time| alarm.is_elapsed() || time < alarm.deadline()) {
-                alarm.as_mut().reset(time);
+            if alarm.is_elapsed() || wake_at < alarm.deadline() {
+                alarm.as_mut().reset(wake_at);
             }
             let has_room = self.has_room();
             tokio::select! {
@@ -138,13 +150,13 @@ impl Shard {
                 result = self.journal.finished() => self.committed(result)?,
                 () = tokio::task::yield_now(), if more && has_room => {}
                 () = mailbox.wake.notified(), if has_room && !more => {}
-                () = &mut alarm, if wake_at.is_some() => {}
+                () = &mut alarm => {}
             }
         }
     }
 
     /// Applies some work; true if there may be more. The shard's own messages come first, so that they share a commit
-    /// with their cause. Then frames and due work take turns, so that neither starves the other.
+    /// with their cause, and then bids that have waited. Then frames and due work take turns, so that neither starves the other.
     fn turn(&mut self) -> Result<bool, Halt> {
         let (start, mut work_is_due) = (self.engine.unsealed_bytes(), true);
         for step in 0..TURN_STEPS {
@@ -153,7 +165,9 @@ impl Shard {
             }
             self.engine.set_time(self.context.clock.now());
             if self.engine.receive_own() {
-                self.take_verdicts(false);
+                self.take_verdicts(self.id);
+                work_is_due = true;
+            } else if self.offer_waiting_bids() || self.close_next() {
                 work_is_due = true;
             } else if work_is_due && (step % 2 == 0 || self.mailbox.queue.is_empty()) {
                 work_is_due = self.engine.work() || self.resume_call();
@@ -175,14 +189,29 @@ impl Shard {
         };
         let is_welcome = |epoch| epoch == self.epoch && self.leaving_since.is_none();
         match message {
-            ToShard::Attach if self.leaving_since.is_none() => self.attach(connection),
+            ToShard::Attach { router } if self.leaving_since.is_none() => {
+                self.await_router(router, &connection);
+                self.attach(connection);
+            }
             ToShard::Bids { epoch, .. } | ToShard::Call { epoch, .. } if is_welcome(epoch) && self.is_overloaded() => {
                 mail::refuse(&connection, self.id, &message);
             }
-            ToShard::Bids { epoch, request, bids } if is_welcome(epoch) => self.take_bids(connection, request, bids),
+            ToShard::Bids { epoch, request, bids, admission } if is_welcome(epoch) => {
+                self.take_bids(connection, request, bids, admission)
+            }
             ToShard::Call { epoch, request, query } if is_welcome(epoch) => self.take_call(connection, request, query),
             ToShard::Unsubscribe { epoch, topic } if is_welcome(epoch) => self.unsubscribe(&connection, &topic),
-            message => mail::turn_away(&connection, self.id, &message),
+            ToShard::Marker { epoch, marker } if is_welcome(epoch) => {
+                if let Some(router) = self.closes.router_of(&connection) {
+                    self.take_marker(marker, Some(router));
+                }
+            }
+            ToShard::Attach { .. }
+            | ToShard::Bids { .. }
+            | ToShard::Call { .. }
+            | ToShard::Unsubscribe { .. }
+            | ToShard::Marker { .. }
+            | ToShard::MarkerSeen => mail::turn_away(&connection, self.id, &message),
         }
         Ok(())
     }
@@ -201,13 +230,18 @@ impl Shard {
         self.leaving_since.is_some_and(|since| now >= since + DRAIN.end || (now >= since + DRAIN.start && is_drained()))
     }
 
-    fn next_alarm(&self, now: Instant) -> Option<Instant> {
-        let in_ms = self.engine.next_work_time().map(|time| time.saturating_sub(self.engine.now()));
-        let work = in_ms.filter(|_| self.has_room()).map(|ms| now + Duration::from_millis(ms).min(LONGEST_SLEEP));
-        let leaving = self.leaving_since.map(|_| now + DRAIN.start / 5);
-        let others =
-            [self.next_publication(), self.next_resend(), self.calls.next_retry(now), self.gauges.next_report()];
-        others.into_iter().chain([work, leaving, self.journal.next_commit()]).flatten().min()
+    fn next_alarm(&self, now: Instant) -> Instant {
+        let work = self.engine.next_work_time().filter(|_| self.has_room());
+        let due = work.into_iter().chain(self.engine.next_round_end()).min();
+        let times = [
+            due.map(|time| now + Duration::from_millis(time.saturating_sub(self.engine.now())).min(outages::PULSE)),
+            self.leaving_since.map(|_| now + DRAIN.start / 5),
+            self.closes.next_marker(),
+            self.journal.next_commit(),
+            self.next_publication(),
+            self.next_resend(),
+        ];
+        times.into_iter().flatten().fold(now + outages::PULSE, Instant::min)
     }
 
     /// Sends the message once everything applied so far is durable.

@@ -12,7 +12,7 @@ use super::{Halt, Shard, outputs::Output};
 /// Messages that may be on their way to one shard. It bounds what a resend costs, and the receiver's queue.
 const WINDOW_MESSAGES: u64 = 65_536;
 /// Unacknowledged messages are sent again after this long without progress.
-pub const RESEND: Duration = Duration::from_millis(500);
+const RESEND: Duration = Duration::from_millis(500);
 /// Bids that may await one shard's verdicts; and the lower bound once it has been silent this long.
 const CREDIT: usize = 262_144;
 const SILENT_CREDIT: usize = 1024;
@@ -64,20 +64,23 @@ impl Shard {
                 self.take_parcel(peer, &parcel);
             }
             Peer::Ack { applied, resend } => self.take_acknowledgement(peer, applied, resend)?,
-            Peer::Questions { id, questions } => {
-                let refusals = questions.into_iter().map(|claim| self.engine.opinion(claim)).collect();
-                self.held.push(Output::Peer(peer, Peer::Opinions { id, refusals }));
+            Peer::Marker(marker) => self.take_marker(marker, None),
+            Peer::MarkerBack { marker, router, outage } => {
+                self.take_outage(peer, outage);
+                if marker.epoch == self.epoch {
+                    self.closes.marker_returned(peer, marker.number, router);
+                }
             }
-            Peer::Opinions { id, refusals } => self.take_opinions(id, refusals),
+            Peer::Outage(outage) => self.take_outage(peer, outage),
         }
         Ok(())
     }
 
     /// Whether `peer` may be sent more bids. Only clients are held back, never a numbered message.
     pub(super) fn has_credit(&self, peer: ShardId) -> bool {
-        let in_flight = self.engine.in_flight(peer);
+        let pending = self.engine.pending_bids(peer);
         let is_silent = || self.peers.0[usize::from(peer)].waiting.is_some_and(|(since, _)| since.elapsed() > SILENCE);
-        in_flight < SILENT_CREDIT || (in_flight < CREDIT && !is_silent())
+        pending < SILENT_CREDIT || (pending < CREDIT && !is_silent())
     }
 
     pub(super) fn has_unsealed_messages(&self) -> bool {
@@ -112,11 +115,10 @@ impl Shard {
                 self.send_parcels(peer);
             }
         }
-        self.ask_again(now);
     }
 
     pub(super) fn next_resend(&self) -> Option<Instant> {
-        self.peers.0.iter().filter_map(|channel| Some(channel.waiting?.1)).chain(self.bids.next_question()).min()
+        self.peers.0.iter().filter_map(|channel| Some(channel.waiting?.1)).min()
     }
 
     fn take_parcel(&mut self, peer: ShardId, parcel: &Parcel) {
@@ -124,7 +126,7 @@ impl Shard {
         let (channel, received) = (&mut self.peers.0[usize::from(peer)], self.engine.received(peer));
         channel.acknowledgement_due = true;
         match arrival {
-            Ok(Arrival::Applied) => self.take_verdicts(true),
+            Ok(Arrival::Applied) => self.take_verdicts(peer),
             Ok(Arrival::Repeat) => {}
             // Every parcel after a lost one is early; asking once for the gap is enough.
             Ok(Arrival::Early) => channel.resend_wanted |= channel.resend_asked_at.replace(received) != Some(received),
@@ -149,6 +151,10 @@ impl Shard {
         let acknowledged = self.engine.outbox(peer).acknowledged();
         channel.sent = if resend { acknowledged } else { channel.sent.max(acknowledged) };
         channel.acknowledgement_due |= resend;
+        // A shard that has just started asks, and has heard of no outage yet.
+        if resend {
+            self.tell_outage(peer);
+        }
         self.send_parcels(peer);
         Ok(())
     }

@@ -1,9 +1,12 @@
-//! Gathers bids into one batch for each shard, and hands the verdicts back to whoever sent the bids.
+//! Sorts bids into one batch for each shard, and hands the verdicts back to whoever sent the bids.
 
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use outcry_link::Bids;
-use outcry_types::{Accepted, BidRequest, Refusal, ShardId, Slot, limits};
+use outcry_types::{Accepted, Admission, BidRequest, Refusal, ShardId, Slot, limits};
 
 use super::{Upstream, request::Work};
 use crate::mailbox::Mailbox;
@@ -30,6 +33,7 @@ pub struct Delivery {
 #[derive(Default)]
 pub(super) struct Batch {
     pub bids: Arc<Bids>,
+    pub admission: Admission,
     /// One for each bid.
     tickets: Vec<Ticket>,
     senders: Vec<Arc<Mailbox<Delivery>>>,
@@ -47,6 +51,7 @@ struct Verdict {
     index: u32,
     tag: u32,
     outcome: Outcome,
+    is_stored: bool,
 }
 
 impl<'a> Batcher<'a> {
@@ -93,7 +98,13 @@ impl<'a> Batcher<'a> {
         let unanswered = bids.len();
         self.upstream.bids_in_flight.fetch_add(unanswered, Relaxed);
         self.upstream.meters.bids_in_flight.increment(unanswered as f64);
-        let batch = Batch { bids: Arc::new(bids), tickets, senders: vec![self.sender.clone()], unanswered };
+        let batch = Batch {
+            bids: Arc::new(bids),
+            admission: Admission::Open,
+            tickets,
+            senders: vec![self.sender.clone()],
+            unanswered,
+        };
         self.upstream.submit(shard, Work::Bids(batch));
     }
 }
@@ -109,6 +120,12 @@ impl Delivery {
             (verdict.tag, self.bids.get(verdict.index as usize).expect("a bid for each ticket"), verdict.outcome)
         })
     }
+
+    /// The bids that were refused only after they had left facts in the journals.
+    pub fn stored_refusals(&self) -> impl Iterator<Item = BidRequest<'_>> {
+        let stored = self.verdicts.iter().filter(|verdict| verdict.is_stored && verdict.outcome.is_err());
+        stored.filter_map(|verdict| self.bids.get(verdict.index as usize))
+    }
 }
 
 impl Batch {
@@ -117,22 +134,42 @@ impl Batch {
     }
 
     /// Copies in the unanswered bids of `other`. The two together must not be over the limit for a batch.
-    pub fn absorb(&mut self, other: Self) {
-        let (bids, first_sender) = (Arc::make_mut(&mut self.bids), self.senders.len() as u16);
-        for (bid, ticket) in other.bids.iter().zip(&other.tickets).filter(|(_, ticket)| !ticket.is_answered) {
-            bids.push(bid);
-            self.tickets.push(Ticket { sender: first_sender + ticket.sender, ..*ticket });
-        }
-        self.unanswered += other.unanswered;
-        self.senders.extend(other.senders);
+    pub fn absorb(&mut self, mut other: Self) {
+        (0..other.tickets.len() as u32).for_each(|index| _ = self.take_from(&mut other, index));
     }
 
-    /// Gives each sender its verdicts. A second verdict for a bid, or one for no bid, is dropped.
-    pub fn answer(&mut self, outcomes: impl Iterator<Item = (u32, Outcome)>, upstream: &Upstream) {
+    /// Sorts the bids into batches by a key, keeping their order.
+    pub fn split_by<Key: Ord>(mut self, key: impl Fn(BidRequest<'_>) -> Key) -> BTreeMap<Key, Self> {
+        let (bids, mut parts) = (self.bids.clone(), BTreeMap::<Key, Self>::new());
+        for (index, bid) in (0..).zip(bids.iter()) {
+            parts.entry(key(bid)).or_default().take_from(&mut self, index);
+        }
+        parts
+    }
+
+    /// Takes over one bid of `other`, with the duty to answer it. False if that has been answered.
+    pub fn take_from(&mut self, other: &mut Self, index: u32) -> bool {
+        let Some(ticket) = other.tickets.get_mut(index as usize).filter(|ticket| !ticket.is_answered) else {
+            return false;
+        };
+        let sender = &other.senders[usize::from(ticket.sender)];
+        if !self.senders.last().is_some_and(|last| Arc::ptr_eq(last, sender)) {
+            self.senders.push(sender.clone());
+        }
+        Arc::make_mut(&mut self.bids).push(other.bids.get(index as usize).expect("a bid for each ticket"));
+        self.tickets.push(Ticket { sender: self.senders.len() as u16 - 1, ..*ticket });
+        ticket.is_answered = true;
+        self.unanswered += 1;
+        other.unanswered -= 1;
+        true
+    }
+
+    /// Gives each sender its verdicts: each bid's index, outcome, and whether it was stored. A second verdict for a bid, or one for no bid, is dropped.
+    pub fn answer(&mut self, outcomes: impl Iterator<Item = (u32, Outcome, bool)>, upstream: &Upstream) {
         let (mut sender, unanswered_before) = (0, self.unanswered);
         // A batch of one sender, the kind that is large, is handed over in one piece.
         let mut verdicts = Vec::with_capacity(if self.senders.len() == 1 { outcomes.size_hint().0 } else { 0 });
-        for (index, outcome) in outcomes {
+        for (index, outcome, is_stored) in outcomes {
             let Some(ticket) = self.tickets.get_mut(index as usize).filter(|ticket| !ticket.is_answered) else {
                 continue;
             };
@@ -142,7 +179,7 @@ impl Batch {
                 self.deliver(sender, std::mem::take(&mut verdicts), upstream);
                 sender = ticket.sender;
             }
-            verdicts.push(Verdict { index, tag: ticket.tag, outcome });
+            verdicts.push(Verdict { index, tag: ticket.tag, outcome, is_stored });
         }
         self.deliver(sender, verdicts, upstream);
         let answered = unanswered_before - self.unanswered;
@@ -154,7 +191,7 @@ impl Batch {
     pub fn refuse(&mut self, refusal: Refusal, picks: impl Fn(BidRequest<'_>) -> bool, upstream: &Upstream) {
         let bids = self.bids.clone();
         let picked = (0..).zip(bids.iter()).filter(|&(_, bid)| picks(bid));
-        self.answer(picked.map(|(index, _)| (index, Err(refusal))), upstream);
+        self.answer(picked.map(|(index, _)| (index, Err(refusal), false)), upstream);
     }
 
     fn deliver(&mut self, sender: u16, verdicts: Vec<Verdict>, upstream: &Upstream) {

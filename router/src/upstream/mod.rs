@@ -2,7 +2,7 @@
 
 mod bids;
 mod directory;
-mod gathering;
+mod gates;
 mod queue;
 mod request;
 mod session;
@@ -18,8 +18,8 @@ use std::{
 };
 
 pub use bids::{Batcher, Delivery};
-use futures_util::future::try_join_all;
-use outcry_link::{Answer, Ask, Directory, Routed, ToRouter, Topic, Transport};
+use futures_util::future::{join_all, try_join_all};
+use outcry_link::{Answer, Ask, Directory, Routed, RouterId, ToRouter, Topic, Transport, query::Detach};
 use outcry_types::{Failure, Refusal, ShardId, Slot};
 use tokio::sync::{Notify, oneshot};
 
@@ -31,10 +31,13 @@ use crate::{Tasks, mailbox::Mailbox, meters::Meters};
 
 /// How long a request may wait for its shard. The API promises an answer within 10 s.
 pub const PATIENCE: Duration = Duration::from_secs(9);
+/// A shard that takes longer is down, and its next owner will not know this router.
+const DETACH_PATIENCE: Duration = Duration::from_secs(1);
 /// With this many bids in flight, more would only lengthen queues, so connections slow down.
 const CROWD_BIDS: usize = 65_536;
 
 pub struct Upstream {
+    id: RouterId,
     /// Set once the directory has told their number.
     shards: OnceLock<Box<[Shard]>>,
     bids_in_flight: AtomicUsize,
@@ -62,7 +65,8 @@ struct Shard {
 
 impl Upstream {
     pub fn new(meters: Arc<Meters>) -> Arc<Self> {
-        Arc::new(Self { shards: OnceLock::new(), bids_in_flight: 0.into(), shard_lost: Notify::new(), meters })
+        let id = fastrand::u64(..);
+        Arc::new(Self { id, shards: OnceLock::new(), bids_in_flight: 0.into(), shard_lost: Notify::new(), meters })
     }
 
     pub fn start(
@@ -133,8 +137,22 @@ impl Upstream {
         self.submit(shard, Work::Call { query: query.into(), reply });
     }
 
+    /// Tells the shards that no more bids will come from here, so that no close waits for this router.
+    pub async fn detach(&self) {
+        let _ = tokio::time::timeout(
+            DETACH_PATIENCE,
+            join_all(self.every_shard().map(|shard| self.ask_shard(shard, Detach {}))),
+        )
+        .await;
+    }
+
     pub fn unsubscribe(&self, shard: ShardId, topic: Topic) {
         self.submit(shard, Work::Unsubscribe(topic));
+    }
+
+    /// Tells every session what one has heard from its shard.
+    fn tell_sessions(&self, input: impl Fn() -> Input) {
+        self.shards().iter().for_each(|shard| shard.inputs.post(input()));
     }
 
     fn submit(&self, shard: ShardId, work: Work) {

@@ -2,16 +2,17 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    sync::Arc,
     time::Duration,
 };
 
-use outcry_link::{Answer, ToShard, Verdict};
-use outcry_types::{Failure, limits};
+use outcry_link::{Answer, Declined, ToShard, Verdict, query::RankRefusals};
+use outcry_types::{Failure, Refusal, limits};
 use tokio::time::Instant;
 
 use super::{
     PATIENCE, Upstream,
-    gathering::Gathering,
+    bids::Batch,
     request::{Request, Work, truthful},
 };
 
@@ -31,7 +32,6 @@ pub struct Queue {
     /// By request number, which grows in the order of sending.
     sent: BTreeMap<u64, Sent>,
     last_number: u64,
-    gathering: Gathering,
 }
 
 const CALLS: usize = 0;
@@ -70,15 +70,13 @@ impl Queue {
         if lane.held_items >= HELD_ITEMS {
             return request.give_up(upstream);
         }
-        if lane_of(&request) == BIDS {
-            self.gathering.arrived(request.started, lane.sent_items > 0);
-        }
         match (lane.held.back_mut(), request) {
             (
                 Some(Request { work: Work::Bids(last), started: first_started, may_be_done: false }),
                 Request { work: Work::Bids(batch), started, .. },
             ) if batch.bids.len() <= SMALL_BATCH_BIDS.min(limits::BATCH_ITEMS - last.bids.len())
-                && started <= *first_started + JOIN_WITHIN =>
+                && batch.admission == last.admission
+                && (*first_started..=*first_started + JOIN_WITHIN).contains(&started) =>
             {
                 lane.held_items += batch.bids.len();
                 last.absorb(batch);
@@ -90,27 +88,20 @@ impl Queue {
         }
     }
 
-    /// Sends what is held, as far as each lane's window has room. If bids stay back to gather, says until when.
-    pub fn send(&mut self, epoch: u64, now: Instant, mut send: impl FnMut(ToShard)) -> Option<Instant> {
-        let bids = &self.lanes[BIDS];
-        let gathering_until = self.gathering.hold_until(now, bids.held_items, bids.sent_items > 0);
-        for (index, lane) in self.lanes.iter_mut().enumerate() {
+    /// Sends what is held, as far as each lane's window has room.
+    pub fn send(&mut self, epoch: u64, mut send: impl FnMut(ToShard)) {
+        for lane in &mut self.lanes {
             while lane.sent_items < WINDOW_ITEMS
-                && (index == CALLS || gathering_until.is_none())
                 && let Some(request) = lane.pop()
             {
                 self.last_number += 1;
-                if index == BIDS {
-                    self.gathering.sent(now);
-                }
                 send(request.message(epoch, self.last_number));
-                if !matches!(request.work, Work::Unsubscribe(_)) {
+                if request.gets_answer() {
                     lane.sent_items += request.weight();
                     self.sent.insert(self.last_number, Sent { request, is_returned: false });
                 }
             }
         }
-        gathering_until
     }
 
     pub fn answer_call(&mut self, number: u64, result: Result<Answer, Failure>) {
@@ -126,10 +117,36 @@ impl Queue {
             let Some(Sent { request, .. }) = self.sent.get_mut(&number) else { continue };
             let Work::Bids(batch) = &mut request.work else { continue };
             let outcome = |verdict: &Verdict| verdict.outcome.map_err(|refusal| truthful(refusal, request.may_be_done));
-            batch.answer(run.iter().map(|verdict| (verdict.index, outcome(verdict))), upstream);
+            batch.answer(run.iter().map(|verdict| (verdict.index, outcome(verdict), verdict.is_stored)), upstream);
             if batch.is_answered() {
                 upstream.meters.bid_duration.record(request.started.elapsed());
                 self.remove(number);
+            }
+        }
+    }
+
+    /// Asks the auctions' shards which refusal each bid gets, and answers it with that.
+    pub fn decline_bids(&mut self, declined: &[Declined], upstream: &Arc<Upstream>) {
+        for run in declined.chunk_by(|first, second| first.request == second.request) {
+            let number = run[0].request;
+            let Some(Work::Bids(batch)) = self.sent.get_mut(&number).map(|sent| &mut sent.request.work) else {
+                continue;
+            };
+            let mut by_shard = BTreeMap::<_, (Batch, Vec<_>)>::new();
+            for &Declined { index, bid, .. } in run {
+                let (asked, bids) = by_shard.entry(upstream.shard_of(bid.bid.auction.slot())).or_default();
+                bids.extend(asked.take_from(batch, index).then_some(bid));
+            }
+            if batch.is_answered() {
+                self.remove(number);
+            }
+            for (shard, (mut asked, bids)) in by_shard {
+                let answerer = upstream.clone();
+                upstream.call_shard(shard, RankRefusals { bids }, move |refusals| {
+                    let outcomes = (0..).zip(refusals.unwrap_or_default()).map(|(index, it)| (index, Err(it), false));
+                    asked.answer(outcomes, &answerer);
+                    asked.refuse(Refusal::Unavailable, |_| true, &answerer);
+                });
             }
         }
     }
@@ -164,10 +181,12 @@ impl Queue {
             sent.request.give_up(upstream);
         }
         for lane in &mut self.lanes {
-            while lane.held.front().is_some_and(is_late)
-                && let Some(request) = lane.pop()
-            {
-                request.give_up(upstream);
+            // Bids that have waited at a gate may stand behind younger ones.
+            if lane.held.iter().any(is_late) {
+                let late: VecDeque<_>;
+                (late, lane.held) = std::mem::take(&mut lane.held).into_iter().partition(is_late);
+                lane.held_items -= late.iter().map(Request::weight).sum::<usize>();
+                late.into_iter().for_each(|request| request.give_up(upstream));
             }
         }
     }
@@ -188,5 +207,8 @@ impl Lane {
 }
 
 fn lane_of(request: &Request) -> usize {
-    if matches!(request.work, Work::Bids(_)) { BIDS } else { CALLS }
+    match request.work {
+        Work::Bids(_) | Work::Marker(_) => BIDS,
+        Work::Call { .. } | Work::Unsubscribe(_) => CALLS,
+    }
 }

@@ -1,6 +1,6 @@
 //! One request to a shard, and what its sender is told when the shard's answer does not come.
 
-use outcry_link::{Answer, Effect, Query, ToShard, Topic};
+use outcry_link::{Answer, Effect, Marker, Query, ToShard, Topic};
 use outcry_types::{Failure, Refusal};
 use tokio::time::Instant;
 
@@ -20,6 +20,7 @@ pub enum Work {
     Bids(Batch),
     Call { query: Query, reply: Box<dyn FnOnce(Result<Answer, Failure>) + Send> },
     Unsubscribe(Topic),
+    Marker(Marker),
 }
 
 impl Request {
@@ -33,15 +34,23 @@ impl Request {
             + match &self.work {
                 Work::Bids(batch) => batch.bids.len(),
                 Work::Call { query, .. } => query.items(),
-                Work::Unsubscribe(_) => 1,
+                Work::Unsubscribe(_) | Work::Marker(_) => 1,
             }
     }
 
     pub fn message(&self, epoch: u64, request: u64) -> ToShard {
         match &self.work {
-            Work::Bids(batch) => ToShard::Bids { epoch, request, bids: batch.bids.clone() },
+            Work::Bids(batch) => ToShard::Bids { epoch, request, bids: batch.bids.clone(), admission: batch.admission },
             Work::Call { query, .. } => ToShard::Call { epoch, request, query: query.clone() },
             Work::Unsubscribe(topic) => ToShard::Unsubscribe { epoch, topic: topic.clone() },
+            &Work::Marker(marker) => ToShard::Marker { epoch, marker },
+        }
+    }
+
+    pub fn gets_answer(&self) -> bool {
+        match self.work {
+            Work::Bids(_) | Work::Call { .. } => true,
+            Work::Unsubscribe(_) | Work::Marker(_) => false,
         }
     }
 
@@ -50,7 +59,7 @@ impl Request {
         self.may_be_done = match &self.work {
             Work::Bids(_) => true,
             Work::Call { query, .. } => query.effect() != Effect::Read,
-            Work::Unsubscribe(_) => false,
+            Work::Unsubscribe(_) | Work::Marker(_) => false,
         };
     }
 
@@ -61,6 +70,7 @@ impl Request {
             Work::Bids(batch) => {
                 batch.refuse(Refusal::OutcomeUnknown, |bid| bid.request_id.is_none(), upstream);
                 let doubtful = std::mem::take(batch);
+                batch.admission = doubtful.admission;
                 batch.absorb(doubtful);
                 (!batch.is_answered()).then_some(self)
             }
@@ -68,7 +78,7 @@ impl Request {
                 self.give_up(upstream);
                 None
             }
-            Work::Call { .. } | Work::Unsubscribe(_) => Some(self),
+            Work::Call { .. } | Work::Unsubscribe(_) | Work::Marker(_) => Some(self),
         }
     }
 
@@ -87,7 +97,7 @@ impl Request {
     pub fn give_up(mut self, upstream: &Upstream) {
         match &mut self.work {
             Work::Bids(batch) => batch.refuse(truthful(Refusal::Unavailable, self.may_be_done), |_| true, upstream),
-            _ => self.reply(Err(Refusal::Unavailable.into())),
+            Work::Call { .. } | Work::Unsubscribe(_) | Work::Marker(_) => self.reply(Err(Refusal::Unavailable.into())),
         }
     }
 }

@@ -1,16 +1,20 @@
 //! One task for each shard: it attaches to the owner, sends the queue, and starts over when the epoch ends.
 
 use std::{
-    pin::pin,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
-use outcry_link::{Connection, Frame, Receiver, ToRouter, ToShard, Transport};
-use outcry_types::ShardId;
-use tokio::time::{Instant, MissedTickBehavior, sleep};
+use outcry_link::{Closing, Connection, Frame, Marker, Receiver, Release, ToRouter, ToShard, Transport, query::IsOver};
+use outcry_types::{AuctionId, Failure, Refusal, ShardId};
+use tokio::time::{Instant, MissedTickBehavior};
 
-use super::{Listener, PATIENCE, Shard, Upstream, queue::Queue, request::Request};
+use super::{
+    Listener, PATIENCE, Shard, Upstream,
+    gates::Gates,
+    queue::Queue,
+    request::{Request, Work},
+};
 use crate::mailbox::Mailbox;
 
 /// How often deadlines are checked while there are any, and so how often a shard that is not there is asked for.
@@ -33,6 +37,17 @@ pub enum Input {
     },
     /// The directory names this address.
     Owner(String),
+
+    // What the session of an auction's shard has heard, for the gates.
+    Marker {
+        marker: Marker,
+        arrived: Instant,
+        closing: Arc<[Closing]>,
+    },
+    Released(Arc<[Release]>),
+    IsOver(AuctionId, Result<bool, Failure>),
+    /// That session attaches afresh, and may have missed any of these.
+    Attaching(ShardId),
 }
 
 pub struct Session {
@@ -45,6 +60,7 @@ pub struct Session {
     link: Option<Link>,
     phase: Phase,
     unattached_since: Option<Instant>,
+    gates: Gates,
     queue: Queue,
 }
 
@@ -90,6 +106,7 @@ impl Session {
             link: None,
             phase,
             unattached_since: Some(now),
+            gates: Gates::default(),
             queue,
         }
     }
@@ -98,24 +115,22 @@ impl Session {
         let inputs = self.status().inputs.clone();
         let mut steps = tokio::time::interval(STEP);
         steps.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut gathered, mut gathering_until) = (pin!(sleep(Duration::ZERO)), None);
         loop {
-            let has_deadlines = self.unattached_since.is_some() || !self.queue.is_empty();
+            let has_deadlines = self.unattached_since.is_some() || !self.queue.is_empty() || !self.gates.is_empty();
             tokio::select! {
-                biased;
-                _ = steps.tick(), if has_deadlines => self.queue.expire(Instant::now(), &self.upstream),
-                taken = inputs.receive() => taken.into_iter().for_each(|input| self.take(input)),
-                () = &mut gathered, if gathering_until.is_some() => {}
+                            biased;
+                            _ = steps.tick(), if has_deadlines => {
+            self.queue.expire(Instant::now(), &self.upstream);
+            self.gates.expire(Instant::now(), &self.upstream);
             }
-            if self.queue.has_small_batch() && gathering_until.is_none() {
+                            taken = inputs.receive() => taken.into_iter().for_each(|input| self.take(input)),
+                        }
+            if self.queue.has_small_batch() {
                 // Lets every connection that is ready add its bids to the batch. On an idle router this takes no time.
                 tokio::task::yield_now().await;
                 inputs.take().into_iter().for_each(|input| self.take(input));
             }
-            gathering_until = self.advance();
-            if let Some(until) = gathering_until.filter(|&until| until != gathered.deadline()) {
-                gathered.as_mut().reset(until);
-            }
+            self.advance();
             // Mail may never run out, and the connections that were just woken wait for this thread.
             tokio::task::consume_budget().await;
         }
@@ -125,6 +140,7 @@ impl Session {
         let current = self.link.as_ref().map(|link| link.connection.id());
         match input {
             Input::Request(request) if self.status().is_down.load(Relaxed) => request.give_up(&self.upstream),
+            Input::Request(Request { work: Work::Bids(batch), started, .. }) => self.gates.take(started, batch),
             Input::Request(request) => self.queue.hold(request, &self.upstream),
             Input::Message { connection, message } if Some(connection) == current => self.read(message),
             Input::Closed { connection } if Some(connection) == current => {
@@ -139,12 +155,40 @@ impl Session {
                     Phase::Resting { .. } | Phase::Attaching { .. } => self.rest(Duration::ZERO),
                 }
             }
+            Input::Marker { marker, arrived, closing } => {
+                closing.iter().for_each(|&round| self.gates.shut(marker.number, arrived, round));
+                self.gates.passed.push(Request::new(Work::Marker(marker)));
+            }
+            Input::Released(releases) => releases.iter().for_each(|&release| self.gates.release(release)),
+            Input::IsOver(auction, answer) => {
+                let refusal =
+                    |failure| if let Failure::Refused(refusal) = failure { refusal } else { Refusal::Unavailable };
+                self.gates.answered(auction, answer.map_err(refusal), &self.upstream);
+            }
+            Input::Attaching(shard) => self.gates.forget(|auction| self.upstream.shard_of(auction.slot()) == shard),
+        }
+        self.gates.passed.drain(..).for_each(|request| self.queue.hold(request, &self.upstream));
+        while let Some(auction) = self.gates.to_ask.pop() {
+            let inputs = self.status().inputs.clone();
+            self.upstream.call(IsOver { auction }, move |answer| inputs.post(Input::IsOver(auction, answer)));
         }
     }
 
     fn read(&mut self, message: ToRouter) {
         match (message, self.phase) {
             (ToRouter::Verdicts(verdicts), _) => self.queue.answer_bids(&verdicts, &self.upstream),
+            (ToRouter::Declined(bids), _) => self.queue.decline_bids(&bids, &self.upstream),
+            (ToRouter::Marker { marker, closing }, _) => {
+                let (arrived, closing) = (Instant::now(), Arc::<[_]>::from(closing));
+                self.upstream.tell_sessions(|| Input::Marker { marker, arrived, closing: closing.clone() });
+                if let Some(link) = self.link.as_ref().filter(|_| self.upstream.is_attached()) {
+                    link.send(self.shard, ToShard::MarkerSeen);
+                }
+            }
+            (ToRouter::Released(releases), _) => {
+                let releases = Arc::<[_]>::from(releases);
+                self.upstream.tell_sessions(|| Input::Released(releases.clone()));
+            }
             (ToRouter::Answer { request, result }, _) => self.queue.answer_call(request, result),
             (ToRouter::Attached { epoch }, Phase::Attaching { .. }) => {
                 self.enter(Phase::Attached { epoch });
@@ -163,16 +207,17 @@ impl Session {
                 self.end_within(RETURN_GRACE);
             }
             (ToRouter::Attached { .. } | ToRouter::NotHere | ToRouter::Detached { .. }, _) => {}
-            (published, _) => self.listener.published(published),
+            (published @ (ToRouter::Ticks(_) | ToRouter::Events(_) | ToRouter::Changed(_) | ToRouter::Users(_)), _) => {
+                self.listener.published(published)
+            }
         }
     }
 
-    /// If bids stay back to gather, says until when.
-    fn advance(&mut self) -> Option<Instant> {
-        let now = Instant::now();
+    fn advance(&mut self) {
         if let (Phase::Attached { epoch }, Some(link)) = (self.phase, &self.link) {
-            return self.queue.send(epoch, now, |message| link.send(self.shard, message));
+            return self.queue.send(epoch, |message| link.send(self.shard, message));
         }
+        let now = Instant::now();
         match self.phase {
             Phase::Ending { until, .. } if now >= until || !self.queue.has_doubts() => self.rest(Duration::ZERO),
             Phase::Attaching { until } if now >= until => {
@@ -187,7 +232,6 @@ impl Session {
         {
             tracing::warn!(shard = self.shard, owner = self.owner, "shard is down; refusing its requests");
         }
-        None
     }
 
     fn attach(&mut self, now: Instant) {
@@ -196,7 +240,8 @@ impl Session {
             let inbound = Arc::new(Inbound(self.status().inputs.clone()));
             Link { address: owner.clone(), connection: self.transport.connect(owner, inbound) }
         });
-        self.link.insert(link).send(self.shard, ToShard::Attach);
+        self.upstream.tell_sessions(|| Input::Attaching(self.shard));
+        self.link.insert(link).send(self.shard, ToShard::Attach { router: self.upstream.id });
         self.enter(Phase::Attaching { until: now + ATTACH_TIMEOUT });
     }
 

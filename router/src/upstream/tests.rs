@@ -1,15 +1,14 @@
 //! Sessions against a node that does only what each test tells it, on virtual time.
 
-use outcry_link::{Connection, Frame, Query, Receiver, ToShard, Unreachable, Verdict, local::LocalTransport, query::*};
-use outcry_types::{Accepted, Amount, BidRequest, Id, NewCollection};
+use outcry_link::{
+    Closing, Connection, Frame, Marker, Query, Receiver, Release, ToShard, Unreachable, Verdict, local::LocalTransport,
+    query::*,
+};
+use outcry_types::{Accepted, Admission, Amount, BidRequest, Id, NewCollection};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::{
-    gathering::{GATHER, GATHERED_ITEMS, SPACING},
-    queue::WINDOW_ITEMS,
-    *,
-};
+use super::{queue::WINDOW_ITEMS, *};
 
 const ACCEPTED: Result<Accepted, Refusal> = Ok(Accepted { seq: 1, paddle: 1, round: 1, duplicate: false });
 
@@ -20,6 +19,8 @@ struct Script {
     connection: Mutex<Option<Connection>>,
     received: Mailbox<ToShard>,
     attachments: AtomicUsize,
+    /// What it says of every auction, at once; by default, that it takes bids.
+    is_over: Mutex<Option<Result<bool, Failure>>>,
 }
 
 struct Rig {
@@ -32,6 +33,10 @@ impl Receiver for Script {
     fn frame(&self, from: &Connection, frame: Frame) {
         let Frame::ToShard { message, .. } = frame else { panic!("{frame:?}") };
         *self.connection.lock() = Some(from.clone());
+        if let ToShard::Call { request, query: Query::IsOver(_), .. } = message {
+            let result = self.is_over.lock().clone().unwrap_or(Ok(false)).map(Answer::IsOver);
+            return from.send(Frame::ToRouter { shard: 0, message: ToRouter::Answer { request, result } });
+        }
         self.received.post(message);
     }
 
@@ -66,7 +71,7 @@ impl Rig {
     }
 
     async fn attach(&self, epoch: u64) {
-        assert_eq!(self.script.received.receive().await, [ToShard::Attach]);
+        assert_eq!(self.script.received.receive().await, [ToShard::Attach { router: self.upstream.id }]);
         self.say(ToRouter::Attached { epoch }).await;
     }
 
@@ -99,7 +104,7 @@ impl Rig {
     /// The batches that reached the node: each one's request number and amounts.
     fn sent(&self, expected_epoch: u64) -> Vec<(u64, Vec<u64>)> {
         let batch = |message| match message {
-            ToShard::Bids { epoch, request, bids } if epoch == expected_epoch => {
+            ToShard::Bids { epoch, request, bids, .. } if epoch == expected_epoch => {
                 (request, bids.iter().map(|bid| bid.offer.amount.get()).collect())
             }
             other => panic!("{other:?}"),
@@ -107,9 +112,21 @@ impl Rig {
         self.script.received.take().into_iter().map(batch).collect()
     }
 
-    async fn rule(&self, request: u64, indexes: impl IntoIterator<Item = u32>, outcome: Result<Accepted, Refusal>) {
-        self.say(ToRouter::Verdicts(indexes.into_iter().map(|index| Verdict { request, index, outcome }).collect()))
-            .await;
+    fn admissions(&self) -> Vec<Admission> {
+        let admission = |message| if let ToShard::Bids { admission, .. } = message { Some(admission) } else { None };
+        self.script.received.take().into_iter().filter_map(admission).collect()
+    }
+
+    async fn close_round(&self, number: u64, since_ms: u64) {
+        let closing = vec![Closing { auction: Id::default(), round: 1, since_ms }];
+        self.say(ToRouter::Marker { marker: Marker { shard: 0, epoch: 1, number }, closing }).await;
+    }
+
+    async fn decide(&self, request: u64, indexes: impl IntoIterator<Item = u32>, outcome: Result<Accepted, Refusal>) {
+        self.say(ToRouter::Verdicts(
+            indexes.into_iter().map(|index| Verdict { request, index, outcome, is_stored: true }).collect(),
+        ))
+        .await;
     }
 
     fn answers(&self) -> Vec<(u32, Result<Accepted, Refusal>)> {
@@ -127,54 +144,62 @@ async fn lone_bids_share_a_batch_and_each_sender_gets_its_own_verdict_once() {
     let second = Rig { upstream: first.upstream.clone(), script: first.script.clone(), verdicts: Arc::default() };
     first.push([1]);
     second.bid([2, 3]).await;
-    assert_eq!(first.sent(1), [(1, vec![1, 2, 3])]);
-    first.rule(1, [2, 0, 2, 99, 1], ACCEPTED).await;
+    assert_eq!(first.sent(1), [(2, vec![1, 2, 3])]);
+    first.decide(2, [2, 0, 2, 99, 1], ACCEPTED).await;
     assert_eq!(first.answers(), [(1, ACCEPTED)]);
     assert_eq!(second.answers(), [(3, ACCEPTED), (2, ACCEPTED)]);
     assert_eq!(first.upstream.bids_in_flight.load(Relaxed), 0);
 }
 
 #[tokio::test(start_paused = true)]
-async fn bids_gather_behind_unanswered_ones_until_those_are_answered_or_time_is_up() {
+async fn a_marker_follows_the_bids_before_it_and_later_ones_wait_for_the_close() {
     let rig = Rig::attached().await;
-    for amount in [1, 2, 3] {
+    rig.bid([1]).await;
+    rig.close_round(7, 0).await;
+    rig.bid([2]).await;
+    let received = rig.script.received.take();
+    assert!(
+        matches!(received[..], [ToShard::Bids { .. }, ToShard::MarkerSeen, ToShard::Marker { .. }]),
+        "{received:?}"
+    );
+
+    // The release of an earlier marker comes too late to count.
+    for (number, admissions) in [(6, vec![]), (7, vec![Admission::BeforeCloseOf { round: 1 }])] {
+        rig.say(ToRouter::Released(vec![Release { auction: Id::default(), number, is_over: false }])).await;
+        assert_eq!(rig.admissions(), admissions);
+    }
+    rig.bid([3]).await;
+    assert_eq!(rig.admissions(), [Admission::Open]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_later_deadline_that_has_passed_too_lets_through_only_the_bids_before_it() {
+    let rig = Rig::attached().await;
+    rig.close_round(1, 0).await;
+    for amount in [1, 2] {
+        sleep(Duration::from_secs(1)).await;
         rig.bid([amount]).await;
     }
-    assert_eq!(rig.sent(1), [(1, vec![1])]);
-    rig.rule(1, [0], ACCEPTED).await;
-    rig.bid([4]).await;
-    assert_eq!(rig.sent(1), [(2, vec![2, 3])]);
-    sleep(GATHER).await;
-    assert_eq!(rig.sent(1), [(3, vec![4])]);
-
-    // Bids that are stuck do not hold up a lone one.
-    sleep(GATHER).await;
-    rig.bid([5]).await;
-    assert_eq!(rig.sent(1), [(4, vec![5])]);
+    rig.script.received.take();
+    rig.close_round(2, 500).await;
+    let [ToShard::MarkerSeen, ToShard::Bids { bids, .. }, ToShard::Marker { .. }] = &rig.script.received.take()[..]
+    else {
+        panic!("one batch, and then the marker");
+    };
+    assert_eq!(bids.iter().map(|bid| bid.offer.amount.get()).collect::<Vec<_>>(), [1]);
+    sleep(PATIENCE + Duration::from_millis(100)).await;
+    assert!(rig.answers().contains(&(2, Err(Refusal::Unavailable))));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stream_that_ends_is_sent_when_its_spacing_is_up() {
+async fn a_bid_on_no_auction_goes_nowhere_and_one_on_an_ended_auction_is_marked() {
     let rig = Rig::attached().await;
-    let started = Instant::now();
-    rig.push([1]);
-    assert!(matches!(rig.script.received.receive().await[..], [ToShard::Bids { request: 1, .. }]));
-    rig.push([2]);
-    rig.rule(1, [0], ACCEPTED).await;
-    assert!(matches!(rig.script.received.receive().await[..], [ToShard::Bids { request: 2, .. }]));
-    assert_eq!(started.elapsed(), SPACING);
-}
-
-#[tokio::test(start_paused = true)]
-async fn neither_a_call_nor_a_big_batch_gathers() {
-    let rig = Rig::attached().await;
+    *rig.script.is_over.lock() = Some(Err(Refusal::AuctionNotFound.into()));
     rig.bid([1]).await;
-    rig.bid([1]).await;
-    drop(rig.upstream.ask_shard(0, GetTotals {}));
-    settle().await;
-    assert!(matches!(rig.script.received.take()[..], [ToShard::Bids { .. }, ToShard::Call { .. }]));
-    rig.bid(1..=GATHERED_ITEMS as u32).await;
-    assert_eq!(rig.sent(1).iter().map(|(_, amounts)| amounts.len()).collect::<Vec<_>>(), [1, GATHERED_ITEMS]);
+    assert_eq!((rig.answers(), rig.admissions()), (vec![(1, Err(Refusal::AuctionNotFound))], vec![]));
+    *rig.script.is_over.lock() = Some(Ok(true));
+    rig.bid([2]).await;
+    assert_eq!(rig.admissions(), [Admission::Over]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -182,21 +207,20 @@ async fn a_move_keeps_the_order_and_fails_nothing() {
     let rig = Rig::attached().await;
     for amount in [1, 3, 5] {
         rig.bid([amount]).await;
-        sleep(GATHER).await;
     }
     assert_eq!(rig.sent(1).len(), 3);
-    rig.say(ToRouter::Returned { request: 2 }).await;
+    rig.say(ToRouter::Returned { request: 3 }).await;
     rig.bid([7]).await;
     sleep(Duration::from_secs(2)).await;
     assert!(!rig.upstream.is_attached() && rig.sent(1).is_empty());
 
-    rig.rule(1, [0], ACCEPTED).await;
+    rig.decide(2, [0], ACCEPTED).await;
     rig.say(ToRouter::Detached { epoch: 1 }).await;
-    rig.say(ToRouter::Returned { request: 3 }).await;
-    assert_eq!(rig.script.received.receive().await, [ToShard::Attach]);
+    rig.say(ToRouter::Returned { request: 4 }).await;
+    assert_eq!(rig.script.received.receive().await, [ToShard::Attach { router: rig.upstream.id }]);
     rig.say(ToRouter::NotHere).await;
     rig.attach(2).await;
-    assert_eq!(rig.sent(2), [(4, vec![3]), (5, vec![5]), (6, vec![7])]);
+    assert_eq!(rig.sent(2), [(5, vec![3]), (6, vec![5]), (7, vec![7])]);
     assert_eq!(rig.answers(), [(1, ACCEPTED)]);
     assert_eq!(rig.script.attachments.load(Relaxed), 2);
 }
@@ -205,7 +229,7 @@ async fn a_move_keeps_the_order_and_fails_nothing() {
 async fn after_a_crash_only_what_is_repeatable_is_sent_again() {
     let rig = Rig::attached().await;
     rig.bid([2, 3, 4, 6]).await;
-    rig.rule(1, [2], ACCEPTED).await;
+    rig.decide(2, [2], ACCEPTED).await;
     let new = NewCollection { name: "a".to_owned(), total_gifts: 1, image_url: None, request_id: None };
     let create = rig.upstream.ask(CreateCollection { slot: Slot(0), new });
     let read = rig.upstream.ask_shard(0, GetTotals {});
@@ -225,7 +249,7 @@ async fn after_a_crash_only_what_is_repeatable_is_sent_again() {
     assert!(read.await.is_ok());
 
     // The first try may have been done, whatever the shard says of the second.
-    rig.rule(request + 1, [1], Err(Refusal::Unavailable)).await;
+    rig.decide(request + 1, [1], Err(Refusal::Unavailable)).await;
     assert_eq!(rig.answers(), [(4, ACCEPTED), (3, Err(Refusal::OutcomeUnknown)), (6, Err(Refusal::OutcomeUnknown))]);
 }
 
@@ -256,13 +280,13 @@ async fn the_map_outlives_the_directory_and_follows_a_new_owner() {
     *rig.script.owner.lock() = None;
     sleep(Duration::from_secs(30)).await;
     rig.bid([2]).await;
-    assert_eq!(rig.sent(1), [(1, vec![2])]);
+    assert_eq!(rig.sent(1), [(2, vec![2])]);
 
     let frozen = rig.connection();
     *rig.script.owner.lock() = Some("second");
     rig.attach(2).await;
     assert!(frozen.is_closed());
-    assert_eq!(rig.sent(2), [(2, vec![2])]);
+    assert_eq!(rig.sent(2), [(3, vec![2])]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -274,7 +298,7 @@ async fn a_full_window_holds_bids_back_but_not_calls() {
 
     drop(rig.upstream.ask_shard(0, GetTotals {}));
     assert!(matches!(rig.script.received.receive().await[..], [ToShard::Call { .. }]));
-    rig.rule(1, 0..sent[0].1.len() as u32, ACCEPTED).await;
+    rig.decide(2, 0..sent[0].1.len() as u32, ACCEPTED).await;
     let last_sent = sent.last().unwrap().1.last().unwrap();
     assert_eq!(rig.sent(1)[0].1[0], last_sent + 1);
 }

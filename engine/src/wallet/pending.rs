@@ -1,0 +1,197 @@
+//! A bid's later steps on its wallet's shard: it awaits the auction's verdict, and in the end its settlement.
+//!
+//! A user's pending bids in one auction lie side by side. The wallet locks what the highest of them needs.
+
+use outcry_types::{
+    Acceptance, Accepted, AuctionId, BidRefusal, Ending, EntryKind, ForwardedBid, Gift, Millis, Offer, Refusal,
+    ShardId, Stake,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Bidder, Wallets,
+    stakes::{NO_REQUEST, Stakes, request_digest},
+};
+use crate::{Engine, Fact, fact::Entry};
+
+/// How long after an auction ends its bids' request ids are remembered.
+pub(super) const REMEMBER_MS: Millis = 3_600_000;
+
+#[derive(Debug)]
+pub struct Verdict {
+    /// As given to [`Engine::bid`]; `None` if the bid was sent before the engine was recovered.
+    pub ticket: Option<u64>,
+    pub bidder: Bidder,
+    /// `None` if the bid that it raises ended meanwhile. Offer it again, under [`outcry_types::Admission::RAISE`].
+    pub outcome: Option<Result<Accepted, Refusal>>,
+}
+
+/// A bid that awaits its verdict.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct PendingBid {
+    pub auction: AuctionId,
+    pub stake: u32,
+    wallet: u32,
+    pub total: u64,
+    /// Its share of what is locked for its user's pending bids.
+    locked: u64,
+    pub request: [u8; 16],
+    sent_at: Millis,
+    #[serde(skip)]
+    pub ticket: Option<u64>,
+}
+
+impl Engine {
+    #[inline]
+    pub(crate) fn take_acceptance(&mut self, peer: ShardId, acceptance: Acceptance) {
+        let Acceptance { seq, paddle, round, .. } = acceptance;
+        self.note_verdict(peer, Some(Ok(Accepted { seq, paddle, round, duplicate: false })));
+        self.record(Fact::BidAccepted { peer, acceptance });
+    }
+
+    pub(crate) fn take_refusal(&mut self, peer: ShardId, refusal: BidRefusal) {
+        let PendingBid { auction, wallet, total, .. } = self.note_verdict(peer, refusal.told().map(Err));
+        // The later bids keep what they need. Only what this one alone needed is released.
+        let (locked, later_total) = self.wallets.oldest_pending(peer);
+        let released = locked.min(total.saturating_sub(later_total));
+        self.record_entry(wallet, released, |entry| Fact::BidReleased { entry, auction, total });
+    }
+
+    #[inline]
+    pub(crate) fn take_settlement(
+        &mut self,
+        auction: AuctionId,
+        stake: u32,
+        amount: u64,
+        (round, version, gift): (u32, u64, Option<Gift>),
+    ) {
+        let row = &self.wallets.stakes[&auction].rows[stake];
+        let ending = Ending { paddle: row.paddle(), round, version, gift };
+        self.record_entry(row.wallet.small(), amount, |entry| Fact::BidEnded { entry, auction, stake, ending });
+    }
+
+    pub(crate) fn take_ending(&mut self, auction: AuctionId) {
+        if self.wallets.stakes.get(&auction).is_some_and(|stakes| stakes.any_accepted) {
+            self.record(Fact::StakesClosed { auction });
+        }
+    }
+
+    pub(crate) fn forget_stakes(&mut self) -> bool {
+        let due = self.wallets.next_forgetting().is_some_and(|time| time <= self.now);
+        if due {
+            self.record(Fact::StakesForgotten { auction: self.wallets.forgetting[0].1 });
+        }
+        due
+    }
+
+    #[inline]
+    fn note_verdict(&mut self, peer: ShardId, outcome: Option<Result<Accepted, Refusal>>) -> PendingBid {
+        let bid = *self.wallets.pending[usize::from(peer)].front().expect("a verdict answers a bid");
+        self.verdicts.push(Verdict { ticket: bid.ticket, bidder: Bidder(bid.auction, bid.wallet), outcome });
+        bid
+    }
+
+    #[inline(always)]
+    fn record_entry(&mut self, wallet: u32, amount: u64, fact: impl FnOnce(Entry<'_>) -> Fact<'_>) {
+        let mut user = std::mem::take(&mut self.name_buffer);
+        user.clear();
+        user.push_str(self.wallets.accounts.name(wallet));
+        self.record(fact(self.wallets.accounts.entry(wallet, &user, amount)));
+        self.name_buffer = user;
+    }
+}
+
+impl Wallets {
+    #[inline(always)]
+    pub fn bid_sent(
+        &mut self,
+        peer: ShardId,
+        entry: Entry<'_>,
+        (auction, stake): (AuctionId, u32),
+        (offer, request_id): (Offer, Option<&str>),
+        sent_at: Millis,
+    ) -> ForwardedBid {
+        self.post(EntryKind::Lock, entry);
+        let forwarded =
+            self.stakes.entry(auction).or_default().add_pending(stake, entry.wallet).forward(auction, offer);
+        let (wallet, locked, request) = (entry.wallet, entry.amount, request_id.map_or(NO_REQUEST, request_digest));
+        let total = offer.amount.get();
+        let bid = PendingBid { auction, stake, wallet, total, locked, request, sent_at, ticket: None };
+        self.pending[usize::from(peer)].push_back(bid);
+        forwarded
+    }
+
+    #[inline]
+    pub fn bid_accepted(&mut self, peer: ShardId, acceptance: Acceptance) {
+        let (bid, stakes) = self.take_pending(peer, |bid, held| bid.total - held);
+        stakes.accept(bid.stake, bid.total, bid.request, bid.sent_at, acceptance);
+        self.watch.touch(bid.wallet, Some(bid.auction));
+    }
+
+    pub fn bid_released(&mut self, peer: ShardId, entry: Entry<'_>) {
+        let (bid, stakes) = self.take_pending(peer, |_, _| entry.amount);
+        assert_eq!(bid.wallet, entry.wallet, "a release undoes its lock");
+        // An auction in which nobody here has a bid must leave nothing behind.
+        if !stakes.any_accepted && stakes.pending == 0 {
+            self.stakes.remove(&bid.auction);
+        }
+        self.post(EntryKind::Release, entry);
+    }
+
+    #[inline]
+    pub fn bid_ended(&mut self, entry: Entry<'_>, auction: AuctionId, stake: u32, ending: Ending) {
+        self.stakes.get_mut(&auction).expect("stakes outlive their bids").rows[stake].end(entry.amount, ending);
+        self.captures += u64::from(ending.gift.is_some());
+        self.post(if ending.gift.is_some() { EntryKind::Capture } else { EntryKind::Refund }, entry);
+        self.watch.touch(entry.wallet, Some(auction));
+    }
+
+    pub fn stakes_closed(&mut self, auction: AuctionId, now: Millis) {
+        self.stakes.get_mut(&auction).expect("stakes to close").closed = true;
+        self.forgetting.push_back((now + REMEMBER_MS, auction));
+    }
+
+    pub fn stakes_forgotten(&mut self, auction: AuctionId) {
+        assert_eq!(self.forgetting.pop_front().map(|(_, next)| next), Some(auction), "forgotten in order");
+        self.stakes.remove(&auction);
+    }
+
+    pub fn time_set_back(&mut self, by_ms: Millis) {
+        self.forgetting.iter_mut().for_each(|(time, _)| *time = time.saturating_sub(by_ms));
+    }
+
+    pub fn next_forgetting(&self) -> Option<Millis> {
+        let (time, auction) = self.forgetting.front()?;
+        (self.stakes[auction].pending == 0).then_some(*time)
+    }
+
+    pub(super) fn stake(&self, wallet: u32, auction: AuctionId) -> Option<Stake> {
+        let stakes = self.stakes.get(&auction)?;
+        stakes.rows[stakes.find(wallet)?].view(auction)
+    }
+
+    /// For the bidder whose bid has waited longest for `peer`: what their pending bids lock, and the highest total
+    /// of those after the first.
+    fn oldest_pending(&self, peer: ShardId) -> (u64, u64) {
+        let all = &self.pending[usize::from(peer)];
+        let own = all.iter().take(self.stakes[&all[0].auction].rows[all[0].stake].pending());
+        (own.clone().map(|bid| bid.locked).sum(), own.skip(1).map(|bid| bid.total).max().unwrap_or(0))
+    }
+
+    /// Takes out the bid that has waited longest for `peer`. `used` says, given what its stake holds, how much of the
+    /// lock its verdict uses up. The rest passes to its user's next pending bid.
+    #[inline(always)]
+    fn take_pending(&mut self, peer: ShardId, used: impl FnOnce(&PendingBid, u64) -> u64) -> (PendingBid, &mut Stakes) {
+        let all = &mut self.pending[usize::from(peer)];
+        let bid = all.pop_front().expect("a verdict answers a bid");
+        let stakes = self.stakes.get_mut(&bid.auction).expect("stakes outlive their pending bids");
+        let row = stakes.remove_pending(bid.stake);
+        let later: u64 = all.iter_mut().take(row.pending()).map(|later| std::mem::take(&mut later.locked)).sum();
+        let left = (bid.locked + later).checked_sub(used(&bid, row.held())).expect("a bid is fully locked");
+        if left > 0 {
+            assert!(row.pending() > 0, "nothing stays locked for no bid");
+            all[0].locked = left;
+        }
+        (bid, stakes)
+    }
+}
