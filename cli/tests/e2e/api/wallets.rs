@@ -47,9 +47,12 @@ fn money_comes_in_and_goes_out(site: &Site) {
     let auction = site.long_auction(json!({}));
     alice.post(&format!("/auctions/{auction}/bids"), json!({"amount": 60, "requestId": "bid"})).ok();
 
-    let withdraw = |amount| site.admin.post(&path("withdrawals"), json!({"amount": amount, "requestId": "out"}));
-    assert_eq!(withdraw(41).refused(409, "insufficient_balance")["detail"], "Insufficient available balance");
-    assert_has(&withdraw(40).ok(), json!({"available": 0, "locked": 60, "duplicate": false}));
+    let withdraw = |amount, id| site.admin.post(&path("withdrawals"), json!({"amount": amount, "requestId": id}));
+    assert_eq!(
+        withdraw(41, "too much").refused(409, "insufficient_balance")["detail"],
+        "Insufficient available balance"
+    );
+    assert_has(&withdraw(40, "out").ok(), json!({"available": 0, "locked": 60, "duplicate": false}));
 
     let ledger = alice.list(&path("ledger"));
     let expected = json!([
