@@ -11,7 +11,8 @@ storage_port: @GOSSIP_PORT@
 seed_provider:
   - class_name: org.apache.cassandra.locator.SimpleSeedProvider
     parameters:
-      - seeds: 127.0.0.1:@GOSSIP_PORT@
+      # A node that is not a seed itself exits if the first is slower to start.
+      - seeds: 127.0.0.1:@GOSSIP_PORT@,@ADDRESS@:@GOSSIP_PORT@
 # With fixed tokens and nothing to stream, all nodes can start at once.
 num_tokens: 1
 initial_token: "@TOKEN@"
