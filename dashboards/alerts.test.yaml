@@ -57,7 +57,20 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: {job: outcry, severity: critical}
-            exp_annotations: {summary: "A round's deadline has passed and it has not closed."}
+            exp_annotations: {summary: "A round is past its deadline, and cannot close while a shard is down."}
+
+  - name: Drift is silent; a step fires, even one that was over between two scrapes
+    interval: 15s
+    input_series:
+      - {series: 'outcry_clock_disagreement_seconds{job="outcry", instance="node-1"}', values: 0.1x20}
+      - {series: 'outcry_clock_steps_total{job="outcry", instance="node-1"}', values: 0x8 2x11}
+    alert_rule_test:
+      - {alertname: OutcryClockStepped, eval_time: 2m, exp_alerts: []}
+      - alertname: OutcryClockStepped
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: outcry, instance: node-1, severity: warning}
+            exp_annotations: {summary: "The wall clock of node-1 has stepped."}
 
   - name: A move is silent; a dead node whose shard nobody takes fires
     interval: 15s

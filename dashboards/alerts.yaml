@@ -36,7 +36,15 @@ groups:
         for: 15s
         labels: {severity: critical}
         annotations:
-          summary: A round's deadline has passed and it has not closed.
+          summary: A round is past its deadline, and cannot close while a shard is down.
+
+      - alert: OutcryClockStepped
+        expr: |
+          abs(outcry_clock_disagreement_seconds{job="outcry"}) > 0.25
+            or increase(outcry_clock_steps_total{job="outcry"}[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The wall clock of {{ $labels.instance }} has stepped.
 
       - alert: OutcryShardUnowned
         # The `or` counts for nodes that have never had a shard, and so export no outcry_shard_owned.

@@ -43,6 +43,7 @@ struct Router {
 
 impl Closes {
     pub fn new(shards: u16) -> Self {
+        metrics::counter!("outcry_silent_routers_total").increment(0);
         Self {
             started: Instant::now(),
             last_marker: 0,
@@ -192,7 +193,7 @@ impl Shard {
         let gone: Vec<_> = gone.collect();
         if is_waiting && !gone.is_empty() {
             tracing::warn!(shard = self.id, routers = gone.len(), "cut off routers that held up a round's close");
-            metrics::counter!("outcry_routers_cut_off_total").increment(gone.len() as u64);
+            metrics::counter!("outcry_silent_routers_total").increment(gone.len() as u64);
             gone.iter().for_each(|(_, router)| router.connection.close());
             self.outage(now - ROUTER_PATIENCE, now);
         }
