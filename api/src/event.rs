@@ -86,6 +86,12 @@ impl Event<'_> {
         frame::write_text(out, None, |out| json::write(out, self));
     }
 
+    pub fn to_frame(&self) -> Vec<u8> {
+        let mut frame = Vec::new();
+        self.write_frame(&mut frame);
+        frame
+    }
+
     /// Appends the frame that answers `bid`, without allocating.
     #[inline]
     pub fn write_verdict(out: &mut Vec<u8>, bid: BidRequest<'_>, outcome: Result<model::Accepted, Refusal>) {

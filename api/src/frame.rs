@@ -77,6 +77,13 @@ pub fn write_text(out: &mut Vec<u8>, mask: Mask, fill: impl FnOnce(&mut Vec<u8>)
     write_with(out, OpCode::Text, mask, fill);
 }
 
+/// The header of a server's text frame, for a payload that is written apart from it.
+pub fn text_header(payload_bytes: usize) -> Vec<u8> {
+    let mut header = vec![FINAL_BIT | OpCode::Text as u8, LENGTH_16, 0, 0];
+    set_length(&mut header, 0, payload_bytes);
+    header
+}
+
 /// Appends a close frame. A long reason is cut short.
 pub fn write_close(out: &mut Vec<u8>, mask: Mask, code: CloseCode, reason: &str) {
     let fitting = (0..=reason.len().min(CONTROL_PAYLOAD_BYTES - 2)).rev().find_map(|end| reason.get(..end));
@@ -100,6 +107,15 @@ fn write_with(out: &mut Vec<u8>, opcode: OpCode, mask: Mask, fill: impl FnOnce(&
     if let Some(key) = mask {
         unmask(&mut out[payload_start..], key);
     }
+    set_length(out, start, payload_bytes);
+    if mask.is_some() {
+        out[start + 1] |= MASK_BIT;
+    }
+}
+
+/// Completes the header at `start`, which has room for a 16-bit length.
+#[inline]
+fn set_length(out: &mut Vec<u8>, start: usize, payload_bytes: usize) {
     match u16::try_from(payload_bytes) {
         Ok(short) if short < LENGTH_16.into() => {
             out[start + 1] = short as u8;
@@ -110,9 +126,6 @@ fn write_with(out: &mut Vec<u8>, opcode: OpCode, mask: Mask, fill: impl FnOnce(&
             out[start + 1] = LENGTH_64;
             out.splice(start + 2..start + 4, (payload_bytes as u64).to_be_bytes());
         }
-    }
-    if mask.is_some() {
-        out[start + 1] |= MASK_BIT;
     }
 }
 

@@ -13,6 +13,8 @@ use crate::{process, secret};
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:3000";
 pub const DEFAULT_KEYSPACE: &str = "outcry";
 const DEFAULT_BIDDER_RATE: u32 = 50;
+/// More tabs and devices than a person uses at once.
+const DEFAULT_BIDDER_SOCKETS: usize = 16;
 const DEFAULT_MAX_CONNECTIONS: usize = 100_000;
 /// Longer than the minute for which most proxies keep an idle connection, so that the proxy closes it first.
 const DEFAULT_IDLE_TIMEOUT: &str = "75s";
@@ -69,7 +71,11 @@ pub struct Clients {
     #[arg(long, env = "OUTCRY_BIDDER_RATE", default_value_t = DEFAULT_BIDDER_RATE, value_name = "PER_SECOND")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     bidder_rate: u32,
-    /// Connections beyond this, or beyond the limit on open files, get a 503
+    /// The most WebSockets of one bidder; one more closes the oldest
+    #[arg(long, env = "OUTCRY_BIDDER_SOCKETS", default_value_t = DEFAULT_BIDDER_SOCKETS, value_name = "COUNT")]
+    #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
+    bidder_sockets: usize,
+    /// At this many connections, or at the limit on open files, a new one replaces an idle one or gets a 503
     #[arg(long, env = "OUTCRY_MAX_CONNECTIONS", default_value_t = DEFAULT_MAX_CONNECTIONS, value_name = "COUNT")]
     #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
     max_connections: usize,
@@ -148,6 +154,7 @@ impl Clients {
             auth: AuthConfig { secret: secret.map(String::into_bytes), jwks, issuer, audience, audience_claim },
             allow_origins: self.allow_origin,
             bidder_rate: self.bidder_rate,
+            bidder_sockets: self.bidder_sockets,
             max_connections: self.max_connections.min(process::connection_allowance()),
             idle_timeout: self.idle_timeout.min(LONGEST_TIMEOUT),
             request_timeout: self.request_timeout.min(LONGEST_TIMEOUT),
@@ -166,6 +173,7 @@ impl Clients {
             jwt_audience_claim: None,
             allow_origin: Vec::new(),
             bidder_rate: DEFAULT_BIDDER_RATE,
+            bidder_sockets: DEFAULT_BIDDER_SOCKETS,
             max_connections: DEFAULT_MAX_CONNECTIONS,
             idle_timeout: duration(DEFAULT_IDLE_TIMEOUT).expect("a valid default"),
             request_timeout: duration(DEFAULT_REQUEST_TIMEOUT).expect("a valid default"),

@@ -9,6 +9,8 @@ pub struct Config {
     pub allow_origins: Vec<String>,
     /// Requests a second for each bidder, with bursts of twice as many. 0 lifts the limit.
     pub bidder_rate: u32,
+    /// The most WebSockets that one bidder keeps open. One more closes the oldest.
+    pub bidder_sockets: usize,
     /// HTTP and WebSocket connections together.
     pub max_connections: usize,
     /// How long a connection may stay silent. A WebSocket is pinged well before.

@@ -1,9 +1,11 @@
 //! The router: checks tokens, batches requests by shard, and writes the feed to sockets. It stores nothing.
 //!
 //! `server` accepts connections and hands them to `http`, which hands some on to `ws`. Both reach the shards through
-//! `upstream`. What shards publish comes back through `feed`.
+//! `upstream`. What shards publish comes back through `feed`. `rate` bounds what one bidder may ask, and `slots` what
+//! all connections may hold.
 
 mod auth;
+mod caller;
 mod clock;
 mod config;
 mod feed;
@@ -11,23 +13,26 @@ mod hang_up;
 mod http;
 mod mailbox;
 mod meters;
+mod output;
 mod parts;
 mod rate;
 mod server;
+mod slots;
 mod tasks;
-mod upstream;
+pub mod upstream;
 mod ws;
 
 use std::sync::{Arc, atomic::AtomicBool};
 
 pub use config::{AuthConfig, Config, ConfigError, Demo};
+pub use mailbox::Mailbox;
+pub use meters::Meters;
 use outcry_link::{Directory, Transport};
+pub use tasks::Tasks;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{
-    auth::Auth, feed::Feed, http::Http, meters::Meters, parts::Parts, rate::RateLimit, tasks::Tasks, upstream::Upstream,
-};
+use crate::{auth::Auth, feed::Feed, http::Http, parts::Parts, rate::Budgets, upstream::Upstream};
 
 /// Cheap to clone. Its background tasks end with the last clone.
 #[derive(Clone)]
@@ -51,8 +56,9 @@ impl Router {
         let upstream = Upstream::new(meters.clone());
         let feed = Feed::start(upstream.clone(), &tasks);
         upstream.start(transport, directory, feed.clone(), &tasks);
-        let rate = RateLimit::new(config.bidder_rate);
-        let parts = Arc::new(Parts { config, auth, rate, upstream, feed, meters, is_draining: AtomicBool::new(false) });
+        let budgets = Budgets::new(config.bidder_rate);
+        let parts =
+            Arc::new(Parts { config, auth, budgets, upstream, feed, meters, is_draining: AtomicBool::new(false) });
         Ok(Self { http: Arc::new(Http::new(&parts)?), parts, _tasks: guard })
     }
 
@@ -64,5 +70,6 @@ impl Router {
     /// Serves until `stop`. Then it answers the requests and bids that it has read, closes every socket, and returns.
     pub async fn serve(&self, listener: TcpListener, stop: CancellationToken) {
         server::serve(&self.parts, &self.http, listener, stop).await;
+        self.parts.upstream.detach().await;
     }
 }

@@ -12,10 +12,15 @@ pub struct Meters {
     pub unattached_shards: Gauge,
     pub connections: Gauge,
     pub connections_refused: Counter,
+    pub held_bytes: Gauge,
+    pub evicted_for_room: Counter,
+    pub evicted_for_memory: Counter,
+    pub paused: Counter,
     pub sockets: Gauge,
     pub skipped_ticks: Counter,
     pub evicted_for_gap: Counter,
     pub evicted_as_dead: Counter,
+    pub evicted_as_replaced: Counter,
 }
 
 /// Counts as one in a gauge until it is dropped.
@@ -34,10 +39,15 @@ impl Meters {
             unattached_shards: gauge!("outcry_router_unattached_shards"),
             connections: gauge!("outcry_connections"),
             connections_refused: counter!("outcry_connections_refused_total"),
+            held_bytes: gauge!("outcry_connections_held_bytes"),
+            evicted_for_room: counter!("outcry_connections_evicted_total", "limit" => "connections"),
+            evicted_for_memory: counter!("outcry_connections_evicted_total", "limit" => "memory"),
+            paused: counter!("outcry_connections_paused_total"),
             sockets: gauge!("outcry_websocket_connections"),
             skipped_ticks: counter!("outcry_websocket_skipped_ticks_total"),
             evicted_for_gap: counter!("outcry_websocket_evictions_total", "reason" => "missed_event"),
             evicted_as_dead: counter!("outcry_websocket_evictions_total", "reason" => "dead_peer"),
+            evicted_as_replaced: counter!("outcry_websocket_evictions_total", "reason" => "replaced"),
         }
     }
 

@@ -5,12 +5,12 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use crate::{auth::Auth, config::Config, feed::Feed, meters::Meters, rate::RateLimit, upstream::Upstream};
+use crate::{auth::Auth, config::Config, feed::Feed, meters::Meters, rate::Budgets, upstream::Upstream};
 
 pub struct Parts {
     pub config: Config,
     pub auth: Auth,
-    pub rate: RateLimit,
+    pub budgets: Budgets,
     pub upstream: Arc<Upstream>,
     pub feed: Arc<Feed>,
     pub meters: Arc<Meters>,

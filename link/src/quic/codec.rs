@@ -5,7 +5,7 @@ use rkyv::{rancor, util::AlignedVec};
 use crate::Frame;
 
 /// Raise this with any change to a type that a frame can hold: rkyv has no other way to notice one.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 /// Far above any batch of bids; a page of auctions that each list thousands of rounds comes nearest.
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
 

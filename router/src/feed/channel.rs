@@ -6,14 +6,18 @@ use std::{
     time::Duration,
 };
 
-use outcry_api::event::Event;
+use outcry_api::{event::Event, field::Id};
 use outcry_link::Topic;
-use outcry_types::{Standing, Tick};
+use outcry_types::{Auction, AuctionEvent, Millis, Standing, Tick};
 use parking_lot::{Mutex, RwLock};
 use slab::Slab;
 use tokio::time::Instant;
 
-use super::{Note, Subscriber};
+use super::{
+    note::{Cursor, Note, Subscriber},
+    schedule::{self, Encoded},
+};
+use crate::output::{Output, Shared};
 
 /// Events are kept for sockets that are behind, up to this size and age. A socket further behind is closed.
 const KEPT_BYTES: usize = 1 << 20;
@@ -23,21 +27,13 @@ pub struct Channel {
     pub topic: Topic,
     /// Whether it is in the fan-out's queue.
     pub(super) is_queued: AtomicBool,
-    /// Mostly in the order in which they came, which is also how their sockets lie in memory.
-    subscribers: Mutex<Slab<Subscriber>>,
+    /// Each with the time at which it came. They are mostly in that order, which is also how their sockets lie in memory.
+    subscribers: Mutex<Slab<(Subscriber, Instant)>>,
     /// Grows with each change to `log`, so that a socket can see without the lock that nothing is new.
     revision: AtomicU64,
     log: RwLock<Log>,
-}
-
-/// How far a socket has read.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Cursor {
-    revision: u64,
-    last_event: u64,
-    last_tick: u64,
-    /// The winning line, as of the last tick.
-    pub line: Option<Standing>,
+    /// The auction's long schedule, which every subscriber has been sent.
+    schedule: Mutex<Option<Box<Encoded>>>,
 }
 
 /// Events that a socket has not had are no longer kept, or never arrived.
@@ -47,7 +43,7 @@ pub struct Missed;
 #[derive(Default)]
 struct Log {
     /// The events up to number `last_event`, without gaps.
-    events: VecDeque<(Instant, Vec<u8>)>,
+    events: VecDeque<(Instant, Shared)>,
     event_bytes: usize,
     last_event: u64,
     tick: EncodedTick,
@@ -72,11 +68,12 @@ impl Channel {
             subscribers: Mutex::default(),
             revision: 0.into(),
             log: RwLock::default(),
+            schedule: Mutex::default(),
         }
     }
 
     /// Appends all that is new since `cursor`: every event, and the newest tick. Returns how many ticks have passed.
-    pub fn pull(&self, cursor: &mut Cursor, ticker: bool, out: &mut Vec<u8>) -> Result<u64, Missed> {
+    pub fn pull(&self, cursor: &mut Cursor, ticker: bool, out: &mut Output) -> Result<u64, Missed> {
         let revision = self.revision.load(Ordering::Acquire);
         if revision == cursor.revision {
             return Ok(0);
@@ -88,11 +85,11 @@ impl Channel {
         let (tick, ticks) = (&log.tick, log.tick.number - cursor.last_tick);
         if ticks > 0 {
             let before_tick = tick.after_event.saturating_sub(cursor.last_event) as usize;
-            events.by_ref().take(before_tick).for_each(|frame| out.extend_from_slice(frame));
-            out.extend_from_slice(&tick.frames[if ticker { 0 } else { tick.update_start }..]);
+            events.by_ref().take(before_tick).for_each(|frame| out.append(frame));
+            out.tail.extend_from_slice(&tick.frames[if ticker { 0 } else { tick.update_start }..]);
             cursor.line = tick.line;
         }
-        events.for_each(|frame| out.extend_from_slice(frame));
+        events.for_each(|frame| out.append(frame));
         *cursor = Cursor { revision, last_event: log.last_event, last_tick: tick.number, line: cursor.line };
         Ok(ticks)
     }
@@ -109,10 +106,34 @@ impl Channel {
         Cursor { line: tick.line, ..self.end() }
     }
 
+    /// The `auction_update` for one who subscribes, in pieces.
+    pub(super) fn first_update(&self, auction: Auction, time: Millis) -> Vec<Shared> {
+        let mut known = self.schedule.lock();
+        match schedule::long(&auction).map(|rounds| (known.get_or_insert_with(|| Encoded::new(rounds).into()), rounds))
+        {
+            Some((known, rounds)) if known.is(rounds) => {
+                known.splice_into(&update_without_rounds(auction, time)).into()
+            }
+            _ => vec![Event::auction_update(auction, time).to_frame().into()],
+        }
+    }
+
+    /// Adds an auction's event. It repeats a long schedule only if that has changed.
+    pub(super) fn publish(&self, numbered: AuctionEvent) {
+        let (number, mut known) = (Some(numbered.number), self.schedule.lock());
+        if let outcry_types::Event::StatusChanged(auction) = &numbered.event {
+            let rounds = schedule::long(auction);
+            if rounds.zip(known.as_ref()).is_some_and(|(rounds, known)| known.is(rounds)) {
+                return self.append(number, &update_without_rounds((**auction).clone(), numbered.time));
+            }
+            *known = rounds.map(|rounds| Encoded::new(rounds).into());
+        }
+        self.append(number, &numbered.into());
+    }
+
     /// Adds event `number`, or without a number, the next.
     pub(super) fn append(&self, number: Option<u64>, event: &Event<'_>) {
-        let mut frame = Vec::new();
-        event.write_frame(&mut frame);
+        let frame = event.to_frame().into();
         self.change(|log| {
             let number = number.unwrap_or(log.last_event + 1);
             if number > log.last_event {
@@ -135,7 +156,7 @@ impl Channel {
 
     /// Leaves a note for each subscriber, without waking any. Returns whether one of them needs waking.
     pub(super) fn tell(&self, note: impl Fn() -> Note) -> bool {
-        self.subscribers.lock().iter().fold(false, |is_needed, (_, subscriber)| {
+        self.subscribers.lock().iter().fold(false, |is_needed, (_, (subscriber, _))| {
             subscriber.leave(note());
             is_needed || !subscriber.runs_soon()
         })
@@ -143,7 +164,17 @@ impl Channel {
 
     /// Returns the subscriber's key.
     pub(super) fn add(&self, subscriber: &Subscriber) -> usize {
-        self.subscribers.lock().insert(subscriber.clone())
+        self.subscribers.lock().insert((subscriber.clone(), Instant::now()))
+    }
+
+    /// Tells all but the newest `most` subscribers that they have been replaced.
+    pub(super) fn replace_oldest(&self, most: usize) {
+        let subscribers = self.subscribers.lock();
+        if subscribers.len() > most {
+            let mut by_age: Vec<_> = subscribers.iter().map(|(_, entry)| entry).collect();
+            by_age.sort_by_key(|(_, came)| *came);
+            by_age[..subscribers.len() - most].iter().for_each(|(subscriber, _)| subscriber.post(Note::Replaced));
+        }
     }
 
     /// Returns how many are left.
@@ -157,7 +188,7 @@ impl Channel {
     pub(super) fn wake_some(&self, first: usize, most: usize) -> (usize, Option<usize>) {
         let subscribers = self.subscribers.lock();
         let (mut woken, mut keys) = (0, first..subscribers.capacity());
-        for subscriber in keys.by_ref().filter_map(|key| subscribers.get(key)).take(most) {
+        for (subscriber, _) in keys.by_ref().filter_map(|key| subscribers.get(key)).take(most) {
             subscriber.wake();
             woken += 1;
         }
@@ -178,7 +209,7 @@ impl Log {
         }
     }
 
-    fn push(&mut self, frame: Vec<u8>) {
+    fn push(&mut self, frame: Shared) {
         let now = Instant::now();
         while let Some((added, oldest)) = self.events.front()
             && (self.event_bytes > KEPT_BYTES || now > *added + KEPT_FOR)
@@ -192,9 +223,13 @@ impl Log {
     }
 }
 
+fn update_without_rounds(auction: Auction, server_time: Millis) -> Event<'static> {
+    Event::AuctionUpdate { auction_id: Id(auction.id), auction: schedule::without_rounds(auction).into(), server_time }
+}
+
 #[cfg(test)]
 mod tests {
-    use outcry_api::{field::Id, frame::Header};
+    use outcry_api::frame::Header;
     use outcry_types::Placed;
 
     use super::*;
@@ -226,9 +261,9 @@ mod tests {
     }
 
     fn pull(channel: &Channel, cursor: &mut Cursor, ticker: bool) -> Result<Vec<String>, Missed> {
-        let (mut out, mut seen) = (Vec::new(), Vec::new());
+        let (mut out, mut seen) = (Output::default(), Vec::new());
         channel.pull(cursor, ticker, &mut out)?;
-        let mut rest = &out[..];
+        let mut rest = &out.tail[..];
         while let Some(header) = Header::parse(rest).unwrap() {
             seen.push(match serde_json::from_slice(&rest[header.header_bytes..header.frame_bytes()]).unwrap() {
                 Event::RoundExtended { round_end_ts, .. } => format!("event {round_end_ts}"),

@@ -10,7 +10,11 @@ use outcry_types::{Stake, limits};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Feed, Note, Subscriber, channel::Channel};
+use super::{
+    channel::Channel,
+    note::{Note, Subscriber},
+};
+use crate::upstream::Upstream;
 
 /// Sockets woken before other work gets a turn. Their writes take about a millisecond, which a bid may have to wait.
 const SLICE_SOCKETS: usize = 104;
@@ -45,13 +49,13 @@ impl Fanout {
 }
 
 /// If a sweep takes longer than a tick, the next starts late, and sockets get fewer ticks but always the newest.
-pub async fn run(feed: Arc<Feed>) {
+pub async fn run(fanout: Arc<Fanout>, upstream: Arc<Upstream>) {
     let mut woken = 0;
     loop {
-        feed.fanout.has_work.notified().await;
+        fanout.has_work.notified().await;
         // More channels or questions are probably about to follow.
         tokio::task::yield_now().await;
-        while let Some(channel) = feed.fanout.next_channel() {
+        while let Some(channel) = fanout.next_channel() {
             let mut next = Some(0);
             while let Some(first) = next {
                 let count;
@@ -59,22 +63,22 @@ pub async fn run(feed: Arc<Feed>) {
                 woken = (woken + count) % SLICE_SOCKETS;
                 if woken == 0 {
                     tokio::task::yield_now().await;
-                    send_questions(&feed);
+                    send_questions(&fanout, &upstream);
                 }
             }
         }
-        send_questions(&feed);
+        send_questions(&fanout, &upstream);
     }
 }
 
-fn send_questions(feed: &Feed) {
-    let mut questions = std::mem::take(&mut *feed.fanout.questions.lock());
+fn send_questions(fanout: &Fanout, upstream: &Upstream) {
+    let mut questions = std::mem::take(&mut *fanout.questions.lock());
     questions.sort_unstable_by_key(|(stake, _)| stake.bid.auction);
     let by_auction = questions.chunk_by(|(first, _), (second, _)| first.bid.auction == second.bid.auction);
     for batch in by_auction.flat_map(|questions| questions.chunks(limits::BATCH_ITEMS)) {
         let auction = batch[0].0.bid.auction;
         let (stakes, subscribers): (_, Vec<_>) = batch.iter().cloned().unzip();
-        feed.upstream.call(GetPositions { auction, stakes }, move |answer| {
+        upstream.call(GetPositions { auction, stakes }, move |answer| {
             let bids = answer.unwrap_or_default();
             for (index, subscriber) in subscribers.iter().enumerate() {
                 subscriber.post(Note::Position { auction, bid: bids.get(index).copied() });

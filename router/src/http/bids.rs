@@ -10,6 +10,7 @@ use outcry_api::{
 };
 use outcry_link::query::*;
 use outcry_types::{AuctionId, Bid, BidRequest, BidStatus, Stake};
+use tokio::time::Instant;
 use utoipa_axum::routes;
 
 use super::{
@@ -52,7 +53,11 @@ async fn place_bid(call: Call) -> Answered {
     batcher.finish();
 
     let mut body = Vec::with_capacity(ANSWER_BYTES);
-    for (_, bid, outcome) in verdicts.receive().await.iter().flat_map(Delivery::iter) {
+    let deliveries = verdicts.receive().await;
+    if call.identity.is_bidder() {
+        call.parts.budgets.of(&call.identity.user).charge_refusals(&deliveries, Instant::now());
+    }
+    for (_, bid, outcome) in deliveries.iter().flat_map(Delivery::iter) {
         Accepted::write(&mut body, bid, outcome?);
     }
     Ok(json_bytes(body.into()))

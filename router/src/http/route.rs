@@ -18,7 +18,7 @@ use super::{
     parameter::{self, UserId},
     reply::{Response, problem},
 };
-use crate::{auth, parts::Parts, upstream::PATIENCE};
+use crate::{auth, caller::Caller, parts::Parts, rate::RequestKind, upstream::PATIENCE};
 
 /// A handler with its declaration, as `routes!` gives it.
 pub type Route = UtoipaMethodRouter<Arc<Parts>>;
@@ -76,8 +76,9 @@ impl Guard {
             return Ok(handler.oneshot(request).await.unwrap_or_else(|never| match never {}));
         };
         let identity = self.parts.auth.identify(auth::bearer(request.headers())?).await?;
-        if identity.is_bidder() {
-            self.parts.rate.admit(&identity.user, now)?;
+        let is_read = request.method() != Method::POST;
+        if let Some(budget) = Caller::identify(request.extensions(), &identity, &self.parts.budgets) {
+            budget.admit(if is_read { RequestKind::Read } else { RequestKind::Bid }, now)?;
         }
         identity.require(role)?;
         parameter::check_names(request.uri(), &self.query_names)?;
@@ -85,7 +86,6 @@ impl Guard {
         let (body, _room) = self.bodies.read(request.headers(), body, identity.is_bidder()).await?;
         request.extensions_mut().insert(Admitted { identity, body });
 
-        let is_read = request.method() != Method::POST;
         let answer = handler.oneshot(request);
         // A read may ask several shards in turn, each of which may take as long as the whole may.
         let Ok(response) =

@@ -57,6 +57,7 @@ async fn read(path: &str) -> Value {
         auth: AuthConfig { secret: Some(SECRET.to_vec()), ..AuthConfig::default() },
         allow_origins: Vec::new(),
         bidder_rate: 1,
+        bidder_sockets: 1,
         max_connections: 1,
         idle_timeout: minute,
         request_timeout: minute,
@@ -105,7 +106,7 @@ impl Node {
 impl Receiver for Node {
     fn frame(&self, from: &Connection, frame: Frame) {
         let message = match frame {
-            Frame::ToShard { message: ToShard::Attach, .. } => ToRouter::Attached { epoch: 1 },
+            Frame::ToShard { message: ToShard::Attach { .. }, .. } => ToRouter::Attached { epoch: 1 },
             Frame::ToShard { message: ToShard::Call { request, query, .. }, .. } => {
                 ToRouter::Answer { request, result: Ok(self.answer(query)) }
             }

@@ -22,7 +22,7 @@ use super::{
     reply::{Answered, json},
     route::Route,
 };
-use crate::parts::Parts;
+use crate::{parts::Parts, rate::RequestKind};
 
 /// A demo does not outlive a day's work.
 const GUEST_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
@@ -157,7 +157,7 @@ async fn get_demo() -> Answered {
 async fn create_guest(State(parts): State<Arc<Parts>>) -> Answered {
     let (demo, secret) = parts.config.demo.zip(parts.config.auth.secret.as_ref()).ok_or(Code::NotFound)?;
     // All newcomers share one allowance, under a name that no user can have.
-    parts.rate.admit("", Instant::now())?;
+    parts.budgets.of("").admit(RequestKind::Read, Instant::now())?;
     let user_id = format!("guest-{}", &uuid::Uuid::new_v4().simple().to_string()[..12]);
     if let Some(amount) = Amount::new(demo.play_money) {
         let request_id = "play-money".to_owned();

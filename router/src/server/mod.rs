@@ -1,11 +1,11 @@
-//! Accepts connections, up to a cap, and runs each until it ends, falls silent or becomes a WebSocket.
+//! Accepts connections, up to a cap, and runs each as HTTP and then perhaps as a WebSocket.
 
+mod connection;
 mod watchdog;
 
 use std::{
     convert::Infallible,
-    pin::pin,
-    sync::{Arc, OnceLock, atomic::Ordering},
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
@@ -19,12 +19,12 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::watchdog::{Phase, Watchdog};
+use self::connection::Upgraded;
 use crate::{
-    hang_up::{LINGER, hang_up},
+    hang_up::{LINGER, linger},
     http::{self, Http},
-    meters::Counted,
     parts::Parts,
+    slots::{Slot, Slots},
     upstream::PATIENCE,
     ws,
 };
@@ -32,21 +32,15 @@ use crate::{
 /// Connections over the cap that are being told so. Any more are closed without a word.
 const REFUSALS: usize = 256;
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(2);
+/// The head of a request that is to be refused is read only this far.
+const REFUSAL_BUFFER_BYTES: usize = 32 << 10;
 /// Accepting fails mostly for lack of file descriptors, which trying again at once does not cure.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// Bounds a request's head, and what hyper reads at once.
-const HTTP_BUFFER_BYTES: usize = 128 << 10;
 /// By then every request in flight at the stop has had its answer.
 const DRAIN_TIMEOUT: Duration = PATIENCE.saturating_add(LINGER);
 
-/// A connection's place under the cap.
-struct Seat {
-    _permit: OwnedSemaphorePermit,
-    _counted: Counted,
-}
-
 pub async fn serve(parts: &Arc<Parts>, http: &Arc<Http>, listener: TcpListener, stop: CancellationToken) {
-    let seats = Arc::new(Semaphore::new(parts.config.max_connections.min(Semaphore::MAX_PERMITS)));
+    let slots = Slots::new(parts.config.max_connections, parts.meters.clone());
     let refusals = Arc::new(Semaphore::new(REFUSALS));
     let (connections, drain) = (TaskTracker::new(), CancellationToken::new());
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
@@ -58,17 +52,9 @@ pub async fn serve(parts: &Arc<Parts>, http: &Arc<Http>, listener: TcpListener, 
                 continue;
             }
         };
-        if let Ok(permit) = seats.clone().try_acquire_owned() {
-            let seat = Seat { _permit: permit, _counted: Counted::new(&parts.meters.connections) };
+        if let Some(slot) = slots.take().await {
             // A token of its own, since every poll of a token takes its lock.
-            connections.spawn(converse(
-                parts.clone(),
-                http.clone(),
-                stream,
-                seat,
-                drain.child_token(),
-                connections.clone(),
-            ));
+            connections.spawn(run(parts.clone(), http.clone(), stream, slot, drain.child_token(), connections.clone()));
         } else {
             parts.meters.connections_refused.increment(1);
             if let Ok(permit) = refusals.clone().try_acquire_owned() {
@@ -85,63 +71,32 @@ pub async fn serve(parts: &Arc<Parts>, http: &Arc<Http>, listener: TcpListener, 
     }
 }
 
-async fn converse(
+async fn run(
     parts: Arc<Parts>,
     http: Arc<Http>,
-    mut stream: TcpStream,
-    seat: Seat,
+    stream: TcpStream,
+    mut slot: Slot,
     stop: CancellationToken,
     tasks: TaskTracker,
-) {
+) -> Option<()> {
     // Writes are already gathered; waiting to gather more would only delay answers.
     let _ = stream.set_nodelay(true);
-    let (watchdog, admission) = (Watchdog::new(&parts.config), OnceLock::new());
-    let service = service_fn(|request| async {
-        watchdog.enter(Phase::Answering);
-        let (response, admitted) = http.respond(request).await;
-        if let Some(admitted) = admitted {
-            admission.get_or_init(|| admitted);
-        }
-        watchdog.enter(Phase::Idle);
-        Ok::<_, Infallible>(response)
-    });
-    let io = TokioIo::new(watchdog.watch(&mut stream));
-    let mut connection =
-        http1::Builder::new().max_buf_size(HTTP_BUFFER_BYTES).half_close(true).serve_connection(io, service);
-
-    let (mut stopped, mut expired) = (pin!(stop.cancelled()), pin!(watchdog.expired()));
-    let mut is_stopping = false;
-    loop {
-        tokio::select! {
-            biased;
-            _ = &mut connection => break,
-            () = &mut expired => return,
-            () = &mut stopped, if !is_stopping => {
-                is_stopping = true;
-                std::pin::Pin::new(&mut connection).graceful_shutdown();
-            }
-        }
-    }
-
-    let early_input = connection.into_parts().read_buf.to_vec();
-    match admission.into_inner() {
-        // A task of its own, so that a socket does not keep the memory of an HTTP connection.
-        Some(admission) => {
-            let (parts, stop) = (parts.clone(), stop.clone());
-            tasks.spawn(async move {
-                ws::run(&parts, stream, early_input, admission, &stop).await;
-                drop(seat);
-            });
-        }
-        None if watchdog.has_idled() => {}
-        None => hang_up(stream).await,
-    }
+    // Until its first byte, a connection gets no buffers, nor room for the state of a request.
+    let first_byte = stop.run_until_cancelled(timeout(parts.config.idle_timeout, stream.readable()));
+    slot.while_idle(0, first_byte).await??.ok()?.ok()?;
+    let Upgraded { stream, early_input, admission } =
+        Box::pin(connection::run(&parts, &http, stream, &mut slot, &stop)).await?;
+    // A task of its own, so that all of a socket's state lies in one piece.
+    tasks.spawn(async move { ws::run(&parts, stream, slot, early_input, admission, &stop).await });
+    Some(())
 }
 
 async fn refuse(mut stream: TcpStream, _permit: OwnedSemaphorePermit) {
     let service = service_fn(async |_| {
         Ok::<_, Infallible>(http::problem(Code::Unavailable.because("Too many connections; try again shortly")))
     });
-    let _ = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(&mut stream), service).await;
-    hang_up(stream).await;
+    let mut builder = http1::Builder::new();
+    builder.keep_alive(false).max_buf_size(REFUSAL_BUFFER_BYTES);
+    let _ = builder.serve_connection(TokioIo::new(&mut stream), service).await;
+    linger(stream).await;
 }

@@ -1,9 +1,10 @@
-//! Notices an HTTP connection that is idle, or stuck halfway through a request's head.
+//! Watches an HTTP connection: how long it has been idle or halfway through a head, what it has read, and what it holds.
 //!
-//! Hyper has one time-out for both, and sets a new timer for each request.
+//! Hyper has one time-out for both kinds of wait, and sets a new timer for each request.
 
 use std::{
-    io,
+    future::{pending, poll_fn},
+    io, mem,
     pin::Pin,
     task::{Context, Poll, ready},
     time::Duration,
@@ -13,19 +14,33 @@ use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
-    time::{Instant, sleep_until},
+    time::{Instant, sleep, sleep_until},
 };
 
-use crate::config::Config;
+use crate::{config::Config, slots::Usage};
 
 /// After this long without a request, a client is no longer sending anything that closing could cut off.
 const SETTLED: Duration = Duration::from_secs(1);
+/// A client that has closed its end may only have finished sending, so it gets this long to be answered.
+const HALF_CLOSED_WAIT: Duration = Duration::from_secs(1);
+/// Hyper's read buffer starts at this size. A longer request makes it grow by doubling, and it stays so.
+pub const FIRST_BUFFER_BYTES: usize = 8 << 10;
 
 pub struct Watchdog {
     idle_timeout: Duration,
     request_timeout: Duration,
-    /// The phase, and when it began.
-    state: Mutex<(Phase, Instant)>,
+    state: Mutex<State>,
+}
+
+struct State {
+    stream: TcpStream,
+    phase: Phase,
+    since: Instant,
+    /// Since the last answer.
+    read_bytes: usize,
+    most_read_bytes: usize,
+    unwritten_bytes: usize,
+    awaits_input: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,43 +50,69 @@ pub enum Phase {
     ReceivingHead,
     /// Handlers have deadlines of their own.
     Answering,
-}
-
-/// A stream that tells its watchdog when a request begins to arrive.
-pub struct Watched<'a> {
-    stream: &'a mut TcpStream,
-    watchdog: &'a Watchdog,
+    /// The answer is ready, and waits for its caller's debt to pass.
+    Paused,
 }
 
 impl Watchdog {
-    pub fn new(config: &Config) -> Self {
-        let state = Mutex::new((Phase::Idle, Instant::now()));
+    pub fn new(config: &Config, stream: TcpStream) -> Self {
+        let state = Mutex::new(State {
+            stream,
+            phase: Phase::Idle,
+            since: Instant::now(),
+            read_bytes: 0,
+            most_read_bytes: 0,
+            unwritten_bytes: 0,
+            awaits_input: false,
+        });
         Self { idle_timeout: config.idle_timeout, request_timeout: config.request_timeout, state }
     }
 
-    pub fn watch<'a>(&'a self, stream: &'a mut TcpStream) -> Watched<'a> {
-        Watched { stream, watchdog: self }
+    pub fn into_stream(self) -> TcpStream {
+        self.state.into_inner().stream
     }
 
     pub fn enter(&self, phase: Phase) {
-        *self.state.lock() = (phase, Instant::now());
+        let mut state = self.state.lock();
+        (state.phase, state.since) = (phase, Instant::now());
+    }
+
+    /// Notes an answer that is about to be written. Returns how many bytes were read since the one before.
+    pub fn answered(&self, answer_bytes: usize) -> usize {
+        let mut state = self.state.lock();
+        state.unwritten_bytes += answer_bytes;
+        mem::take(&mut state.read_bytes)
     }
 
     pub fn has_idled(&self) -> bool {
-        let (phase, since) = *self.state.lock();
-        phase == Phase::Idle && since.elapsed() > SETTLED
+        let state = self.state.lock();
+        state.phase == Phase::Idle && state.since.elapsed() > SETTLED
+    }
+
+    /// What the connection holds beyond its first buffers, plus `base_bytes`. Nothing while the server is at work for it.
+    pub fn usage(&self, base_bytes: usize) -> Usage {
+        let state = self.state.lock();
+        if state.phase == Phase::Answering && !state.awaits_input {
+            return Usage::default();
+        }
+        let grown_bytes = 2 * state.most_read_bytes.saturating_sub(FIRST_BUFFER_BYTES);
+        Usage { held_bytes: base_bytes + grown_bytes + state.unwritten_bytes, idle_since: Some(state.since) }
     }
 
     /// Ends when a phase has lasted too long.
     pub async fn expired(&self) {
         loop {
-            let ((phase, since), now) = (*self.state.lock(), Instant::now());
+            let (phase, since) = {
+                let state = self.state.lock();
+                (state.phase, state.since)
+            };
+            let now = Instant::now();
             // No phase that begins from now on can expire before this.
             let next_look = now + self.idle_timeout.min(self.request_timeout);
             let deadline = match phase {
                 Phase::Idle => since + self.idle_timeout,
                 Phase::ReceivingHead => since + self.request_timeout,
-                Phase::Answering => next_look + SETTLED,
+                Phase::Answering | Phase::Paused => next_look + SETTLED,
             };
             if now >= deadline {
                 return;
@@ -79,34 +120,44 @@ impl Watchdog {
             sleep_until(deadline.min(next_look)).await;
         }
     }
+
+    /// Ends when the client has gone.
+    pub async fn abandoned(&self) {
+        let peeked = poll_fn(|context| self.state.lock().stream.poll_peek(context, &mut ReadBuf::new(&mut [0]))).await;
+        match peeked {
+            Ok(0) => sleep(HALF_CLOSED_WAIT).await,
+            Ok(_) => pending().await,
+            Err(_) => {}
+        }
+    }
 }
 
-impl AsyncRead for Watched<'_> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
-        let mut state = self.watchdog.state.lock();
-        if state.0 == Phase::Idle {
-            *state = (Phase::ReceivingHead, Instant::now());
+impl AsyncRead for &Watchdog {
+    fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let (mut state, filled) = (self.state.lock(), buffer.filled().len());
+        state.awaits_input = true;
+        ready!(Pin::new(&mut state.stream).poll_read(context, buffer))?;
+        state.awaits_input = false;
+        state.read_bytes += buffer.filled().len() - filled;
+        state.most_read_bytes = state.most_read_bytes.max(state.read_bytes);
+        if state.phase == Phase::Idle {
+            (state.phase, state.since) = (Phase::ReceivingHead, Instant::now());
         }
         Poll::Ready(Ok(()))
     }
 }
 
-impl AsyncWrite for Watched<'_> {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(context, bytes)
+impl AsyncWrite for &Watchdog {
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.state.lock().stream).poll_write(context, bytes)
     }
 
     fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         parts: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(context, parts)
+        Pin::new(&mut self.state.lock().stream).poll_write_vectored(context, parts)
     }
 
     /// Otherwise hyper copies each body into a buffer, which stays as large as the connection's largest answer.
@@ -114,11 +165,16 @@ impl AsyncWrite for Watched<'_> {
         true
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
+    /// Hyper flushes once it has written all that it has. TCP has nothing to flush.
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut state = self.state.lock();
+        if state.phase != Phase::Paused {
+            state.unwritten_bytes = 0;
+        }
+        Poll::Ready(Ok(()))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.state.lock().stream).poll_shutdown(context)
     }
 }

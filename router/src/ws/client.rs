@@ -5,24 +5,24 @@ use std::{sync::Arc, task::Context};
 use outcry_api::{
     ApiError,
     answer::Wallet,
-    event::{Event, SocketError},
-    field::Id,
+    event::Event,
     frame::{self, OpCode},
-    message::{Message, SocketBid, Subject},
+    message::{Message, SocketBid},
 };
 use outcry_types::BidRequest;
 use tokio::time::Instant;
 
 use super::{
-    Close,
+    close::Close,
     reader::{Incoming, Reader},
-    subscriptions::Subscriptions,
+    subscriptions::{Subscriptions, refuse},
 };
 use crate::{
     Parts,
     auth::Identity,
-    feed::Missed,
     mailbox::Mailbox,
+    output::Output,
+    rate::{Budget, MALFORMED_COST, MESSAGE_COST, RequestKind},
     upstream::{Batcher, Delivery},
 };
 
@@ -35,15 +35,18 @@ pub struct Client {
     pub subscriptions: Subscriptions,
     pub bids_in_flight: usize,
     verdicts: Arc<Mailbox<Delivery>>,
+    /// `None` for a service.
+    budget: Option<Arc<Budget>>,
 }
 
 impl Client {
-    pub fn new(parts: &Parts, identity: Identity) -> Self {
+    pub fn new(parts: &Parts, identity: Identity, budget: Option<Arc<Budget>>) -> Self {
         let subscriptions = Subscriptions::new(parts, &identity);
-        Self { identity, subscriptions, bids_in_flight: 0, verdicts: Arc::default() }
+        Self { identity, subscriptions, bids_in_flight: 0, verdicts: Arc::default(), budget }
     }
 
     /// Handles every message in `input`. Its bids leave together, one batch for each shard.
+    /// Returns the time until which the sender is not to be read, if that was more than their budget.
     pub fn read(
         &mut self,
         parts: &Parts,
@@ -51,38 +54,46 @@ impl Client {
         input: &mut [u8],
         now: Instant,
         out: &mut Vec<u8>,
-    ) -> Result<(), Close> {
-        let Self { identity, subscriptions, verdicts, .. } = self;
+    ) -> Result<Option<Instant>, Close> {
+        let Self { identity, subscriptions, verdicts, budget, .. } = self;
         let mut batcher = Batcher::new(&parts.upstream, verdicts, input.len() / BID_BYTES);
-        let admit = || if identity.is_bidder() { parts.rate.admit(&identity.user, now) } else { Ok(()) };
+        let admit = |kind| budget.as_ref().map_or(Ok(()), |budget| budget.admit(kind, now));
+        let mut malformed = 0;
         let parsed = reader.parse(input, |incoming| match incoming {
             Incoming::Text(text) => match Message::read(text) {
                 Ok(Message::Bid(bid)) => {
-                    if let Err(error) = admit().and_then(|()| place(&bid, identity, &mut batcher)) {
+                    if let Err(error) = admit(RequestKind::Bid).and_then(|()| place(&bid, identity, &mut batcher)) {
                         parts.meters.count_refused_bid(error.code);
                         Event::Error(bid.refused(error)).write_frame(out);
                     }
                 }
                 Ok(Message::Subscribe { subject, ticker }) => {
-                    let allowed = subscriptions.check_room(subject).and_then(|()| admit());
+                    let allowed = subscriptions.check_room(subject).and_then(|()| admit(RequestKind::Read));
                     allowed.map_or_else(
                         |error| refuse(subject, error, out),
                         |()| subscriptions.add(parts, subject, ticker),
                     );
                 }
                 Ok(Message::Unsubscribe(subject)) => subscriptions.remove(subject),
-                Err(error) => Event::Error(*error).write_frame(out),
+                Err(error) => {
+                    malformed += 1;
+                    Event::Error(*error).write_frame(out);
+                }
             },
             Incoming::Binary => {
+                malformed += 1;
                 Event::Error(ApiError::invalid("message", "must be text, not binary").into()).write_frame(out)
             }
             Incoming::Ping(payload) => frame::write(out, OpCode::Pong, None, payload),
         });
         self.bids_in_flight += batcher.finish();
-        parsed
+        // A bidder's read is short, so the cost of one frame covers its bytes.
+        let cost = reader.frames.max(1) * MESSAGE_COST + malformed * MALFORMED_COST;
+        let paused_until = budget.as_ref().and_then(|budget| budget.charge_input(cost, now));
+        parsed.map(|()| paused_until)
     }
 
-    pub fn write_verdicts(&mut self, context: &Context<'_>, out: &mut Vec<u8>) {
+    pub fn write_verdicts(&mut self, context: &Context<'_>, now: Instant, out: &mut Vec<u8>) {
         if self.bids_in_flight == 0 {
             return;
         }
@@ -93,6 +104,22 @@ impl Client {
         for (_, bid, outcome) in deliveries.iter().flat_map(Delivery::iter) {
             Event::write_verdict(out, bid, outcome);
         }
+        if let Some(budget) = &self.budget {
+            budget.charge_refusals(&deliveries, now);
+        }
+    }
+
+    /// Leaves the feed at once. The future charges for the bids still in flight, which hanging up must not make free.
+    pub fn leave(self) -> impl Future<Output = ()> {
+        let Self { mut bids_in_flight, verdicts, budget, .. } = self;
+        async move {
+            let Some(budget) = budget else { return };
+            while bids_in_flight > 0 {
+                let deliveries = verdicts.receive().await;
+                bids_in_flight -= deliveries.iter().map(Delivery::len).sum::<usize>();
+                budget.charge_refusals(&deliveries, Instant::now());
+            }
+        }
     }
 
     /// Takes in the feed, and if there is somewhere to write, writes all of it that is due.
@@ -101,26 +128,23 @@ impl Client {
         parts: &Parts,
         context: &Context<'_>,
         now: Instant,
-        out: Option<&mut Vec<u8>>,
-    ) -> Result<(), Missed> {
+        out: Option<&mut Output>,
+    ) -> Result<(), Close> {
         let user = self.identity.is_bidder().then_some(&*self.identity.user);
         self.subscriptions.take_notes(parts, user, context, self.bids_in_flight > 0)?;
         let Some(out) = out else { return Ok(()) };
-        self.subscriptions.write(parts, user, now, out)?;
+        let state_bytes = self.subscriptions.write(parts, user, now, out)?;
+        if let Some(budget) = self.budget.as_ref().filter(|_| state_bytes > 0) {
+            budget.charge_answer(state_bytes, now);
+        }
         // A verdict is on its way, so the wallet need not have a write of its own.
         if (self.bids_in_flight == 0 || !out.is_empty())
             && let Some(wallet) = self.subscriptions.take_wallet()
         {
-            Event::WalletUpdate(Wallet::new(self.identity.user.clone(), wallet)).write_frame(out);
+            Event::WalletUpdate(Wallet::new(self.identity.user.clone(), wallet)).write_frame(&mut out.tail);
         }
         Ok(())
     }
-}
-
-/// Answers a subscription that failed.
-pub fn refuse(subject: Subject, error: ApiError, out: &mut Vec<u8>) {
-    let auction_id = if let Subject::Auction(auction) = subject { Some(Id(auction)) } else { None };
-    Event::Error(SocketError { auction_id, ..error.into() }).write_frame(out);
 }
 
 #[inline]

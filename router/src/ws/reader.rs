@@ -16,7 +16,7 @@ use tokio::{
     net::TcpStream,
 };
 
-use super::Close;
+use super::close::Close;
 
 /// The most that one read takes: some 2,000 bids, which is under a millisecond of work.
 pub const LARGEST_READ_BYTES: usize = 256 << 10;
@@ -33,6 +33,8 @@ pub struct Reader {
     partial: Vec<u8>,
     /// The kind and the start of a message whose last fragment has not arrived.
     fragments: Option<(OpCode, Vec<u8>)>,
+    /// How many frames the last call of `parse` took, of whatever kind.
+    pub frames: usize,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -43,6 +45,10 @@ pub enum Incoming<'a> {
 }
 
 impl Reader {
+    pub fn held_bytes(&self) -> usize {
+        self.partial.capacity() + self.fragments.as_ref().map_or(0, |(_, start)| start.capacity())
+    }
+
     /// Reads up to `most_bytes`, and lends `take` all the input that is not parsed yet.
     pub fn poll_read<T>(
         &mut self,
@@ -70,6 +76,7 @@ impl Reader {
     /// Hands on each whole message and keeps the rest. An error, or the client's own close, ends the input.
     #[inline]
     pub fn parse(&mut self, mut input: &mut [u8], mut handle: impl FnMut(Incoming<'_>)) -> Result<(), Close> {
+        self.frames = 0;
         while let Some(header) = Header::parse(input).map_err(|violation| protocol(violation.0))? {
             let mask = header.mask.ok_or_else(|| protocol("a client must mask its frames"))?;
             self.check_place(&header)?;
@@ -78,6 +85,7 @@ impl Reader {
             }
             let (frame, rest) = input.split_at_mut(header.frame_bytes());
             input = rest;
+            self.frames += 1;
             let payload = &mut frame[header.header_bytes..];
             unmask(payload, mask);
             match header.opcode {

@@ -2,16 +2,27 @@
 
 use std::task::Context;
 
-use outcry_api::{ApiError, Code, answer::Bid, event::Event, limits, message::Subject};
+use outcry_api::{
+    ApiError, Code,
+    answer::Bid,
+    event::{Event, SocketError},
+    field::Id,
+    limits,
+    message::Subject,
+};
 use outcry_link::Topic;
 use outcry_types::{self as model, AuctionId};
 use smallvec::SmallVec;
 use tokio::time::Instant;
 
-use super::{client::refuse, position::Position};
+use super::{
+    close::{Close, REPLACED},
+    position::Position,
+};
 use crate::{
     auth::Identity,
     feed::{Cursor, Membership, Missed, Note, State, Subscriber},
+    output::{Output, share_of},
     parts::Parts,
 };
 
@@ -48,6 +59,7 @@ impl Subscriptions {
         let notes = Subscriber::default();
         let bidder = identity.is_bidder().then(|| {
             let membership = parts.feed.join(Topic::User(identity.user.clone()), &notes);
+            membership.replace_oldest(parts.config.bidder_sockets);
             membership.ask_state(0);
             Bidder { _membership: membership, wallet: Default::default(), is_wallet_due: false }
         });
@@ -95,6 +107,17 @@ impl Subscriptions {
         self.list.retain(|known| known.subject != subject);
     }
 
+    /// Leaves every channel, and so no longer counts among its bidder's sockets.
+    pub fn clear(&mut self) {
+        (self.list, self.bidder) = Default::default();
+    }
+
+    /// What the states that wait to be written hold.
+    pub fn held_bytes(&self) -> usize {
+        let states = self.list.iter().filter_map(|known| known.state.as_ref()?.as_ref().ok());
+        states.flat_map(|state| &state.frames).map(share_of).sum()
+    }
+
     /// `user` is the bidder, if this is a bidder's socket. One that awaits a verdict is not woken for its wallet.
     pub fn take_notes(
         &mut self,
@@ -102,18 +125,25 @@ impl Subscriptions {
         user: Option<&str>,
         context: &Context<'_>,
         awaits_verdict: bool,
-    ) -> Result<(), Missed> {
+    ) -> Result<(), Close> {
         self.notes.set_runs_soon(awaits_verdict);
         self.notes.take_and_watch(context).into_iter().try_for_each(|note| self.take(parts, user, note))
     }
 
-    /// Writes all that is due from the subscriptions.
-    pub fn write(&mut self, parts: &Parts, user: Option<&str>, now: Instant, out: &mut Vec<u8>) -> Result<(), Missed> {
+    /// Writes all that is due from the subscriptions. Returns how many of the bytes are states that were asked for.
+    pub fn write(
+        &mut self,
+        parts: &Parts,
+        user: Option<&str>,
+        now: Instant,
+        out: &mut Output,
+    ) -> Result<usize, Missed> {
+        let mut state_bytes = 0;
         for subscription in &mut self.list {
-            subscription.write(parts, user, &self.notes, now, out)?;
+            state_bytes += subscription.write(parts, user, &self.notes, now, out)?;
         }
         self.list.retain(|subscription| subscription.cursor.is_some() || subscription.states_owed > 0);
-        Ok(())
+        Ok(state_bytes)
     }
 
     /// The wallet, if it has changed since the last call.
@@ -127,7 +157,7 @@ impl Subscriptions {
         self.list.iter().filter_map(|subscription| subscription.position.as_ref()?.next_due()).min()
     }
 
-    fn take(&mut self, parts: &Parts, user: Option<&str>, note: Note) -> Result<(), Missed> {
+    fn take(&mut self, parts: &Parts, user: Option<&str>, note: Note) -> Result<(), Close> {
         match note {
             Note::State { ticket, state } => {
                 if let Some(known) = self.list.iter_mut().find(|known| known.ticket == ticket) {
@@ -149,7 +179,10 @@ impl Subscriptions {
                     position.see_answer(bid);
                 }
             }
-            Note::Lost => return Err(Missed),
+            Note::Lost => return Err(Missed.into()),
+            Note::Replaced => {
+                return Err(Close(REPLACED, "You have opened too many sockets; this was the oldest".into()));
+            }
         }
         Ok(())
     }
@@ -185,8 +218,9 @@ impl Subscription {
         user: Option<&str>,
         notes: &Subscriber,
         now: Instant,
-        out: &mut Vec<u8>,
-    ) -> Result<(), Missed> {
+        out: &mut Output,
+    ) -> Result<usize, Missed> {
+        let mut state_bytes = 0;
         if let Some(state) = self.state.take() {
             self.states_owed -= 1;
             if self.states_owed > 0 {
@@ -196,27 +230,28 @@ impl Subscription {
                 Ok(State { frames, cursor }) => {
                     // One who subscribes again is still owed the events up to here.
                     self.pull(parts, out)?;
-                    out.extend_from_slice(&frames);
+                    frames.iter().for_each(|piece| out.append(piece));
+                    state_bytes = frames.iter().map(|piece| piece.len()).sum();
                     self.cursor.get_or_insert(cursor);
                     self.position = None;
                     self.ask_stake(parts, user, notes);
                 }
-                Err(error) => refuse(self.subject, error, out),
+                Err(error) => refuse(self.subject, error, &mut out.tail),
             }
         }
         self.pull(parts, out)?;
         if let (Some(cursor), Some(position), Some(user)) = (&self.cursor, &mut self.position, user) {
             if let Some(bid) = position.next_update(now) {
-                Event::PositionUpdate(Bid::new(user, bid)).write_frame(out);
+                Event::PositionUpdate(Bid::new(user, bid)).write_frame(&mut out.tail);
             }
             if let Some(stake) = position.next_question(cursor.line, now) {
                 parts.feed.ask_position(stake, notes);
             }
         }
-        Ok(())
+        Ok(state_bytes)
     }
 
-    fn pull(&mut self, parts: &Parts, out: &mut Vec<u8>) -> Result<(), Missed> {
+    fn pull(&mut self, parts: &Parts, out: &mut Output) -> Result<(), Missed> {
         let Some(cursor) = &mut self.cursor else { return Ok(()) };
         let ticks = self.membership.channel.pull(cursor, self.ticker, out)?;
         if ticks > 1 {
@@ -233,4 +268,10 @@ impl Subscription {
             parts.feed.ask_stake(user, auction, notes);
         }
     }
+}
+
+/// Answers a subscription that failed.
+pub fn refuse(subject: Subject, error: ApiError, out: &mut Vec<u8>) {
+    let auction_id = if let Subject::Auction(auction) = subject { Some(Id(auction)) } else { None };
+    Event::Error(SocketError { auction_id, ..error.into() }).write_frame(out);
 }

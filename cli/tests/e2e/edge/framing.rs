@@ -108,3 +108,22 @@ fn the_handshake_is_that_of_the_rfc() {
     assert!(answer.starts_with("http/1.1 4") && answer.contains("sec-websocket-version: 13"), "{answer}");
     serve.admin().get("/ws/auction").refused(400, "invalid_request");
 }
+
+#[test]
+fn a_browser_offers_its_token_as_a_protocol() {
+    let serve = Serve::start(&[]);
+    let token = serve.admin().as_bidder("alice").token.unwrap();
+    for (offer, is_agreed, ending) in [
+        (format!("outcry, bearer.{token}"), true, "early"),
+        (format!("bearer.{token}\r\nSec-WebSocket-Protocol: other,outcry"), true, "early"),
+        (format!("bearer.{token}"), false, "early"),
+        ("outcry, bearer.wrong".into(), true, "not a signed JWT"),
+    ] {
+        let head = handshake(&serve, 13).replace("?token=", "?_=");
+        let mut stream = raw(&serve, &format!("{}\r\nSec-WebSocket-Protocol: {offer}\r\n\r\n", head.trim_end()));
+        stream.write_all(&[frame(FINAL | PING, b"early"), close(1000, b"")].concat()).unwrap();
+        let answer = last_words(stream);
+        assert_eq!(answer.contains("sec-websocket-protocol: outcry\r\n"), is_agreed, "{answer}");
+        assert!(answer.contains(ending) && !answer.contains(&token), "{answer}");
+    }
+}

@@ -1,12 +1,14 @@
 //! Where a server meets the outside: tokens, browsers, sockets, signals and logs.
 
 mod bodies;
+mod budgets;
 mod connections;
 mod framing;
 mod jwks;
 mod monitoring;
 mod policy;
 mod routes;
+mod schedules;
 mod tokens;
 
 use std::{

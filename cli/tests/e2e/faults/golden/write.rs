@@ -68,6 +68,7 @@ async fn serve(dir: &Path, clock: Arc<AtomicU64>) -> (Node, String) {
         auth,
         allow_origins: Vec::new(),
         bidder_rate: 1,
+        bidder_sockets: 1,
         max_connections: 100,
         idle_timeout: PATIENCE,
         request_timeout: PATIENCE,

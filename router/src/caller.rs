@@ -1,0 +1,41 @@
+//! Who pays for an HTTP request. The server measures what a request cost, but only its route knows whose it is.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::{
+    auth::Identity,
+    rate::{Budget, Budgets},
+};
+
+/// In each request's extensions. It is learnt anew for each, since a proxy sends many users' over one connection.
+#[derive(Clone, Default)]
+pub struct Caller(Arc<Mutex<Payer>>);
+
+#[derive(Default)]
+pub enum Payer {
+    #[default]
+    Anonymous,
+    Bidder(Arc<Budget>),
+    Service,
+}
+
+impl Caller {
+    /// Notes whose request this is. Returns their budget, if they are a bidder.
+    pub fn identify(
+        extensions: &hyper::http::Extensions,
+        identity: &Identity,
+        budgets: &Budgets,
+    ) -> Option<Arc<Budget>> {
+        let budget = identity.is_bidder().then(|| budgets.of(&identity.user));
+        if let Some(Self(payer)) = extensions.get() {
+            *payer.lock() = budget.clone().map_or(Payer::Service, Payer::Bidder);
+        }
+        budget
+    }
+
+    pub fn payer(&self) -> MutexGuard<'_, Payer> {
+        self.0.lock()
+    }
+}
