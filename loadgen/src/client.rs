@@ -19,7 +19,7 @@ use outcry_api::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::{
-    net::TcpStream,
+    net::{TcpSocket, TcpStream},
     time::{Instant, sleep, timeout},
 };
 
@@ -72,6 +72,17 @@ impl Client {
         let stream = stream.with_context(|| format!("cannot connect to {}", self.address))?;
         stream.set_nodelay(true)?;
         Ok(stream)
+    }
+
+    /// With the usual buffers, the kernel would take minutes of ticks before the server noticed that nobody reads them.
+    pub async fn connect_with_small_buffer(&self) -> Result<TcpStream> {
+        const BUFFER_BYTES: u32 = 2 << 10;
+
+        // Of a name's addresses, the one that answers.
+        let address = self.connect().await?.peer_addr()?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+        socket.set_recv_buffer_size(BUFFER_BYTES)?;
+        Ok(socket.connect(address).await?)
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {

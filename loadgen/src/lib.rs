@@ -1,5 +1,6 @@
 //! Load and verification through the public API, and the bots of the demo.
 
+mod abuse;
 mod bidding;
 pub mod bots;
 mod buffer;
@@ -25,7 +26,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{client::Client, plan::Plan, server::Server};
 pub use crate::{
     options::{Amounts, Options, Via},
-    report::{Latency, Report},
+    report::{AbuseReport, Latency, Report},
 };
 
 /// Open files besides the sockets that the options ask for.
@@ -36,7 +37,10 @@ const SPARE_FILES: u64 = 256;
 /// A run that was carried through is `Ok` even if the server was wrong: see [`Report::verified`].
 pub async fn run(options: Options) -> Result<Report> {
     let plan = Plan::new(&options)?;
-    let needed = u64::from(plan.connections) + u64::from(options.subscribers) + SPARE_FILES;
+    let needed = u64::from(plan.connections)
+        + u64::from(options.subscribers)
+        + options.abuse.map_or(0, abuse::connections)
+        + SPARE_FILES;
     let allowed = rlimit::increase_nofile_limit(u64::MAX)?;
     ensure!(needed <= allowed, "this run needs {needed} open files, but the limit (ulimit -Hn) is {allowed}");
 

@@ -90,6 +90,10 @@ pub struct Options {
     /// Kill the throw-away server with -9 after the last bid, and time its restart
     #[arg(long, env = "OUTCRY_RESTART", conflicts_with = "url")]
     pub restart: bool,
+    /// Bid once more, beside every kind of abuse of the throw-away server; this many sockets for each kind of flood
+    #[arg(long, env = "OUTCRY_ABUSE", value_name = "SOCKETS", conflicts_with_all = ["url", "restart"])]
+    #[arg(value_parser = value_parser!(u32).range(1..=2500))]
+    pub abuse: Option<u32>,
     /// How many shards the throw-away server has [default: that of `serve`]
     #[arg(long, alias = "shards", env = "OUTCRY_SERVER_SHARDS", conflicts_with = "url")]
     pub server_shards: Option<u16>,

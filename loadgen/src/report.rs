@@ -48,6 +48,7 @@ pub struct Report {
     pub bytes_per_idle_socket: Option<u64>,
     pub server_peak_rss_bytes: Option<u64>,
     pub server_rss_bytes_after_each: Option<Vec<u64>>,
+    pub abuse: Option<AbuseReport>,
     pub file_system: Option<String>,
     /// Whether the server agreed with what the generator expects on every point.
     pub verified: bool,
@@ -55,6 +56,17 @@ pub struct Report {
     pub faults: Vec<String>,
     #[serde(skip)]
     pub(crate) timings: Timings,
+}
+
+/// What the figures beside abuse are to be compared with, and how much abuse there was.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AbuseReport {
+    pub quiet_latency_ms: Latency,
+    pub quiet_rss_bytes: Option<u64>,
+    pub peak_rss_bytes: Option<u64>,
+    /// By kind.
+    pub sent: BTreeMap<&'static str, u64>,
 }
 
 /// Percentiles in milliseconds.
@@ -96,12 +108,18 @@ impl fmt::Display for Report {
         let spread = |latency: Latency| latency.to_string();
         let refusals = self.refusals.iter().map(|(code, count)| format!("{} {}", HumanCount(*count), code.name()));
         let cpu = self.cpu_micros_per_bid.iter().map(|(name, micros)| format!("{name} {micros:.2} µs"));
+        let abuse = self.abuse.as_ref();
+        let abuse_sent = abuse.iter().flat_map(|abuse| &abuse.sent).map(|(kind, count)| format!("{count} {kind}"));
         let lines = [
             ("accepted", Some(format!("{} bids in {:.2} s", HumanCount(self.accepted), self.seconds))),
             ("refused", listed(refusals)),
             ("sent again", (self.retried > 0).then(|| HumanCount(self.retried).to_string())),
             ("bids a second", Some(count(self.bids_per_second).to_string())),
             ("latency", Some(spread(self.latency_ms))),
+            ("without abuse", abuse.map(|abuse| spread(abuse.quiet_latency_ms))),
+            ("abuse", listed(abuse_sent)),
+            ("server before it", abuse.and_then(|abuse| abuse.quiet_rss_bytes).map(size)),
+            ("server during it", abuse.and_then(|abuse| abuse.peak_rss_bytes).map(size)),
             ("CPU for a bid", listed(cpu)),
             ("deposits a second", Some(count(self.deposits_per_second).to_string())),
             ("restart", self.restart_ms.map(time)),

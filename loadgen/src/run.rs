@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Options, Report,
+    abuse::{Abuse, Targets},
     bidding::{BidLog, Sender},
     client::{Client, PARALLEL_REQUESTS, each},
     ending::{self, Ending},
@@ -24,7 +25,7 @@ use crate::{
     funding::fund,
     plan::Plan,
     process, progress, reads,
-    report::millis,
+    report::{AbuseReport, millis},
     server::Server,
     subscribers::Subscribers,
     verify::{Accounts, Outcome, await_history},
@@ -78,9 +79,19 @@ pub async fn run(options: &Options, plan: Plan, client: Client, server: Option<&
     };
     // Before the deposits, whose freed buffers would hide what the sockets take.
     run.connect_subscribers().await?;
-    let mut accounts = run.fund(held == "0").await?;
+    let mut accounts = run.fund(held == "0" && options.abuse.is_none()).await?;
+    let targets = match options.abuse {
+        Some(size) => Some(Arc::new(Targets::create(&run.client, size).await?)),
+        None => None,
+    };
     for _ in 0..options.repeat {
-        run.run_auctions(&mut accounts).await?;
+        run.run_auctions(&mut accounts, None).await?;
+    }
+    if let Some(targets) = &targets {
+        let (quiet_latency_ms, quiet_rss_bytes) = (run.report.latency_ms, run.server_bytes());
+        let quiet = AbuseReport { quiet_latency_ms, quiet_rss_bytes, ..AbuseReport::default() };
+        let abuse = Abuse::start(&run.client, targets, run.server_pid(), quiet).await;
+        run.run_auctions(&mut accounts, Some(abuse)).await?;
     }
     Ok(Report {
         file_system: run.server.as_ref().and_then(|server| server.file_system()),
@@ -101,23 +112,26 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn fund(&mut self, was_empty: bool) -> Result<Accounts> {
-        let funded = self.plan.highest_amount() * u64::from(self.options.repeat);
+    async fn fund(&mut self, is_only_money: bool) -> Result<Accounts> {
+        let sets = u64::from(self.options.repeat) + u64::from(self.options.abuse.is_some());
+        let funded = self.plan.highest_amount() * sets;
         self.report.deposits_per_second = fund(&self.client, &self.plan, funded).await?;
         let mut deposited = u128::from(funded) * u128::from(self.plan.users);
         if let Some(plan) = &self.neighbours {
             fund(&self.client, plan, plan.highest_amount()).await?;
             deposited += u128::from(plan.highest_amount()) * u128::from(plan.users);
         }
-        Ok(Accounts { funded, deposited: was_empty.then_some(deposited), spent: Default::default() })
+        Ok(Accounts { funded, deposited: is_only_money.then_some(deposited), spent: Default::default() })
     }
 
-    async fn run_auctions(&mut self, accounts: &mut Accounts) -> Result<()> {
+    /// The abuse, if any, lasts until the last bid is answered.
+    async fn run_auctions(&mut self, accounts: &mut Accounts, abuse: Option<Abuse>) -> Result<()> {
         let Options { refund_outbid, cancel, no_history, .. } = *self.options;
         let plan = self.plan.clone();
         let sender = Sender::connect(&self.client, &plan).await?;
         let auctions = create_auctions(&self.client, &plan, self.round_length(), refund_outbid).await?;
         let records = self.bid(sender, &auctions).await?.records;
+        self.report.abuse = abuse.map(Abuse::stop);
         if self.options.restart {
             self.restart().await?;
         }

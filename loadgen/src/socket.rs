@@ -5,7 +5,7 @@ use outcry_api::{
     field::Id,
     frame::{self, Header, Mask, OpCode},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -83,7 +83,7 @@ pub fn take_texts(
     {
         match (header.opcode, payload) {
             (OpCode::Text, _) if header.is_final => on_text(payload)?,
-            (OpCode::Ping, _) => frame::write(out, OpCode::Pong, mask(&mut fastrand::Rng::new()), payload),
+            (OpCode::Ping, _) => out.extend(client_frame(OpCode::Pong, payload)),
             (OpCode::Pong, _) => {}
             (OpCode::Close, [high, low, reason @ ..]) => {
                 let code = u16::from_be_bytes([*high, *low]);
@@ -98,9 +98,16 @@ pub fn take_texts(
 
 /// The frame that subscribes to an auction.
 pub fn subscription(auction_id: Id) -> Vec<u8> {
-    let message = json!({"type": "subscribe", "data": {"auctionId": auction_id}}).to_string();
+    message("subscribe", json!({"auctionId": auction_id}))
+}
+
+pub fn message(kind: &str, data: Value) -> Vec<u8> {
+    client_frame(OpCode::Text, json!({"type": kind, "data": data}).to_string().as_bytes())
+}
+
+pub fn client_frame(opcode: OpCode, payload: &[u8]) -> Vec<u8> {
     let mut out = Vec::new();
-    frame::write(&mut out, OpCode::Text, mask(&mut fastrand::Rng::new()), message.as_bytes());
+    frame::write(&mut out, opcode, mask(&mut fastrand::Rng::new()), payload);
     out
 }
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from functools import partial
+from typing import Any
 
 import baseline
 import deployments
@@ -107,6 +108,18 @@ def _subscribers(stalled, bench):
     return _paced(100_000, bench, 10, subscribers=bench.size(10_000), stalled=round(stalled * bench.scale))
 
 
+def _abuse(bench: Bench) -> dict[str, Any]:
+    # Each bidder bids once a second, for longer than the server pauses a flood or waits for a head.
+    bidders = bench.size(1000)
+    load = {"via": "sockets", "connections": bidders, "rate": bidders, "bids": 30 * bidders}
+    report = bench.loadgen(abuse=bench.size(1000), cancel=True, no_history=True, **load)
+    abuse = report["abuse"]
+    return report | {
+        "percentOfAllowedP99": 100 * report["latencyMs"]["p99"] / (2 * abuse["quietLatencyMs"]["p99"] + 5),
+        "growthBytes": abuse["peakRssBytes"] - abuse["quietRssBytes"],
+    }
+
+
 def _book(bids, bench):
     return bench.loadgen(bids=bench.size(bids), reads=True, no_history=True)
 
@@ -158,6 +171,7 @@ GROUPS = {
     "books": {name: partial(_book, bids) for name, bids in BOOKS.items()},
     "recovery": {"restart": _restart, "memory": _memory},
     "feed": {"subscribers": partial(_subscribers, 0), "stalled": partial(_subscribers, 1000)},
+    "fairness": {"abuse": _abuse},
     "paths": {"serve-paths": partial(_paths, Bench.serve, 1), "serve-paths-10x": partial(_paths, Bench.serve, 10)},
     "clustered": {
         "cluster": _cluster,

@@ -9,7 +9,7 @@ from results import pick
 PER_SECOND, TIMES, PERCENT = ("{}/s", 1), ("{}×", 1), ("{}%", 1)
 MS, SECONDS, MS_AS_SECONDS, MICROS = ("{} ms", 1), ("{} s", 1), ("{} s", 1000), ("{} µs", 1)
 NANOS = ("{} ns", 1)
-BYTES, KB, GB = ("{} B", 1), ("{} KB", 1e3), ("{} GB", 1e9)
+BYTES, KB, MB, GB = ("{} B", 1), ("{} KB", 1e3), ("{} MB", 1e6), ("{} GB", 1e9)
 
 
 @dataclass
@@ -82,6 +82,13 @@ TABLES = {
             Line("bids meanwhile, p99", row, "latencyMs.p99", MS),
             Line("server's memory for an idle socket", row, "bytesPerIdleSocket", KB, at_most=16_000),
         ]
+    ],
+    "abuse": [
+        Line("1,000 honest bidders on their own sockets, p99", "abuse", "abuse.quietLatencyMs.p99", MS),
+        Line("beside all the abuse at once", "abuse", "latencyMs.p99", MS),
+        Line("as a share of twice the quiet value plus 5 ms", "abuse", "percentOfAllowedP99", PERCENT, at_most=100),
+        Line("Server's memory before the abuse", "abuse", "abuse.quietRssBytes", MB),
+        Line("the most that it grew by", "abuse", "growthBytes", MB, at_most=200e6),
     ],
     "cluster": [
         Line(

@@ -118,6 +118,16 @@ fn loadgen_verifies_every_way_of_bidding_on_a_server_of_its_own() {
 }
 
 #[test]
+fn loadgen_bids_beside_every_kind_of_abuse() {
+    let flags = ["loadgen", "--json", "--bids", "60", "--via", "sockets", "--cancel", "--abuse", "2"];
+    let report: Value = serde_json::from_str(&run(&mut outcry(&flags)).ok()).unwrap();
+    assert_has(&report, json!({"accepted": 60, "retried": 0, "verified": true}));
+    let abuse = &report["abuse"];
+    assert!(abuse["quietLatencyMs"]["p99"].is_number() && abuse["peakRssBytes"].is_number(), "{abuse}");
+    assert!(abuse["sent"].as_object().unwrap().values().all(|count| count.number() > 0), "{abuse}");
+}
+
+#[test]
 fn loadgen_spares_a_server_that_holds_money() {
     let serve = Serve::start(&[]);
     serve.admin().deposit("customer", 5);

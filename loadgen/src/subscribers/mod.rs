@@ -3,7 +3,6 @@
 mod reader;
 
 use std::{
-    net::SocketAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -11,7 +10,6 @@ use std::{
 use anyhow::Result;
 use outcry_api::answer::Auction;
 use parking_lot::Mutex;
-use tokio::net::{TcpSocket, TcpStream};
 
 use self::reader::{Progress, Reader, Subscriber};
 use crate::{
@@ -24,7 +22,6 @@ use crate::{
 };
 
 const HANDSHAKE_BYTES: usize = 512;
-const STALLED_BUFFER_BYTES: u32 = 2 << 10;
 
 /// The sockets close when this is dropped.
 pub struct Subscribers {
@@ -36,11 +33,10 @@ impl Subscribers {
     /// Opens `subscribers` sockets, of which `stalled`, spread among the rest, stop reading once they have subscribed.
     pub async fn connect(client: &Client, subscribers: u32, stalled: u32) -> Result<Self> {
         let bar = &progress::bar("subscribers", subscribers.into());
-        let address = client.connect().await?.peer_addr()?;
         let open = |index| async move {
             bar.inc(1);
             let stalls = u64::from(index) * u64::from(stalled) % u64::from(subscribers) < stalled.into();
-            let stream = if stalls { connect_with_small_buffer(address).await? } else { client.connect().await? };
+            let stream = if stalls { client.connect_with_small_buffer().await? } else { client.connect().await? };
             let token = client.bidder_token(&format!("subscriber-{index}"));
             let (stream, buffer) =
                 Socket::upgrade(stream, client, &token, ReadBuffer::new(HANDSHAKE_BYTES)).await?.into_parts();
@@ -78,11 +74,4 @@ impl Subscribers {
         report.tick_delay_ms = Some(progress.delays.latency());
         report.subscribers_dropped = Some(progress.dropped);
     }
-}
-
-/// With the usual buffers, the kernel would take minutes of ticks before the server noticed that nobody reads them.
-async fn connect_with_small_buffer(address: SocketAddr) -> Result<TcpStream> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-    socket.set_recv_buffer_size(STALLED_BUFFER_BYTES)?;
-    Ok(socket.connect(address).await?)
 }

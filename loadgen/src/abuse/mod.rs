@@ -1,0 +1,60 @@
+//! Clients that misuse the throw-away server in every way at once, so that honest bidders can be timed beside them.
+
+mod abuser;
+mod targets;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{task::JoinSet, time::sleep};
+
+pub use self::{abuser::Kind, targets::Targets};
+use crate::{client::Client, process, report::AbuseReport};
+
+/// The abusers start evenly over this time, before the first honest bid.
+const START_TIME: Duration = Duration::from_secs(2);
+const MEMORY_SAMPLE_PAUSE: Duration = Duration::from_millis(50);
+
+/// The abusers stop when this is dropped.
+pub struct Abuse {
+    _tasks: JoinSet<()>,
+    report: Arc<Mutex<AbuseReport>>,
+}
+
+impl Abuse {
+    /// `report` holds the figures from before. Returns once all the abusers have started.
+    pub async fn start(client: &Client, targets: &Arc<Targets>, server_pid: Option<u32>, report: AbuseReport) -> Self {
+        let sent = BTreeMap::from(Kind::ALL.map(|kind| (kind.name(), 0)));
+        let (mut tasks, report) = (JoinSet::new(), Arc::new(Mutex::new(AbuseReport { sent, ..report })));
+        for kind in Kind::ALL {
+            let abusers = kind.abusers(targets.size);
+            for index in 0..abusers {
+                let (client, targets, report) = (client.clone(), targets.clone(), report.clone());
+                tasks.spawn(async move {
+                    sleep(START_TIME * index / abusers).await;
+                    let count = || *report.lock().sent.entry(kind.name()).or_default() += 1;
+                    abuser::run(kind, index, &client, &targets, count).await;
+                });
+            }
+        }
+        let sampled = report.clone();
+        tasks.spawn(async move {
+            while let Some(bytes) = server_pid.and_then(process::rss_bytes) {
+                let peak = sampled.lock().peak_rss_bytes.max(Some(bytes));
+                sampled.lock().peak_rss_bytes = peak;
+                sleep(MEMORY_SAMPLE_PAUSE).await;
+            }
+        });
+        sleep(START_TIME).await;
+        Self { _tasks: tasks, report }
+    }
+
+    pub fn stop(self) -> AbuseReport {
+        self.report.lock().clone()
+    }
+}
+
+/// How many connections abuse of this size holds at most.
+pub fn connections(size: u32) -> u64 {
+    Kind::ALL.iter().map(|kind| u64::from(kind.abusers(size))).sum()
+}
