@@ -203,6 +203,18 @@ tests:
           - exp_labels: {job: outcry, instance: router-1, severity: warning}
             exp_annotations: {summary: "router-1 is at its limit on connections."}
 
+  - name: Only lasting evictions fire
+    interval: 15s
+    input_series:
+      - {series: 'outcry_connections_evicted_total{job="outcry", instance="router-1", limit="memory"}', values: 0+10x40}
+    alert_rule_test:
+      - {alertname: OutcryConnectionsEvicted, eval_time: 3m, exp_alerts: []}
+      - alertname: OutcryConnectionsEvicted
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: outcry, instance: router-1, limit: memory, severity: warning}
+            exp_annotations: {summary: "router-1 keeps dropping connections at its limit on memory."}
+
   - name: Each kind of process has its own limit
     interval: 15s
     input_series:

@@ -117,6 +117,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is at its limit on connections."
 
+      - alert: OutcryConnectionsEvicted
+        expr: rate(outcry_connections_evicted_total{job="outcry"}[1m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps dropping connections at its limit on {{ $labels.limit }}."
+
       - alert: OutcryMemoryHigh
         expr: |
           process_resident_memory_bytes{job="outcry"}

@@ -45,6 +45,7 @@ clients:
   jwtAudienceClaim: ""
   allowOrigins: []
   bidderRate: 0
+  bidderSockets: 0
   maxConnections: 0
   idleTimeout: ""
   requestTimeout: ""

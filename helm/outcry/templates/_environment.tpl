@@ -39,7 +39,7 @@
 {{- include "outcry.settings" (dict
   "LISTEN" (printf "%s:3000" $values.listenHost) "ALLOW_ORIGIN" (join "," .allowOrigins)
   "JWKS" .jwksUrl "JWT_ISSUER" .jwtIssuer "JWT_AUDIENCE" .jwtAudience "JWT_AUDIENCE_CLAIM" .jwtAudienceClaim
-  "BIDDER_RATE" .bidderRate "MAX_CONNECTIONS" .maxConnections
+  "BIDDER_RATE" .bidderRate "BIDDER_SOCKETS" .bidderSockets "MAX_CONNECTIONS" .maxConnections
   "IDLE_TIMEOUT" .idleTimeout "REQUEST_TIMEOUT" .requestTimeout) }}
 {{- end }}
 {{- end }}
