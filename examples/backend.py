@@ -70,6 +70,11 @@ def base64url(data):
     return base64.urlsafe_b64encode(data).rstrip(b"=")
 
 
+def user_path(user, part):
+    """The id goes in the query, since a proxy may rewrite a path that holds `..` or a slash into another user's."""
+    return f"/users/-/{part}?" + urllib.parse.urlencode({"userId": user})
+
+
 def deliver(service, shop):
     """Delivers the awards that are new, and returns once Outcry has no more."""
     while True:
@@ -95,7 +100,7 @@ def main(url, secret):
 
     # The request id is the payment's id at your payment provider.
     for user, payment in [("alice", "charge-1"), ("bob", "charge-2"), ("carol", "charge-3")]:
-        service.call(f"/users/{urllib.parse.quote(user, safe='')}/deposits", {"amount": 1000, "requestId": payment})
+        service.call(user_path(user, "deposits"), {"amount": 1000, "requestId": payment})
 
     terms = {"name": "Brass Owl", "totalGifts": 2, "roundDurationMs": 5000, "requestId": "brass-owl-drop"}
     auction = "/auctions/" + admin.call("/auctions", terms)["id"]

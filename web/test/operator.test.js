@@ -140,6 +140,28 @@ test("markup in a collection's name is text everywhere, and its image is shown",
   await isText(region(operator, "Collections"));
 });
 
+test("any user id can be credited, and its user sees their wallet", async (t) => {
+  const operator = await openConsole(t);
+  await follow(operator, "Users");
+  for (const user of ["..", "samlp|".padEnd(255, "x")]) {
+    await fillIn(operator, { "User id": user });
+    await press(operator, "Look up");
+    await sees(operator, `Credit ${user}`);
+    await fillIn(operator, { Amount: "77" });
+    await press(operator, "Credit");
+    await sees(region(operator, "Statement"), "+77");
+
+    const bidder = await stage.open(t, `${stage.server.url}/#token=${await stage.server.token(user)}`);
+    await follow(bidder, "Wallet");
+    await sees(region(bidder, "Statement"), "+77");
+  }
+});
+
+test("a token that lists its roles opens the console", async (t) => {
+  const token = await stage.server.sign({ sub: "kim", outcry_role: ["offline_access", "admin"] });
+  await sees(await stage.open(t, `${stage.server.url}/#token=${token}`, { viewport: DESKTOP }), "Collections");
+});
+
 test("a token is pasted, kept per tab, and dropped when the server refuses it", async (t) => {
   const { server } = stage;
   const page = await stage.open(t, server.url, { expected: NETWORK_NOISE });

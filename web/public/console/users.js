@@ -3,7 +3,7 @@
 import { post, userPath } from "../data/http.js";
 import { h } from "../lib/dom.js";
 import { whole } from "../lib/format.js";
-import { InputError, parseWhole } from "../lib/parse.js";
+import { parseWhole } from "../lib/parse.js";
 import { account } from "../parts/account.js";
 import { field, form } from "../parts/form.js";
 import { userAddress } from "../parts/links.js";
@@ -18,7 +18,7 @@ export function usersTab(_signal, encodedId) {
   // Unlike `decodeURIComponent`, this never throws on a mangled link.
   const userId = new URLSearchParams(`id=${encodedId.replace(/[+&]/g, encodeURIComponent)}`).get("id") ?? "";
   const found = userId === "" ? undefined : account(userId);
-  const sought = field("User id", parseAddressable, { value: userId, spellcheck: "false", autocapitalize: "off" });
+  const sought = field("User id", parseUserId, { value: userId, spellcheck: "false", autocapitalize: "off" });
   const lookUp = async () => {
     if (sought.read() === userId) await found?.reload();
     else location.hash = userAddress(sought.read());
@@ -40,17 +40,10 @@ function credit(userId, reload) {
   const amount = field("Amount", parseWhole, { inputmode: "numeric" });
   const deposit = async () => {
     const credited = amount.read();
-    await post(`${userPath(userId)}/deposits`, { amount: credited });
+    await post(userPath(userId, "deposits"), { amount: credited });
     amount.set("");
     void reload();
     return `Credited ${whole(credited)}.`;
   };
   return card(`Credit ${userId}`, form("Credit", deposit, amount.element).element);
-}
-
-/** @param {string} typed */
-function parseAddressable(typed) {
-  const userId = parseUserId(typed);
-  if (/^\.\.?$/.test(userId)) throw new InputError("A browser cannot put this id in an address. Use the API for it.");
-  return userId;
 }

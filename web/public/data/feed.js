@@ -72,7 +72,7 @@ export async function refresh(topic) {
 }
 
 async function refreshWallet() {
-  putWallet(await get(`${userPath(session.userId)}/wallet`));
+  putWallet(await get(userPath(session.userId, "wallet")));
 }
 
 /** For a refresh that nobody waits for: the next event or poll makes up for it. */
@@ -163,7 +163,7 @@ async function refreshList() {
 async function findActiveBids() {
   if (session.isOperator) return;
   /** @type {Bid[]} */
-  const bids = (await getAll(`${userPath(session.userId)}/bids`)).data;
+  const bids = (await getAll(userPath(session.userId, "bids"))).data;
   const active = bids.filter((bid) => bid.status === "active").slice(-MOST_FOLLOWED);
   await Promise.all(active.map((bid) => refresh(bid.auctionId)));
 }

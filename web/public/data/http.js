@@ -10,8 +10,8 @@ const TIMEOUT_MS = 12_000;
 /** The waits before a request is sent again by itself. After them, the user decides. */
 const RETRY_DELAYS_MS = [400, 1200];
 const PASSING_FAULTS = ["offline", "outcome_unknown", "unavailable", "rate_limited"];
-/** A list that is shown newest first has to be read whole. This many pages of 1,000 are the most that we take. */
-const MOST_PAGES = 10;
+/** A list that is shown newest first has to be read whole. This many items are the most that we take. */
+const MOST_ITEMS = 10_000;
 
 export class ApiError extends Error {
   /** @param {{code: string, detail?: string, minAmount?: number, maxAmount?: number}} problem */
@@ -65,17 +65,21 @@ export async function post(path, body) {
 export async function getAll(path, filter = {}) {
   const query = new URLSearchParams({ ...filter, limit: "1000" });
   const data = [];
-  for (let pages = 1; ; pages++) {
-    const page = await get(`${path}?${query}`);
+  for (;;) {
+    const page = await get(`${path}${path.includes("?") ? "&" : "?"}${query}`);
     data.push(...page.data);
-    if (page.nextCursor === null || page.data.length === 0 || pages === MOST_PAGES) return { ...page, data };
+    if (page.nextCursor === null || page.data.length === 0 || data.length >= MOST_ITEMS) return { ...page, data };
     query.set("cursor", page.nextCursor);
   }
 }
 
-/** @param {string} userId */
-export function userPath(userId) {
-  return `/users/${encodeURIComponent(userId)}`;
+/**
+ * The id goes in the query: browsers and proxies rewrite a path that holds `..` or a slash.
+ * @param {string} userId
+ * @param {string} part Such as "wallet".
+ */
+export function userPath(userId, part) {
+  return `/users/-/${part}?userId=${encodeURIComponent(userId)}`;
 }
 
 /** @param {number} ms */

@@ -46,8 +46,9 @@ export function beginSession(pasted, isGuest) {
   const token = pasted.replace(/^.*token=|bearer\s|[\s"']|&.*/gi, "");
   const claims = readClaims(token);
   if (claims?.sub === undefined) throw new InputError("That is not a token. Paste all of it, with its two dots.");
-  const isAdmin = claims.outcry_role === "admin";
-  const isOperator = isAdmin || claims.outcry_role === "service";
+  const roles = [claims.outcry_role].flat();
+  const isAdmin = roles.includes("admin");
+  const isOperator = isAdmin || roles.includes("service");
   Object.assign(session, { token, userId: claims.sub, isAdmin, isOperator, isGuest });
   sessionStorage.setItem(TOKEN_KEY, token);
   sessionStorage.setItem(GUEST_KEY, String(isGuest));
@@ -79,7 +80,7 @@ function forget(reason) {
 
 /**
  * @param {string} token
- * @returns {{sub?: string, outcry_role?: string} | undefined}
+ * @returns {{sub?: string, outcry_role?: string | string[]} | undefined}
  */
 function readClaims(token) {
   const payload = /^[\w-]+\.([\w-]+)\.[\w-]+$/.exec(token)?.[1] ?? "";

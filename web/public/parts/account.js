@@ -29,7 +29,7 @@ const ENTRIES = {
 export function account(userId) {
   return loaded(async () => {
     /** @type {Wallet} */
-    const wallet = await get(`${userPath(userId)}/wallet`);
+    const wallet = await get(userPath(userId, "wallet"));
     const [won, entries] = await Promise.all([gifts(userId), statement(userId, wallet.version)]);
     return h(
       "div",
@@ -48,7 +48,7 @@ export function account(userId) {
 /** @param {string} userId */
 async function gifts(userId) {
   /** @type {List<Award>} */
-  const list = await caughtUp(() => getAll(`${userPath(userId)}/gifts`));
+  const list = await caughtUp(() => getAll(userPath(userId, "gifts")));
   if (list.data.length === 0) return empty("No gifts yet.");
   const shelf = h("ul", { class: "gifts" });
   const more = await newestFirst(shelf, list, ({ auctionId, collectionId, serial, amount }) => {
@@ -73,7 +73,7 @@ async function statement(userId, entryCount) {
   const more = await showMore(body, async () => {
     const offset = Math.max(end - ENTRIES_A_PAGE, 0);
     /** @type {List<LedgerEntry>} */
-    const { data } = await caughtUp(() => get(`${userPath(userId)}/ledger?offset=${offset}&limit=${end - offset}`));
+    const { data } = await caughtUp(() => get(`${userPath(userId, "ledger")}&offset=${offset}&limit=${end - offset}`));
     isWhole &&= data.length === end - offset;
     end = offset;
     return { rows: data.reverse().map(entryRow), hasMore: offset > 0 };

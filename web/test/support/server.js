@@ -2,9 +2,9 @@
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
+import { createHmac, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -65,6 +65,13 @@ export async function serve() {
     url,
     token,
     adminToken,
+    /** A token with claims that `outcry token` does not make. */
+    async sign(claims) {
+      const secret = (await readFile(join(directory, "jwt-secret"), "utf8")).trim();
+      const parts = [{ alg: "HS256" }, { exp: Date.now() / 1000 + 3600, ...claims }];
+      const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
+      return `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
+    },
     call,
     deposit,
     /** By default one gift, in one round that outlasts any test. */
