@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use outcry_types::{self as model, AuctionEvent, BidRequest, Millis, Refusal, Tick};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{
     ApiError, Code,
@@ -13,37 +14,73 @@ use crate::{
 };
 
 /// One text message, `{type, data}`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "type", content = "data", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
 pub enum Event<'a> {
     BidAccepted(#[serde(borrow)] Accepted<'a>),
     Error(#[serde(borrow)] SocketError<'a>),
     BidUpdate(BidUpdate),
-    BidPlaced { auction_id: Id, paddle: u64, amount: u64, timestamp: Millis },
-    RoundStarted { auction_id: Id, round_number: u32, round_end_ts: Millis, gifts: u32 },
-    RoundExtended { auction_id: Id, round_number: u32, round_end_ts: Millis, reason: ExtensionReason },
+    #[serde(rename_all = "camelCase")]
+    BidPlaced {
+        auction_id: Id,
+        paddle: u64,
+        amount: u64,
+        timestamp: u64,
+    },
+    #[serde(rename_all = "camelCase")]
+    RoundStarted {
+        auction_id: Id,
+        round_number: u32,
+        round_end_ts: u64,
+        gifts: u32,
+    },
+    #[serde(rename_all = "camelCase")]
+    RoundExtended {
+        auction_id: Id,
+        round_number: u32,
+        round_end_ts: u64,
+        reason: ExtensionReason,
+    },
     RoundClosed(RoundResult),
     RoundSettled(RoundResult),
-    AuctionUpdate { auction_id: Id, auction: Box<Auction>, server_time: Millis },
-    AuctionFinished { auction_id: Id, status: Status },
-    AuctionsListUpdate { auctions: Vec<Auction> },
+    #[serde(rename_all = "camelCase")]
+    AuctionUpdate {
+        auction_id: Id,
+        auction: Box<Auction>,
+        server_time: u64,
+    },
+    #[serde(rename_all = "camelCase")]
+    AuctionFinished {
+        auction_id: Id,
+        status: Status,
+    },
+    #[serde(rename_all = "camelCase")]
+    AuctionsListUpdate {
+        auctions: Vec<Auction>,
+    },
     PositionUpdate(Bid),
     WalletUpdate(Wallet),
-    Heartbeat { server_time: Millis },
+    #[serde(rename_all = "camelCase")]
+    Heartbeat {
+        server_time: u64,
+    },
 }
 
 /// A message was refused. It repeats the message's ids, as far as they could be read.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SocketError<'a> {
     pub code: Code,
     #[serde(borrow)]
+    #[schema(value_type = String)]
     pub message: Cow<'a, str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auction_id: Option<Id>,
     #[serde(borrow, default, deserialize_with = "borrowed", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub user_id: Option<Cow<'a, str>>,
     #[serde(borrow, default, deserialize_with = "borrowed", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub request_id: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_amount: Option<Option<u64>>,
@@ -51,7 +88,7 @@ pub struct SocketError<'a> {
     pub max_amount: Option<u64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BidUpdate {
     pub auction_id: Id,
@@ -60,10 +97,10 @@ pub struct BidUpdate {
     pub active_bids: u64,
     pub accepted_bids: u64,
     pub price_to_win: Option<u64>,
-    pub server_time: Millis,
+    pub server_time: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RoundResult {
     pub auction_id: Id,
@@ -73,7 +110,7 @@ pub struct RoundResult {
     pub winners: Vec<Winner>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Winner {
     pub paddle: u64,
     pub amount: u64,

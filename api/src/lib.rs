@@ -1,6 +1,7 @@
 //! The public API: its JSON types, errors, cursors, tokens and WebSocket frames. Server and clients share them.
 
 pub mod answer;
+pub mod asyncapi;
 pub mod cursor;
 mod error;
 pub mod event;

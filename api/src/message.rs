@@ -5,6 +5,7 @@ use std::{borrow::Cow, str::FromStr};
 use outcry_types::{AuctionId, BadId, Offer};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+use utoipa::ToSchema;
 
 use crate::{
     event::SocketError,
@@ -21,7 +22,7 @@ pub enum Message<'a> {
     Unsubscribe(Subject),
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SocketBid<'a> {
     pub auction_id: Id,
@@ -120,22 +121,36 @@ struct Envelope<'a> {
     data: &'a RawValue,
 }
 
+/// The `data` of each [`Kind`], for the AsyncAPI document.
+#[derive(ToSchema)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+#[expect(dead_code, reason = "only its schema is used: reading in two steps gives better errors")]
+pub(crate) enum Sent<'a> {
+    Bid(SocketBid<'a>),
+    Subscribe(Subscribe),
+    Unsubscribe(Unsubscribe),
+}
+
 enum Kind {
     Bid,
     Subscribe,
     Unsubscribe,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Subscribe {
+pub(crate) struct Subscribe {
+    /// An auction's id, or `*` for the list of auctions.
+    #[schema(value_type = String, pattern = "^([0-9a-fA-F]{24}|[*])$")]
     auction_id: Subject,
     ticker: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Unsubscribe {
+pub(crate) struct Unsubscribe {
+    /// An auction's id, or `*` for the list of auctions.
+    #[schema(value_type = String, pattern = "^([0-9a-fA-F]{24}|[*])$")]
     auction_id: Subject,
 }
 

@@ -35,10 +35,7 @@ pub struct Results<T> {
 #[serde(untagged)]
 pub enum Outcome<T> {
     Done(T),
-    #[schema(title = "Failed")]
-    Failed {
-        error: ApiError,
-    },
+    Failed { error: ApiError },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -42,6 +42,8 @@ pub fn document(declared: &OpenApi) -> Value {
         entries(schema).for_each(|(_, part)| refer_to_named(part, &schemas));
     }
 
+    refer_to_named(&mut document["paths"], &schemas);
+
     for (path, mut item) in std::mem::take(document["paths"].as_object_mut().expect("an object")) {
         entries(&mut item).for_each(|(method, operation)| complete(&path, method, operation));
         // Operations of their own, since generators trip over a name that is both in the path and in the query.
@@ -95,13 +97,13 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     }
 }
 
-/// utoipa copies a type into each generic one that holds it, and a generator would make a new class of each copy.
+/// utoipa copies a type into each parameter and generic type that holds it, and a generator would make a new class of each copy.
 fn refer_to_named(within: &mut Value, schemas: &Value) {
     let mut named = schemas
         .as_object()
         .into_iter()
         .flatten()
-        .filter(|(_, schema)| schema.get("type").is_none_or(|it| it == "object"));
+        .filter(|(_, schema)| schema.get("enum").is_some() || schema.get("type").is_none_or(|it| it == "object"));
     match (named.find(|(_, schema)| *schema == within), within) {
         (Some((name, _)), copy) => *copy = reference(name),
         (None, Value::Object(fields)) => fields.values_mut().for_each(|it| refer_to_named(it, schemas)),

@@ -8,7 +8,7 @@ use axum::{
 };
 use bytes::Bytes;
 use hyper::header::{HeaderValue, SEC_WEBSOCKET_VERSION};
-use outcry_api::{Code, answer::Health};
+use outcry_api::{Code, answer::Health, asyncapi};
 use parking_lot::Mutex;
 use serde_json::Value;
 use utoipa_axum::{router::UtoipaMethodRouterExt, routes};
@@ -29,7 +29,8 @@ pub fn probes() -> Vec<Route> {
 }
 
 pub fn routes(openapi: &Value) -> Vec<Route> {
-    vec![routes!(open_socket), routes!(get_openapi).with_state(Bytes::from(openapi.to_string()))]
+    let [openapi, asyncapi] = [openapi, &asyncapi::document()].map(|document| Bytes::from(document.to_string()));
+    vec![routes!(open_socket), routes!(get_openapi).with_state(openapi), routes!(get_asyncapi).with_state(asyncapi)]
 }
 
 /// Whether the router runs
@@ -49,6 +50,11 @@ async fn get_readiness(State(parts): State<Arc<Parts>>) -> Answered {
 
 #[utoipa::path(get, path = "/openapi.json")]
 async fn get_openapi(State(document): State<Bytes>) -> Response {
+    json_bytes(document)
+}
+
+#[utoipa::path(get, path = "/asyncapi.json")]
+async fn get_asyncapi(State(document): State<Bytes>) -> Response {
     json_bytes(document)
 }
 
