@@ -162,7 +162,19 @@ tests:
         eval_time: 11m
         exp_alerts:
           - exp_labels: {job: outcry, shard: "0", severity: warning}
-            exp_annotations: {summary: "Ledgers and awards of shard 0 are over 5 minutes behind."}
+            exp_annotations: {summary: "Ledgers of shard 0 are over 5 minutes behind."}
+
+  - name: Awards that catch up after a takeover are silent
+    interval: 15s
+    input_series:
+      - {series: 'outcry_awards_lag_seconds{job="outcry", instance="node-1", shard="0"}', values: 60x4 0x7 0+15x20}
+    alert_rule_test:
+      - {alertname: OutcryAwardsLag, eval_time: 3m, exp_alerts: []}
+      - alertname: OutcryAwardsLag
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: outcry, shard: "0", severity: warning}
+            exp_annotations: {summary: "Winners and awards of shard 0 are over 30 s behind."}
 
   - name: One error is silent
     interval: 15s

@@ -94,7 +94,14 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: Ledgers and awards of shard {{ $labels.shard }} are over 5 minutes behind.
+          summary: Ledgers of shard {{ $labels.shard }} are over 5 minutes behind.
+
+      - alert: OutcryAwardsLag
+        expr: max by (job, shard) (outcry_awards_lag_seconds{job="outcry"}) > 30
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Winners and awards of shard {{ $labels.shard }} are over 30 s behind.
 
       - alert: OutcryStoreErrors
         expr: sum by (job, instance) (rate(outcry_store_errors_total{job="outcry"}[1m])) > 0

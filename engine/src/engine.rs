@@ -40,6 +40,7 @@ pub struct Engine {
 struct Batch {
     bytes: Vec<u8>,
     time: Option<Millis>,
+    has_awards: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -98,6 +99,11 @@ impl Engine {
         self.batch.bytes.len()
     }
 
+    /// Whether one of those facts is a win or a capture.
+    pub fn has_unsealed_awards(&self) -> bool {
+        self.batch.has_awards
+    }
+
     /// Ends the batch, and hands its facts to `store`. Nothing that they caused may be shown before they are durable.
     pub fn seal<T>(&mut self, store: impl FnOnce(&[u8]) -> T) -> T {
         self.stamp();
@@ -111,7 +117,7 @@ impl Engine {
         }
         let stored = store(&self.batch.bytes);
         self.batch.bytes.clear();
-        self.batch.time = None;
+        (self.batch.time, self.batch.has_awards) = (None, false);
         self.facts_since_snapshot += BATCH_FACTS;
         stored
     }
@@ -137,8 +143,13 @@ impl Engine {
         self.wallets.totals()
     }
 
+    /// Captures and refunds that are owed and not yet sent.
+    pub fn settlements_owed(&self) -> u64 {
+        self.catalog.settlements_owed()
+    }
+
     pub fn gauges(&self) -> Gauges {
-        let (active_bids, settlements_owed) = self.catalog.open_work();
+        let (active_bids, settlements_owed) = (self.catalog.active_bids(), self.settlements_owed());
         let backlog = self.peers.iter().map(|peer| peer.outbox.backlog()).sum();
         Gauges { money_locked: self.totals().locked, active_bids, settlements_owed, backlog }
     }
@@ -191,9 +202,14 @@ impl Engine {
             Fact::BidReleased { entry, auction, .. } => {
                 wallets.bid_released(auction.slot().shard(self.peers.len() as u16), entry);
             }
-            Fact::BidEnded { entry, auction, stake, ending } => wallets.bid_ended(entry, auction, stake, ending),
+            Fact::BidEnded { entry, auction, stake, ending } => {
+                self.batch.has_awards |= ending.gift.is_some();
+                wallets.bid_ended(entry, auction, stake, ending);
+            }
             Fact::StakesClosed { auction } => wallets.stakes_closed(auction, now),
-            Fact::StakesForgotten { auction } => wallets.stakes_forgotten(auction),
+            Fact::StakesForgotten { auction } => {
+                wallets.stakes_forgotten(auction, self.peers.iter().map(|peer| peer.received).sum())
+            }
 
             Fact::CollectionCreated { collection, receipt } => self.catalog.collection_created(*collection, receipt),
             Fact::AuctionCreated { id, number, collection, settings, receipt } => {
@@ -212,7 +228,10 @@ impl Engine {
                 self.round_closed(auction, winner_count, losers_refunded, last);
             }
             Fact::Cancelled { auction } => self.cancelled(auction),
-            Fact::Won { auction, row, round, gift, .. } => self.won(auction.index(), row, round, gift),
+            Fact::Won { auction, row, round, gift, .. } => {
+                self.batch.has_awards = true;
+                self.won(auction.index(), row, round, gift);
+            }
             Fact::Outbid { auction, row } => self.outbid(auction, row),
             Fact::Refunded { auction, from, to } => self.refunded(auction, from..to),
             Fact::Settled { auction } => self.settled(auction),

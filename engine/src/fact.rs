@@ -232,7 +232,8 @@ impl<'a> Fact<'a> {
     }
 
     /// The ledger entry that this fact made, if any, given the time and the position of its batch.
-    pub fn ledger_entry(&self, time: Millis, position: u64) -> Option<LedgerEntry> {
+    #[inline]
+    pub fn ledger_entry(&self, time: Millis, position: u64) -> Option<LedgerEntry<&'a str>> {
         let (kind, entry, auction, request_id, bid_amount, ending) = match *self {
             Self::Deposited { entry, request_id } => (EntryKind::Deposit, entry, None, Some(request_id), None, None),
             Self::Withdrawn { entry, request_id } => (EntryKind::Withdrawal, entry, None, Some(request_id), None, None),
@@ -273,11 +274,19 @@ impl<'a> Fact<'a> {
             | Self::IdsAhead { .. }
             | Self::WithdrawalRefused { .. } => return None,
         };
-        let Entry { user, number, amount, .. } = entry;
-        let request_id = request_id.map(Into::into);
-        (amount > 0).then(|| {
-            let user = user.into();
-            LedgerEntry { user, number, kind, amount, time, position, auction, request_id, bid_amount, ending }
+        let Entry { wallet, user, number, amount } = entry;
+        (amount > 0).then_some(LedgerEntry {
+            wallet,
+            user,
+            number,
+            kind,
+            amount,
+            time,
+            position,
+            auction,
+            request_id,
+            bid_amount,
+            ending,
         })
     }
 }

@@ -24,6 +24,8 @@ wire_types! {
         /// For the shard of the bidders' wallets. The router keeps its copy to write the answers from.
         Bids { epoch: u64, request: u64, bids: Arc<Bids>, admission: Admission },
         Call { epoch: u64, request: u64, query: Query },
+        /// Nobody waits for the answer to this call any more. Not answered.
+        Abandon { request: u64 },
         /// Not answered.
         Unsubscribe { epoch: u64, topic: Topic },
         /// Passed on behind the bids that were read before it came. It is not answered, but goes back to its shard.

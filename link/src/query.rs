@@ -101,13 +101,14 @@ queries! {
     /// The user's latest bid there, with their wallet. Pass it to [`GetPositions`].
     GetStake { user: String, auction: AuctionId } -> (Option<Stake>, Wallet),
         effect: Effect::Read, items: 1, slot: Slot::of(user);
-    ListLedger { user: String, after: LedgerCursor, limit: u32 } -> Page<LedgerEntry, LedgerCursor>,
+    /// Here and in the next two, a cursor is the number of an entry in the user's ledger.
+    ListLedger { user: String, after: u64, limit: u32 } -> Page<LedgerEntry, u64>,
         effect: Effect::Read, items: 1, slot: Slot::of(user);
-    /// Oldest first. Pass the active ones to [`GetPositions`].
-    ListBids { user: String, after: LedgerCursor, limit: u32 } -> Page<Stake, LedgerCursor>,
+    /// Oldest first. Pass those without a version to [`GetPositions`].
+    ListBids { user: String, after: u64, limit: u32 } -> Page<Stake, u64>,
         effect: Effect::Read, items: 1, slot: Slot::of(user);
     /// Oldest first.
-    ListGifts { user: String, after: LedgerCursor, limit: u32 } -> Page<Award, LedgerCursor>,
+    ListGifts { user: String, after: u64, limit: u32 } -> Page<Award, u64>,
         effect: Effect::Read, items: 1, slot: Slot::of(user);
 
     /// `slot` is that of the request id, or else any.
@@ -132,7 +133,7 @@ queries! {
     ListPlaces { auction: AuctionId, after: Option<PlaceCursor>, offset: u64, limit: u32 }
         -> (Vec<Place>, Option<PlaceCursor>),
         effect: Effect::Read, items: 1, slot: auction.slot();
-    /// A bid for each stake, in order. If the auction has ended, an active stake comes back without a rank or a
+    /// A bid for each stake, in order. They may be in any auctions of the shard of `auction`. If the auction has ended, an active stake comes back without a rank or a
     /// version, and its wallet's shard has the result.
     GetPositions { auction: AuctionId, stakes: Vec<Stake> } -> Vec<Bid>,
         effect: Effect::Read, items: stakes.len(), slot: auction.slot();
@@ -141,8 +142,8 @@ queries! {
     /// From round `after + 1`.
     ListRounds { auction: AuctionId, after: u32, limit: u32 } -> Vec<Round>,
         effect: Effect::Read, items: 1, slot: auction.slot();
-    /// From the first serial over `after`.
-    ListWinners { auction: AuctionId, after: u32, limit: u32 } -> Page<Award, u32>,
+    /// From the first serial over `after`. A `bidder` who asks waits for their turn.
+    ListWinners { bidder: Option<String>, auction: AuctionId, after: u32, limit: u32 } -> Page<Award, u32>,
         effect: Effect::Read, items: 1, slot: auction.slot();
 
     /// The key's number, and whether it had one already.

@@ -10,16 +10,17 @@ use std::{
 
 use outcry_link::Transport;
 use outcry_store::{Coordinator, Store};
-use tokio::{runtime::Handle, task::JoinHandle};
+use tokio::{runtime::Handle, sync::Semaphore, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use crate::measured::measured;
-use crate::{clock::Clock, mail::Mail, numbers::Numbers, runtimes::Runtimes, timers::Timers};
+use crate::{burst::Burst, clock::Clock, mail::Mail, numbers::Numbers, runtimes::Runtimes, timers::Timers};
 
 /// How long an owner may answer from memory after it last saw that the journal ends where it thinks.
 pub const READ_LEASE: Duration = Duration::from_millis(500);
 /// A million facts replay in a fraction of a second.
 pub const SNAPSHOT_FACTS: u64 = 1_000_000;
+/// Steps of the ledgers at once. However many shards a node has, this bounds their memory and their load on the store.
+const HISTORY_STEPS: usize = 4;
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -52,8 +53,9 @@ pub(crate) struct Context {
     pub mail: Arc<Mail>,
     pub numbers: Arc<Numbers>,
     pub timers: Arc<Timers>,
-    /// By all the node's shards. History gives way while this grows fast.
-    pub committed_bytes: AtomicU64,
+    pub burst: Arc<Burst>,
+    /// Room for a step of the ledgers.
+    pub history_steps: Semaphore,
     epochs: AtomicU64,
     abort: CancellationToken,
 }
@@ -71,7 +73,8 @@ impl Context {
             epochs: AtomicU64::new(config.seed),
             numbers: Arc::default(),
             timers: Arc::default(),
-            committed_bytes: AtomicU64::new(0),
+            burst: Arc::default(),
+            history_steps: Semaphore::new(HISTORY_STEPS),
             abort: CancellationToken::new(),
             config,
             store,

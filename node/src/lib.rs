@@ -2,6 +2,7 @@
 //!
 //! A [`Node`] reaches the world only through its [`Parts`], so `serve`, a cluster and the simulator run the same code.
 
+mod burst;
 mod clock;
 mod context;
 mod history;

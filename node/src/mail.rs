@@ -2,15 +2,21 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use crossbeam_queue::ArrayQueue;
 use outcry_link::{Connection, Frame, Peer, Receiver, ToRouter, ToShard, Transport, Verdict};
-use outcry_types::{Refusal, ShardId};
+use outcry_types::{AuctionId, Refusal, ShardId, Stake};
 use parking_lot::{Mutex, RwLock};
-use tokio::{sync::Notify, time::Instant};
+use tokio::{
+    sync::{Notify, oneshot},
+    time::Instant,
+};
 
 /// The least time between two attempts to reach one node.
 const REDIAL: Duration = Duration::from_millis(100);
@@ -33,6 +39,7 @@ struct Remote {
 pub struct Mailbox {
     pub queue: ArrayQueue<Input>,
     pub wake: Notify,
+    queued_bids: AtomicUsize,
     /// The connections on which routers have said so. A long queue must not make a router look silent.
     markers_seen: Mutex<Vec<u64>>,
 }
@@ -40,9 +47,31 @@ pub struct Mailbox {
 pub enum Input {
     Router(Connection, ToShard),
     Peer(ShardId, Peer),
+    Stakes(StakesWanted),
+}
+
+/// From a reader of history. The reply is the user's stake in each auction, and the version of their wallet.
+pub struct StakesWanted {
+    pub user: String,
+    pub auctions: Vec<AuctionId>,
+    pub reply: oneshot::Sender<(Vec<Option<Stake>>, u64)>,
+}
+
+impl Input {
+    fn bids(&self) -> usize {
+        if let Self::Router(_, ToShard::Bids { bids, .. }) = self { bids.len() } else { 0 }
+    }
 }
 
 impl Mailbox {
+    pub fn pop(&self) -> Option<Input> {
+        self.queue.pop().inspect(|input| _ = self.queued_bids.fetch_sub(input.bids(), Relaxed))
+    }
+
+    pub fn queued_bids(&self) -> usize {
+        self.queued_bids.load(Relaxed)
+    }
+
     pub fn take_markers_seen(&self) -> Vec<u64> {
         std::mem::take(&mut self.markers_seen.lock())
     }
@@ -60,8 +89,12 @@ impl Mail {
     }
 
     pub fn open(&self, shard: ShardId, frames: usize) -> Arc<Mailbox> {
-        let mailbox =
-            Arc::new(Mailbox { queue: ArrayQueue::new(frames), wake: Notify::new(), markers_seen: Mutex::default() });
+        let mailbox = Arc::new(Mailbox {
+            queue: ArrayQueue::new(frames),
+            wake: Notify::new(),
+            queued_bids: 0.into(),
+            markers_seen: Mutex::default(),
+        });
         *self.local[usize::from(shard)].write() = Some(mailbox.clone());
         mailbox
     }
@@ -69,7 +102,7 @@ impl Mail {
     /// Stops taking the shard's frames, and returns the requests that still wait.
     pub fn shut(&self, shard: ShardId) {
         let mailbox = self.local[usize::from(shard)].write().take();
-        while let Some(input) = mailbox.as_ref().and_then(|mailbox| mailbox.queue.pop()) {
+        while let Some(input) = mailbox.as_ref().and_then(|mailbox| mailbox.pop()) {
             if let Input::Router(connection, message) = input {
                 turn_away(&connection, shard, &message);
             }
@@ -108,12 +141,28 @@ impl Mail {
         }
     }
 
+    /// Asks a shard of this node: see [`StakesWanted`]. `None` if it is full, or has left.
+    pub async fn stakes(
+        &self,
+        shard: ShardId,
+        user: String,
+        auctions: Vec<AuctionId>,
+    ) -> Option<(Vec<Option<Stake>>, u64)> {
+        let (reply, stakes) = oneshot::channel();
+        self.deliver(shard, Input::Stakes(StakesWanted { user, auctions, reply })).ok()?;
+        stakes.await.ok()
+    }
+
     /// On failure gives the input back, and whether the shard is here, but full.
     #[expect(clippy::result_large_err, reason = "the input is moved back, not copied")]
     fn deliver(&self, shard: ShardId, input: Input) -> Result<(), (Input, bool)> {
         let slot = self.local.get(usize::from(shard)).map(RwLock::read);
         let Some(mailbox) = slot.as_deref().and_then(Option::as_ref) else { return Err((input, false)) };
-        mailbox.queue.push(input).map_err(|input| (input, true))?;
+        mailbox.queued_bids.fetch_add(input.bids(), Relaxed);
+        if let Err(input) = mailbox.queue.push(input) {
+            mailbox.queued_bids.fetch_sub(input.bids(), Relaxed);
+            return Err((input, true));
+        }
         mailbox.wake.notify_one();
         Ok(())
     }
@@ -161,7 +210,7 @@ pub fn turn_away(connection: &Connection, shard: ShardId, message: &ToShard) {
     let message = match *message {
         ToShard::Attach { .. } => ToRouter::NotHere,
         ToShard::Bids { request, .. } | ToShard::Call { request, .. } => ToRouter::Returned { request },
-        ToShard::Unsubscribe { .. } | ToShard::Marker { .. } | ToShard::MarkerSeen => return,
+        ToShard::Abandon { .. } | ToShard::Unsubscribe { .. } | ToShard::Marker { .. } | ToShard::MarkerSeen => return,
     };
     connection.send(Frame::ToRouter { shard, message });
 }
@@ -174,7 +223,11 @@ pub fn refuse(connection: &Connection, shard: ShardId, message: &ToShard) {
             ToRouter::Verdicts((0..bids.len() as u32).map(verdict).collect())
         }
         ToShard::Call { request, .. } => ToRouter::Answer { request, result: Err(Refusal::Unavailable.into()) },
-        ToShard::Attach { .. } | ToShard::Unsubscribe { .. } | ToShard::Marker { .. } | ToShard::MarkerSeen => {
+        ToShard::Attach { .. }
+        | ToShard::Abandon { .. }
+        | ToShard::Unsubscribe { .. }
+        | ToShard::Marker { .. }
+        | ToShard::MarkerSeen => {
             return turn_away(connection, shard, message);
         }
     };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use outcry_engine::{Engine, Fact};
 use outcry_store::{
-    AppendError, StoreError,
+    AppendError, HistoryPart, StoreError,
     batch::{Batch, Reader, Tip},
 };
 use outcry_types::ShardId;
@@ -28,8 +28,10 @@ pub async fn recover(context: Arc<Context>, shard: ShardId, epoch: u64) -> Resul
             (Engine::new(shard, context.store.shards()), Tip::default())
         }
     };
-    let history = measured("history_mark", context.store.history_mark(shard)).await?;
-    check_reaches(&context, shard, history.tip, "its history").await?;
+    for part in HistoryPart::ALL {
+        let history = measured("history_mark", context.store.history_mark(shard, part)).await?;
+        check_reaches(&context, shard, history.tip, "its history").await?;
+    }
     let mut journal = Reader::new(shard, start);
     let tip = loop {
         let at_end = !measured("read", journal.fetch(&*context.store)).await?;

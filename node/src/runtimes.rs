@@ -8,9 +8,9 @@ use tokio::runtime::{Builder, Handle};
 #[derive(Clone)]
 pub struct Runtimes {
     cores: Vec<Handle>,
-    /// For recovery, snapshots and reads of history, whose long steps must hold up neither a shard nor a socket.
+    /// For recovery, snapshots, awards and reads of history, whose long steps must hold up neither a shard nor a socket.
     pub(crate) background: Handle,
-    /// For writing history, which gets the CPU that the rest leaves.
+    /// For writing ledgers, which get the CPU that the rest leaves.
     pub(crate) trailing: Handle,
 }
 

@@ -54,10 +54,6 @@ impl Timers {
         deadlines.unsent.retain(|auction| auction.slot().shard(shards) != shard);
     }
 
-    pub fn any_before(&self, time: Millis) -> bool {
-        self.0.lock().known.values().any(|&deadline| deadline < time)
-    }
-
     /// The earliest deadline on a shard; `None` if the shard is not being served.
     pub fn earliest(&self, shard: ShardId, shards: u16) -> Option<Millis> {
         let deadlines = self.0.lock();

@@ -3,6 +3,8 @@
 pub mod batch;
 mod coordinator;
 mod embedded;
+mod entries;
+mod history;
 mod local;
 mod priority;
 mod redis;
@@ -14,6 +16,8 @@ mod tls;
 
 pub use coordinator::*;
 pub use embedded::EmbeddedStore;
+pub use entries::Entries;
+pub use history::*;
 pub use local::LocalCoordinator;
 pub use priority::give_way;
 pub use shards::ShardChoice;

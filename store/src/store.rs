@@ -1,9 +1,11 @@
 //! The contract of a store.
 
-use bytes::Bytes;
-use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use std::ops::Range;
 
-use crate::batch::Tip;
+use bytes::Bytes;
+use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
+
+use crate::{AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner};
 
 /// Keeps journals, which are the truth, and what is derived from them: snapshots and history.
 ///
@@ -40,20 +42,27 @@ pub trait Store: Send + Sync + 'static {
     async fn read_snapshot_part(&self, shard: ShardId, position: u64, index: u32) -> Result<Bytes, StoreError>;
 
     /// Adds rows, which can be read once this returns. Writing rows again, in steps cut any other way, is harmless.
-    async fn write_history(&self, shard: ShardId, step: HistoryStep) -> Result<(), StoreError>;
+    /// This is the one call that works hard on its caller's thread.
+    async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError>;
+
+    /// The same for winners and awards.
+    async fn write_awards(&self, shard: ShardId, step: AwardStep) -> Result<(), StoreError>;
 
     /// The mark of a step that no crash can take back, nor any before it. It may trail the last step written.
-    async fn history_mark(&self, shard: ShardId) -> Result<HistoryMark, StoreError>;
+    async fn history_mark(&self, shard: ShardId, part: HistoryPart) -> Result<HistoryMark, StoreError>;
 
-    /// Up to `limit` of the user's entries after `after`, by number, each once. While a step is being written there
-    /// may be gaps, here and in the two lists below; callers stop at the first.
-    async fn ledger(&self, user: &str, after: LedgerCursor, limit: usize) -> Result<Vec<LedgerEntry>, StoreError>;
+    /// The owner's entries with these numbers, in order, each once. While a step is being written some may be missing,
+    /// here and in the lists below. Ranges start at 1 or later, and callers keep them short.
+    async fn ledger(&self, owner: &Owner, numbers: Range<u64>) -> Result<Vec<LedgerEntry>, StoreError>;
 
-    /// Up to `limit` of the auction's winners by serial, from `first_serial`.
-    async fn winners(&self, auction: AuctionId, first_serial: u32, limit: usize) -> Result<Vec<Award>, StoreError>;
+    /// Entries of one of the owner's indexes. The range may be as long as the ledger.
+    async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError>;
 
-    /// Up to `limit` of the shard's paid awards with their numbers, from number `first`.
-    async fn awards(&self, shard: ShardId, first: u64, limit: usize) -> Result<Vec<(u64, Award)>, StoreError>;
+    /// The auction's winners of these serials, in order.
+    async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError>;
+
+    /// The shard's paid awards with these numbers, in order.
+    async fn awards(&self, shard: ShardId, numbers: Range<u64>) -> Result<Vec<(u64, Award)>, StoreError>;
 
     /// The highest sequence number that any node has claimed; 0 at first.
     async fn sequence_mark(&self) -> Result<u64, StoreError>;
@@ -67,25 +76,6 @@ pub struct SnapshotInfo {
     /// The snapshot holds every batch before this position.
     pub position: u64,
     pub parts: u32,
-}
-
-/// The rows of a run of whole batches, each list in journal order.
-#[derive(Debug, Clone, Default)]
-pub struct HistoryStep {
-    pub entries: Vec<LedgerEntry>,
-    pub winners: Vec<Award>,
-    /// Paid awards, with their numbers on this shard.
-    pub awards: Vec<(u64, Award)>,
-    /// Where the run ends.
-    pub mark: HistoryMark,
-}
-
-/// How far history has followed a journal. The default is its start.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct HistoryMark {
-    pub tip: Tip,
-    /// Paid awards so far.
-    pub awards: u64,
 }
 
 #[derive(Debug, Clone, thiserror::Error)]

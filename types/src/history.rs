@@ -14,9 +14,11 @@ crate::wire_types! {
     }
 
     /// One change to one wallet.
-    #[derive(serde::Serialize, serde::Deserialize)]
-    pub struct LedgerEntry {
-        pub user: String,
+    #[derive(Copy, serde::Serialize, serde::Deserialize)]
+    pub struct LedgerEntry<Text = String> {
+        /// From 0 on each shard, in the order in which its wallets were opened.
+        pub wallet: u32,
+        pub user: Text,
         /// From 1 for each user, without gaps.
         pub number: u64,
         pub kind: EntryKind,
@@ -25,7 +27,7 @@ crate::wire_types! {
         /// The journal position of the batch that holds it.
         pub position: u64,
         pub auction: Option<AuctionId>,
-        pub request_id: Option<String>,
+        pub request_id: Option<Text>,
         /// On a lock or a release, the whole bid. It equals `amount` unless the bid was a raise.
         pub bid_amount: Option<u64>,
         /// On a capture or a refund.
@@ -59,25 +61,31 @@ crate::wire_types! {
         pub user: String,
         pub amount: u64,
     }
-
-    /// A place in one user's ledger: just after entry `number`. The default is the start.
-    #[derive(Copy, Default)]
-    pub struct LedgerCursor {
-        pub number: u64,
-        /// No later entry has a lower journal position, so a store may skip what lies before.
-        pub position: u64,
-    }
 }
 
-impl LedgerEntry {
-    /// The place just after this entry.
-    pub fn cursor(&self) -> LedgerCursor {
-        LedgerCursor { number: self.number, position: self.position }
+impl<Text: AsRef<str>> LedgerEntry<Text> {
+    /// Whether this is the lock of a new bid, and not of a raise.
+    pub fn opens_bid(&self) -> bool {
+        self.kind == EntryKind::Lock && self.bid_amount == Some(self.amount)
+    }
+
+    /// Whether this is the release of such a lock.
+    pub fn refuses_bid(&self) -> bool {
+        self.kind == EntryKind::Release && self.bid_amount == Some(self.amount)
     }
 
     /// The award that this entry paid for, if it is a capture.
     pub fn award(&self) -> Option<Award> {
         let Ending { paddle, round, gift, .. } = self.ending?;
-        Some(Award { auction: self.auction?, gift: gift?, round, paddle, user: self.user.clone(), amount: self.amount })
+        let (auction, gift) = (self.auction?, gift?);
+        Some(Award { auction, gift, round, paddle, user: self.user.as_ref().into(), amount: self.amount })
+    }
+}
+
+impl LedgerEntry<&str> {
+    pub fn into_owned(self) -> LedgerEntry {
+        let Self { wallet, user, number, kind, amount, time, position, auction, request_id, bid_amount, ending } = self;
+        let (user, request_id) = (user.into(), request_id.map(Into::into));
+        LedgerEntry { wallet, user, number, kind, amount, time, position, auction, request_id, bid_amount, ending }
     }
 }

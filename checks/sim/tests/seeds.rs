@@ -14,6 +14,7 @@ fn passes(seeds: std::ops::Range<u64>) {
     for name in [
         "fault: crash between an append and its answer",
         "fault: frame between shards lost",
+        "path: a ledger grows into its indexes",
         "path: append is fenced",
         "path: append lands late",
         "path: bid accepted, and its answer lost",

@@ -187,10 +187,17 @@ impl Catalog {
         !self.changed.0.is_empty()
     }
 
-    /// The active bids, and the settlements that are owed.
-    pub fn open_work(&self) -> (u64, u64) {
+    pub fn active_bids(&self) -> u64 {
         let all = self.live.iter().filter_map(|&index| self.auctions[index as usize].bids.as_ref());
-        all.fold((0, 0), |(active, owed), bids| (active + bids.book.len() as u64, owed + bids.owed))
+        all.map(|bids| bids.book.len() as u64).sum()
+    }
+
+    pub fn settlements_owed(&self) -> u64 {
+        self.settling
+            .iter()
+            .filter_map(|&index| self.auctions[index as usize].bids.as_ref())
+            .map(|bids| bids.owed)
+            .sum()
     }
 
     pub fn tables(&mut self) -> impl Iterator<Item = &mut dyn Table> {

@@ -40,7 +40,10 @@ pub(crate) fn fact_of_format_1(bytes: &[u8]) -> Result<(Fact<'_>, &[u8]), Garble
 /// `skip_serializing` what has gone. A table is its number of rows.
 pub(crate) fn head_of_format_2(head: &[u8]) -> Result<Vec<u8>, Garbled> {
     type Head = (ShardId, Millis, Vec<Peer>, Wallets, Catalog, Table);
-    Ok(postcard::to_stdvec(&postcard::from_bytes::<Head>(head)?)?)
+    let (shard, now, peers, wallets, catalog, numbers) = postcard::from_bytes::<Head>(head)?;
+    let received: u64 = peers.iter().map(|(_, [_, _, received, _])| received).sum();
+    let (forgotten, forgotten_unlisted) = (Vec::<()>::new(), Some((now, received)));
+    Ok(postcard::to_stdvec(&(shard, now, peers, (wallets, forgotten, forgotten_unlisted), catalog, numbers))?)
 }
 
 type Table = u64;

@@ -1,8 +1,9 @@
 //! A bid's first step: its wallet's shard answers a repeat, or locks the money and sends it to the auction.
 
-use outcry_types::{Accepted, Admission, AuctionId, BidRequest, DeclinedBid, Refusal, ShardId, Stake};
+use outcry_types::{Accepted, Admission, AuctionId, BidRequest, DeclinedBid, Millis, Refusal, ShardId, Stake};
 
 use super::{
+    Wallets,
     pending::REMEMBER_MS,
     stakes::{StakeRow, request_digest},
 };
@@ -91,10 +92,9 @@ impl Engine {
         self.wallets.stake(self.wallets.accounts.find(user)?, auction)
     }
 
-    /// The user's latest bid in each auction that is still remembered.
-    pub fn stakes(&self, user: &str) -> Vec<Stake> {
-        let Some(wallet) = self.wallets.accounts.find(user) else { return Vec::new() };
-        self.wallets.stakes.keys().filter_map(|&auction| self.wallets.stake(wallet, auction)).collect()
+    /// From 0 on each shard. History is laid out by these.
+    pub fn wallet_number(&self, user: &str) -> Option<u32> {
+        self.wallets.accounts.find(user)
     }
 
     /// How many awards have been paid from this shard's wallets.
@@ -102,9 +102,12 @@ impl Engine {
         self.wallets.captures
     }
 
-    /// Whether only history could know of this shard's bids in the auction.
-    pub fn may_have_forgotten(&self, auction: AuctionId) -> bool {
-        auction.created() + REMEMBER_MS / 2 <= self.id_time()
-            && !self.wallets.stakes.get(&auction).is_some_and(|stakes| stakes.any_accepted)
+    /// If only history can know of this shard's bids in the auction: how many received messages it must have followed.
+    pub fn forgotten(&self, auction: AuctionId) -> Option<u64> {
+        let Wallets { forgotten, forgotten_unlisted, stakes, .. } = &self.wallets;
+        let may_be_among = |&(time, _): &(Millis, u64)| {
+            auction.created() + REMEMBER_MS / 2 <= time && !stakes.get(&auction).is_some_and(|it| it.any_accepted)
+        };
+        forgotten.get(&auction).copied().or(forgotten_unlisted.filter(may_be_among).map(|(_, received)| received))
     }
 }

@@ -31,6 +31,10 @@ pub(crate) struct Wallets {
     pending: Vec<VecDeque<pending::PendingBid>>,
     /// How many bids have been captured.
     captures: u64,
+    /// The auctions whose stakes have gone, each with the number of messages that the shard had received by then.
+    forgotten: BTreeMap<AuctionId, u64>,
+    /// A snapshot of 0.1.0 lists none. Its time and that number stand for them all.
+    forgotten_unlisted: Option<(Millis, u64)>,
     #[serde(skip)]
     watch: watch::Watch,
 }

@@ -151,8 +151,9 @@ impl Wallets {
         self.forgetting.push_back((now + REMEMBER_MS, auction));
     }
 
-    pub fn stakes_forgotten(&mut self, auction: AuctionId) {
+    pub fn stakes_forgotten(&mut self, auction: AuctionId, received: u64) {
         assert_eq!(self.forgetting.pop_front().map(|(_, next)| next), Some(auction), "forgotten in order");
+        self.forgotten.insert(auction, received);
         self.stakes.remove(&auction);
     }
 
@@ -190,7 +191,8 @@ impl Wallets {
         let left = (bid.locked + later).checked_sub(used(&bid, row.held())).expect("a bid is fully locked");
         if left > 0 {
             assert!(row.pending() > 0, "nothing stays locked for no bid");
-            all[0].locked = left;
+            // A bid dates from the lock that opened it, as its ledger shows.
+            (all[0].locked, all[0].sent_at) = (left, bid.sent_at);
         }
         (bid, stakes)
     }

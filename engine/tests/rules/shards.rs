@@ -77,6 +77,7 @@ impl Shards {
             .flat_map(|batch| {
                 Fact::decode_all(JOURNAL_FORMAT, batch).filter_map(|fact| fact.unwrap().ledger_entry(0, 0))
             })
+            .map(LedgerEntry::into_owned)
             .collect()
     }
 

@@ -1,30 +1,17 @@
-//! History: written from the journal by a trailing projector, and read up to its first gap.
+//! History: written from the journal in two parts, each by a task of its own, and read up to its first gap.
 
+mod awards;
 mod bids;
-mod pace;
-mod projector;
+mod follower;
+mod ledgers;
+mod progress;
 mod reader;
+#[cfg(test)]
+mod tests;
+mod turns;
 
-use std::sync::atomic::{AtomicBool, AtomicU64};
-
-use outcry_store::HistoryMark;
-use parking_lot::Mutex;
-pub use projector::run as project;
-pub use reader::Reader;
-use tokio::sync::{Notify, watch};
-
-/// What one shard, its projector and its readers tell each other.
-#[derive(Default)]
-pub struct Progress {
-    /// The journal's end, as far as it is durable.
-    pub durable: watch::Sender<u64>,
-    projected: Mutex<HistoryMark>,
-    /// Wakes readers in order. A watch channel would wake them at random, and a simulation could not be replayed.
-    advanced: Notify,
-    /// A reader is waiting, so the projector should not gather more first.
-    hurry: Notify,
-    /// Whether the projector is giving way, so that waiting for it is pointless.
-    giving_way: AtomicBool,
-    /// How many calls the shard has answered from memory.
-    pub calls: AtomicU64,
-}
+pub use awards::write as write_awards;
+pub use ledgers::write as write_ledgers;
+pub use progress::Progress;
+pub use reader::{Ledger, Reader};
+pub use turns::Turns;

@@ -1,78 +1,61 @@
-//! Answers the lists that come from history.
+//! Answers the lists that are numbered without gaps: a ledger, an auction's winners and a shard's awards.
 
-use std::{
-    ops::Range,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use outcry_link::Page;
-use outcry_store::StoreError;
-use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_store::{Owner, StoreError};
+use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
+use tokio::time::{Instant, timeout_at};
 
-use super::Progress;
-use crate::context::{Context, measured};
+use super::progress::Progress;
+use crate::{context::Context, measured::measured};
 
 /// How long a read waits for history to catch up, so that on a quiet server it shows what was just done.
 const PATIENCE: Duration = Duration::from_millis(500);
-/// Entries fetched at a time by a list that sifts a ledger.
-const SCAN_ENTRIES: usize = 2000;
 
-/// One read, with what the shard knew when it was asked.
+/// One read. It is made once all that the shard knew when it was asked is durable.
 pub struct Reader {
-    pub context: Arc<Context>,
-    pub progress: Arc<Progress>,
-    pub shard: ShardId,
-    /// History has everything once it reaches this journal position.
-    pub position: u64,
+    pub(super) context: Arc<Context>,
+    pub(super) progress: Arc<Progress>,
+    pub(super) shard: ShardId,
+    /// The ledgers have everything once they reach this journal position, and the awards at the next.
+    pub(super) ledgers_end: u64,
+    awards_end: u64,
+    patient_until: Instant,
 }
 
-/// One user's ledger up to entry `last`, which was its latest when the shard was asked.
-pub(super) struct Scan<'a> {
-    reader: &'a Reader,
-    user: &'a str,
-    at: LedgerCursor,
-    last: u64,
-    /// The last entry that the store was asked for. If the scan is short of it, history is too.
-    asked_through: u64,
+/// One user's ledger, as the shard knew it when it was asked.
+pub struct Ledger {
+    pub owner: Owner,
+    /// The number of its latest entry.
+    pub last: u64,
 }
 
 impl Reader {
+    pub fn new(context: Arc<Context>, progress: Arc<Progress>, shard: ShardId) -> Self {
+        let (journal, patient_until) = (progress.journal(), Instant::now() + PATIENCE);
+        let (ledgers_end, awards_end) = (journal.tip.position, journal.awards_end);
+        Self { context, progress, shard, ledgers_end, awards_end, patient_until }
+    }
+
     pub async fn ledger(
         &self,
-        user: &str,
-        last: u64,
-        after: LedgerCursor,
+        ledger: &Ledger,
+        after: u64,
         limit: usize,
-    ) -> Result<Page<LedgerEntry, LedgerCursor>, StoreError> {
-        let page = self.patiently(|| async {
-            let mut scan = self.scan(user, last, after);
-            let entries = scan.next(limit + 1).await?;
-            Ok(page(entries, limit, scan.is_complete().await?, LedgerEntry::cursor))
-        });
-        page.await
+    ) -> Result<Page<LedgerEntry, u64>, StoreError> {
+        let numbers = following(after, limit + 1, ledger.last);
+        let read = || async {
+            let is_caught_up = self.progress.ledgers.get().position >= self.ledgers_end;
+            let entries = self.entries(ledger, numbers.clone()).await?;
+            let complete = entries.len() as u64 == numbers.end - numbers.start
+                && (is_caught_up || numbers.end > ledger.last || self.last_entry(ledger).await?.is_some());
+            Ok(page(entries, limit, complete, |entry| entry.number))
+        };
+        patiently(read, |page| page.complete, self.ledgers_catch_up()).await
     }
 
-    pub async fn gifts(
-        &self,
-        user: &str,
-        last: u64,
-        after: LedgerCursor,
-        limit: usize,
-    ) -> Result<Page<Award, LedgerCursor>, StoreError> {
-        let page = self.patiently(|| async {
-            let (mut scan, mut gifts) = (self.scan(user, last, after), Vec::new());
-            while gifts.len() <= limit
-                && let Some(entries) = scan.more().await?
-            {
-                gifts.extend(entries.iter().filter_map(|entry| Some((entry.award()?, entry.cursor()))));
-            }
-            Ok(page_of_pairs(gifts, limit, scan.is_complete().await?))
-        });
-        page.await
-    }
-
-    /// `serials` are those that the auction has given; with `all_sent`, the journal has a row for each.
+    /// `serials` are those that the auction has given; with `all_sent`, the journal has a fact for each.
     pub async fn winners(
         &self,
         auction: AuctionId,
@@ -81,124 +64,87 @@ impl Reader {
         after: u32,
         limit: usize,
     ) -> Result<Page<Award, u32>, StoreError> {
-        let first = serials.start.max(after.saturating_add(1));
-        let page = self.patiently(|| async {
-            let caught_up = self.is_caught_up() && all_sent;
-            let rows = measured("read_history", self.context.store.winners(auction, first, limit + 1)).await?;
-            let rows = gapless(rows, first.into(), |award| award.gift.serial.into());
-            let complete = caught_up || first as usize + rows.len() >= serials.end as usize;
-            Ok(page(rows, limit, complete, |award: &Award| award.gift.serial))
-        });
-        page.await
+        let wanted = following(after.max(serials.start - 1).into(), limit + 1, u64::from(serials.end) - 1);
+        let read = || async {
+            let is_caught_up = all_sent && self.progress.awards.get() >= self.awards_end;
+            let rows = self.context.store.winners(auction, wanted.start as u32..wanted.end as u32);
+            let rows = gapless(&wanted, rows, |award| award.gift.serial.into()).await?;
+            let complete = is_caught_up || wanted.start + rows.len() as u64 >= serials.end.into();
+            Ok(page(rows, limit, complete, |award| award.gift.serial))
+        };
+        patiently(read, |page| page.complete, self.awards_catch_up()).await
     }
 
     /// The shard's wallets have paid for `paid` awards.
     pub async fn awards(&self, paid: u64, after: u64, limit: usize) -> Result<Page<Award, ()>, StoreError> {
-        let first = after.saturating_add(1);
-        let page = self.patiently(|| async {
-            let complete = self.progress.projected.lock().awards >= paid;
-            if first > paid {
-                return Ok(Page { items: Vec::new(), next: None::<()>, complete: true });
-            }
-            let rows = measured("read_history", self.context.store.awards(self.shard, first, limit)).await?;
-            let items: Vec<_> = gapless(rows, first, |row| row.0).into_iter().map(|(_, award)| award).collect();
-            Ok(Page { complete: complete || after + items.len() as u64 >= paid, items, next: None })
-        });
-        page.await
+        let numbers = following(after, limit, paid);
+        let read = || async {
+            let is_caught_up = self.progress.awards.get() >= self.awards_end;
+            let rows = gapless(&numbers, self.context.store.awards(self.shard, numbers.clone()), |row| row.0).await?;
+            let complete = is_caught_up || numbers.start + rows.len() as u64 > paid;
+            Ok(Page { items: rows.into_iter().map(|(_, award)| award).collect(), next: None, complete })
+        };
+        patiently(read, |page| page.complete, self.awards_catch_up()).await
     }
 
-    pub(super) fn scan<'a>(&'a self, user: &'a str, last: u64, after: LedgerCursor) -> Scan<'a> {
-        Scan { reader: self, user, at: after, last, asked_through: after.number }
+    pub(super) async fn entries(&self, ledger: &Ledger, numbers: Range<u64>) -> Result<Vec<LedgerEntry>, StoreError> {
+        gapless(&numbers, self.context.store.ledger(&ledger.owner, numbers.clone()), |entry| entry.number).await
     }
 
-    /// Reads again if the first answer was incomplete and history catches up soon.
-    pub(super) async fn patiently<Item, Cursor, Read>(
-        &self,
-        read: impl Fn() -> Read,
-    ) -> Result<Page<Item, Cursor>, StoreError>
-    where
-        Read: Future<Output = Result<Page<Item, Cursor>, StoreError>>,
-    {
-        let page = read().await?;
-        if page.complete || self.progress.giving_way.load(Ordering::Relaxed) {
-            return Ok(page);
+    pub(super) async fn last_entry(&self, ledger: &Ledger) -> Result<Option<LedgerEntry>, StoreError> {
+        Ok(self.entries(ledger, ledger.last..ledger.last + 1).await?.pop())
+    }
+
+    /// Waits, unless that is pointless. True if the ledgers have caught up.
+    pub(super) async fn ledgers_catch_up(&self) -> bool {
+        if self.context.burst.is_on() {
+            return false;
         }
         self.progress.hurry.notify_one();
-        let caught_up = async {
-            loop {
-                let advanced = self.progress.advanced.notified();
-                if self.is_caught_up() {
-                    return;
-                }
-                advanced.await;
-            }
-        };
-        if tokio::time::timeout(PATIENCE, caught_up).await.is_ok() { read().await } else { Ok(page) }
+        let caught_up = self.progress.ledgers.until(|written| written.position >= self.ledgers_end);
+        timeout_at(self.patient_until, caught_up).await.is_ok()
     }
 
-    fn is_caught_up(&self) -> bool {
-        self.progress.projected.lock().tip.position >= self.position
+    async fn awards_catch_up(&self) -> bool {
+        timeout_at(self.patient_until, self.progress.awards.until(|position| position >= self.awards_end)).await.is_ok()
     }
 }
 
-impl Scan<'_> {
-    /// The next entries; `None` at the end of the ledger, or of what history holds of it.
-    pub async fn more(&mut self) -> Result<Option<Vec<LedgerEntry>>, StoreError> {
-        Ok(Some(self.next(SCAN_ENTRIES).await?).filter(|entries| !entries.is_empty()))
-    }
-
-    pub fn is_at_end(&self) -> bool {
-        self.at.number >= self.last
-    }
-
-    /// Whether history holds the whole ledger, also beyond what was scanned.
-    pub async fn is_complete(&mut self) -> Result<bool, StoreError> {
-        if self.is_at_end() || (self.at.number == self.asked_through && self.reader.is_caught_up()) {
-            return Ok(true);
-        } else if self.at.number < self.asked_through {
-            return Ok(false);
-        }
-        let before_last = LedgerCursor { number: self.last - 1, position: self.at.position };
-        Ok(!measured("read_history", self.reader.context.store.ledger(self.user, before_last, 1)).await?.is_empty())
-    }
-
-    async fn next(&mut self, limit: usize) -> Result<Vec<LedgerEntry>, StoreError> {
-        let limit = self.last.saturating_sub(self.at.number).min(limit as u64);
-        if limit == 0 {
-            return Ok(Vec::new());
-        }
-        self.asked_through = self.at.number + limit;
-        let rows =
-            measured("read_history", self.reader.context.store.ledger(self.user, self.at, limit as usize)).await?;
-        let entries = gapless(rows, self.at.number + 1, |entry| entry.number);
-        self.at = entries.last().map_or(self.at, LedgerEntry::cursor);
-        Ok(entries)
-    }
+/// Reads again if the first answer was incomplete and history catches up soon.
+pub(super) async fn patiently<Answer, Read: Future<Output = Result<Answer, StoreError>>>(
+    read: impl Fn() -> Read,
+    is_complete: fn(&Answer) -> bool,
+    catch_up: impl Future<Output = bool>,
+) -> Result<Answer, StoreError> {
+    let answer = read().await?;
+    if !is_complete(&answer) && catch_up.await { read().await } else { Ok(answer) }
 }
 
-/// The rows up to the first gap in their numbers.
-fn gapless<Row>(mut rows: Vec<Row>, first: u64, number: impl Fn(&Row) -> u64) -> Vec<Row> {
-    rows.truncate(rows.iter().zip(first..).take_while(|(row, expected)| number(row) == *expected).count());
-    rows
+/// Up to `count` numbers over `after`, and up to `last`. A cursor may hold any number.
+pub(super) fn following(after: u64, count: usize, last: u64) -> Range<u64> {
+    let after = after.min(last);
+    after + 1..last.min(after + count as u64) + 1
+}
+
+/// The rows with these numbers, up to the first that is missing. The store is not asked for none.
+async fn gapless<Row>(
+    numbers: &Range<u64>,
+    read: impl Future<Output = Result<Vec<Row>, StoreError>>,
+    number: fn(&Row) -> u64,
+) -> Result<Vec<Row>, StoreError> {
+    let mut rows = if numbers.is_empty() { Vec::new() } else { measured("read_history", read).await? };
+    rows.truncate(rows.iter().zip(numbers.clone()).take_while(|(row, expected)| number(row) == *expected).count());
+    Ok(rows)
 }
 
 /// An item beyond the limit shows that there is a next page.
-fn page<Item, Cursor>(
+pub(super) fn page<Item, Cursor>(
     mut items: Vec<Item>,
     limit: usize,
     complete: bool,
-    cursor: impl Fn(&Item) -> Cursor,
+    cursor: fn(&Item) -> Cursor,
 ) -> Page<Item, Cursor> {
     let more = items.len() > limit;
     items.truncate(limit);
     Page { next: items.last().filter(|_| more).map(cursor), items, complete }
-}
-
-pub(super) fn page_of_pairs<Item>(
-    pairs: Vec<(Item, LedgerCursor)>,
-    limit: usize,
-    complete: bool,
-) -> Page<Item, LedgerCursor> {
-    let Page { items, next, complete } = page(pairs, limit, complete, |pair| pair.1);
-    Page { items: items.into_iter().map(|pair| pair.0).collect(), next, complete }
 }

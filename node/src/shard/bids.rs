@@ -49,6 +49,10 @@ impl OpenBids {
         self.unanswered == 0
     }
 
+    pub fn unanswered(&self) -> usize {
+        self.unanswered
+    }
+
     pub fn arrivals(&self) -> u64 {
         self.arrivals
     }

@@ -1,23 +1,15 @@
 //! Answers every request but a bid.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{collections::VecDeque, time::Duration};
 
-use futures_util::FutureExt;
-use outcry_link::{Answer, Ask, Connection, Frame, Query, ToRouter, query::*};
-use outcry_store::StoreError;
+use outcry_link::{Answer, Ask, Connection, Query, ToRouter, query::*};
 use outcry_types::{Failure, Refusal, Slot, limits};
 use tokio::time::Instant;
 
-use super::{Shard, feed::one_frame_of, outputs::Output};
-use crate::history::Reader;
+use super::{Shard, feed::one_frame_of};
 
-/// Calls that may wait for a sequence number, or be reading history.
+/// Calls that may wait for a sequence number.
 const MOST_WAITING: usize = 16_384;
-const MOST_READING: usize = 4096;
 /// How long a call waits for a sequence number.
 const NUMBER_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -25,11 +17,8 @@ const NUMBER_PATIENCE: Duration = Duration::from_secs(3);
 pub struct Calls {
     /// Those that need a sequence number, oldest first.
     waiting: VecDeque<(Call, Query, Instant)>,
-    /// Each read of history holds a clone.
-    reading: Arc<()>,
 }
 
-#[derive(Clone)]
 struct Call {
     connection: Connection,
     request: u64,
@@ -48,7 +37,7 @@ impl Calls {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty() && Arc::strong_count(&self.reading) == 1
+        self.waiting.is_empty()
     }
 }
 
@@ -83,57 +72,63 @@ impl Shard {
             Ok(Outcome::Now(answer)) => Ok(answer),
             Err(failure) => Err(failure),
         };
-        self.progress.calls.fetch_add(1, Ordering::Relaxed);
         self.reply(&call.connection, ToRouter::Answer { request: call.request, result });
         true
     }
 
     fn answer(&mut self, call: &Call, query: &Query) -> Result<Outcome, Failure> {
         let (engine, numbers) = (&mut self.engine, &self.context.numbers);
-        let (id, shards) = (self.id, engine.shards());
+        let (id, shards, asked) = (self.id, engine.shards(), (&call.connection, call.request));
         let check_home = |slot: Slot| if slot.shard(shards) == id { Ok(()) } else { Err(Failure::Internal) };
         Ok(Outcome::Now(match query {
             Query::Pay(query) if query.payments.len() > limits::BATCH_ITEMS => return Err(Failure::Internal),
             Query::Pay(query) => query.answer(engine.pay(&query.payments)),
             Query::GetWallet(query) => query.answer(engine.wallet(&query.user)),
             Query::GetStake(query) => {
-                let (stake, wallet) = (engine.stake(&query.user, query.auction), engine.wallet(&query.user));
-                if stake.is_none() && wallet.version > 0 && engine.may_have_forgotten(query.auction) {
-                    return self.read(call, query, async move |history, GetStake { user, auction }| {
-                        history.old_stake(&user, wallet, auction).await
-                    });
-                }
-                query.answer((stake, wallet))
+                let wallet = engine.wallet(&query.user);
+                let Some(received) = engine.forgotten(query.auction) else {
+                    return Ok(Outcome::Now(query.answer((engine.stake(&query.user, query.auction), wallet))));
+                };
+                let ledger = self.ledger(&query.user);
+                self.read(asked, query, Some(&query.user), move |history, query| async move {
+                    Ok(history.old_bid(&ledger, query.auction, received).await?.map(|stake| (stake, wallet)))
+                })?;
+                return Ok(Outcome::Later);
             }
             Query::ListLedger(query) => {
-                let last = engine.wallet(&query.user).version;
-                return self.read(call, query, async move |history, ListLedger { user, after, limit }| {
-                    history.ledger(&user, last, after, page(limit)).await
-                });
+                let ledger = self.ledger(&query.user);
+                self.read(asked, query, Some(&query.user), |history, query| async move {
+                    history.ledger(&ledger, query.after, page(query.limit)).await.map(Some)
+                })?;
+                return Ok(Outcome::Later);
             }
             Query::ListBids(query) => {
-                let (last, live) = (engine.wallet(&query.user).version, engine.stakes(&query.user));
-                return self.read(call, query, move |history, ListBids { user, after, limit }| async move {
-                    history.bids(&user, last, &live, after, page(limit)).await
-                });
+                let ledger = self.ledger(&query.user);
+                self.read(asked, query, Some(&query.user), |history, query| async move {
+                    history.bids(&ledger, query.after, page(query.limit)).await.map(Some)
+                })?;
+                return Ok(Outcome::Later);
             }
             Query::ListGifts(query) => {
-                let last = engine.wallet(&query.user).version;
-                return self.read(call, query, async move |history, ListGifts { user, after, limit }| {
-                    history.gifts(&user, last, after, page(limit)).await
-                });
+                let ledger = self.ledger(&query.user);
+                self.read(asked, query, Some(&query.user), |history, query| async move {
+                    history.gifts(&ledger, query.after, page(query.limit)).await.map(Some)
+                })?;
+                return Ok(Outcome::Later);
             }
             Query::ListWinners(query) => {
                 let (serials, all_sent) = (engine.serials(query.auction)?, !engine.auction(query.auction)?.settling);
-                return self.read(call, query, move |history, ListWinners { auction, after, limit }| async move {
-                    history.winners(auction, serials, all_sent, after, page(limit)).await
-                });
+                self.read(asked, query, query.bidder.as_deref(), move |history, query| async move {
+                    history.winners(query.auction, serials, all_sent, query.after, page(query.limit)).await.map(Some)
+                })?;
+                return Ok(Outcome::Later);
             }
             Query::ListAwards(query) => {
                 let paid = engine.captures();
-                return self.read(call, query, async move |history, ListAwards { after, limit }| {
-                    history.awards(paid, after, page(limit)).await
-                });
+                self.read(asked, query, None, move |history, query| async move {
+                    history.awards(paid, query.after, page(query.limit)).await.map(Some)
+                })?;
+                return Ok(Outcome::Later);
             }
 
             Query::CreateCollection(query) => {
@@ -201,42 +196,6 @@ impl Shard {
             Query::SubscribeUser(query) => query.answer(self.subscribe_user(&call.connection, &query.user)?),
             Query::SubscribeList(query) => query.answer(self.subscribe_list(&call.connection)?),
         }))
-    }
-
-    /// Answers from history, once what the shard knows now is durable.
-    fn read<Q: Ask, Read>(
-        &mut self,
-        call: &Call,
-        query: &Q,
-        read: impl FnOnce(Reader, Q) -> Read,
-    ) -> Result<Outcome, Failure>
-    where
-        Read: Future<Output = Result<Q::Answer, StoreError>> + Send + 'static,
-    {
-        if Arc::strong_count(&self.calls.reading) > MOST_READING {
-            return Err(Refusal::Unavailable.into());
-        }
-        let (shard, Call { connection, request }, reading) = (self.id, call.clone(), self.calls.reading.clone());
-        let position = self.journal.end() + u64::from(self.engine.unsealed_bytes() > 0);
-        let read = read(
-            Reader { context: self.context.clone(), progress: self.progress.clone(), shard, position },
-            query.clone(),
-        );
-        let query = query.clone();
-        let task = read.map(move |result| {
-            let result = result.map(|answer| query.answer(answer)).map_err(|error| {
-                tracing::error!(shard, %error, "could not read history");
-                if matches!(error, StoreError::Unavailable(_)) {
-                    Refusal::Unavailable.into()
-                } else {
-                    Failure::Internal
-                }
-            });
-            connection.send(Frame::ToRouter { shard, message: ToRouter::Answer { request, result } });
-            drop(reading);
-        });
-        self.held.push(Output::Task(task.boxed()));
-        Ok(Outcome::Later)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Group commit: one append in flight, while the next batch gathers behind it.
 
-use std::{mem, sync::atomic::Ordering, time::Duration};
+use std::{mem, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use outcry_store::{AppendError, StoreError, batch::Tip};
@@ -46,6 +46,7 @@ struct Commit {
     outputs: Outputs,
     /// Zero for a call that only confirms ownership.
     bytes: usize,
+    has_awards: bool,
 }
 
 impl Journal {
@@ -99,7 +100,7 @@ impl Shard {
     }
 
     pub(super) fn committed(&mut self, result: Result<(), Halt>) -> Result<(), Halt> {
-        let Commit { started, outputs, bytes, .. } = self.journal.call.take().expect("a call in flight");
+        let Commit { started, outputs, bytes, has_awards, .. } = self.journal.call.take().expect("a call in flight");
         result?;
         self.journal.confirmed = Some(started);
         if started.elapsed() > STALL {
@@ -107,8 +108,9 @@ impl Shard {
         }
         if bytes > 0 {
             self.send_sealed_parcels();
-            self.progress.durable.send_replace(self.journal.end());
-            self.context.committed_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
+            self.progress.committed(self.journal.tip, has_awards);
+            let bids = self.bids.unanswered() + self.mailbox.queued_bids();
+            self.backlog.set(bids as u64 + self.engine.settlements_owed());
             self.gauges.committed(started.elapsed(), bytes);
         }
         self.release(outputs);
@@ -128,6 +130,7 @@ impl Shard {
 
     fn append(&mut self, now: Instant) {
         let (store, shard, position) = (self.context.store.clone(), self.id, self.journal.end());
+        let has_awards = self.engine.has_unsealed_awards();
         let batch = self.engine.seal(|facts| self.journal.tip.seal(shard, facts));
         self.peers.sealed(&self.engine);
         self.hold_snapshot_if_due();
@@ -140,7 +143,7 @@ impl Shard {
             })
         };
         self.journal.call =
-            Some(Commit { call: call.boxed(), started: now, outputs: mem::take(&mut self.held), bytes });
+            Some(Commit { call: call.boxed(), started: now, outputs: mem::take(&mut self.held), bytes, has_awards });
     }
 
     /// With nothing to append, the journal's end shows whether this node is still the owner.
@@ -150,8 +153,13 @@ impl Shard {
             let later = measured("confirm", store.read(shard, position)).await?;
             if later.is_empty() { Ok(()) } else { Err(Halt::Fenced) }
         };
-        self.journal.call =
-            Some(Commit { call: call.boxed(), started: now, outputs: mem::take(&mut self.held), bytes: 0 });
+        self.journal.call = Some(Commit {
+            call: call.boxed(),
+            started: now,
+            outputs: mem::take(&mut self.held),
+            bytes: 0,
+            has_awards: false,
+        });
     }
 
     fn hold_snapshot_if_due(&mut self) {

@@ -10,6 +10,7 @@ mod markers;
 mod outages;
 mod outputs;
 mod peers;
+mod reads;
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,8 +23,9 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use self::outputs::Outputs;
 use crate::{
+    burst::Backlog,
     context::Context,
-    history::{self, Progress},
+    history::{self, Progress, Turns},
     mail::{self, Input, Mailbox},
     recovery,
 };
@@ -57,16 +59,19 @@ pub async fn run(context: Arc<Context>, id: ShardId, leave: CancellationToken) -
     tracing::info!(shard = id, position = tip.position, "serving the shard");
 
     let mut shard = Shard::new(context.clone(), id, epoch, engine, tip);
-    let _projector = AbortOnDropHandle::new(
-        context.spawn(&context.runtimes.trailing, history::project(context.clone(), id, shard.progress.clone())),
-    );
+    let (progress, trailing) = (&shard.progress, &context.runtimes.trailing);
+    let _history = [
+        context.spawn(background, history::write_awards(context.clone(), id, progress.clone())),
+        context.spawn(trailing, history::write_ledgers(context.clone(), id, progress.clone())),
+    ]
+    .map(AbortOnDropHandle::new);
     let ended = shard.serve(leave).await;
     context.mail.shut(id);
     context.timers.forget(id, context.store.shards());
     shard.detach_routers();
     tracing::info!(shard = id, "left the shard");
     // A peer is also ahead of an owner that has merely been fenced, and that must not be reported as lost data.
-    let end = *shard.progress.durable.borrow();
+    let end = shard.progress.end();
     if matches!(ended, Err(Halt::PeerAhead { .. })) && !context.store.read(id, end).await?.is_empty() {
         return Err(Halt::Fenced);
     }
@@ -91,13 +96,13 @@ struct Shard {
     feed: feed::Feed,
     gauges: gauges::Gauges,
     progress: Arc<Progress>,
+    reads: Turns,
+    backlog: Backlog,
     leaving_since: Option<Instant>,
 }
 
 impl Shard {
     fn new(context: Arc<Context>, id: ShardId, epoch: u64, engine: Engine, tip: batch::Tip) -> Self {
-        let progress = Arc::new(Progress::default());
-        progress.durable.send_replace(tip.position);
         context.timers.set(id, Vec::new());
         Self {
             mailbox: context.mail.open(id, context.config.queue_frames),
@@ -111,12 +116,14 @@ impl Shard {
             outages: outages::Outages::new(engine.shards(), context.clock.now()),
             feed: feed::Feed::new(),
             gauges: gauges::Gauges::new(id),
+            progress: Arc::new(Progress::new(tip)),
+            reads: Turns::default(),
+            backlog: Backlog::new(context.burst.clone()),
             leaving_since: None,
             context,
             id,
             epoch,
             engine,
-            progress,
         }
     }
 
@@ -171,7 +178,7 @@ impl Shard {
                 work_is_due = true;
             } else if work_is_due && (step % 2 == 0 || self.mailbox.queue.is_empty()) {
                 work_is_due = self.engine.work() || self.resume_call();
-            } else if let Some(input) = self.mailbox.queue.pop() {
+            } else if let Some(input) = self.mailbox.pop() {
                 self.take(input)?;
                 work_is_due |= self.mailbox.queue.is_empty();
             } else {
@@ -185,6 +192,10 @@ impl Shard {
     fn take(&mut self, input: Input) -> Result<(), Halt> {
         let (connection, message) = match input {
             Input::Peer(peer, message) => return self.take_from_peer(peer, message),
+            Input::Stakes(wanted) => {
+                self.tell_stakes(wanted);
+                return Ok(());
+            }
             Input::Router(connection, message) => (connection, message),
         };
         let is_welcome = |epoch| epoch == self.epoch && self.leaving_since.is_none();
@@ -200,6 +211,7 @@ impl Shard {
                 self.take_bids(connection, request, bids, admission)
             }
             ToShard::Call { epoch, request, query } if is_welcome(epoch) => self.take_call(connection, request, query),
+            ToShard::Abandon { request } => self.reads.abandon((connection.id(), request)),
             ToShard::Unsubscribe { epoch, topic } if is_welcome(epoch) => self.unsubscribe(&connection, &topic),
             ToShard::Marker { epoch, marker } if is_welcome(epoch) => {
                 if let Some(router) = self.closes.router_of(&connection) {
@@ -225,8 +237,13 @@ impl Shard {
     }
 
     fn has_left(&self, now: Instant) -> bool {
-        let is_drained =
-            || self.bids.is_empty() && self.calls.is_empty() && self.held.is_empty() && self.journal.is_idle();
+        let is_drained = || {
+            self.bids.is_empty()
+                && self.calls.is_empty()
+                && self.reads.is_empty()
+                && self.held.is_empty()
+                && self.journal.is_idle()
+        };
         self.leaving_since.is_some_and(|since| now >= since + DRAIN.end || (now >= since + DRAIN.start && is_drained()))
     }
 

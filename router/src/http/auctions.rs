@@ -128,7 +128,8 @@ async fn list_rounds(call: Call) -> Answered {
 async fn list_winners(call: Call) -> Answered {
     let auction = call.auction()?;
     let paging = Paging::read(&call, format_args!("winners {auction}"))?;
-    let ask = |after, limit| call.ask(ListWinners { auction, after, limit });
+    let bidder = call.identity.is_bidder().then(|| call.identity.user.clone());
+    let ask = |after, limit| call.ask(ListWinners { bidder: bidder.clone(), auction, after, limit });
     let after = match paging.after {
         Some(serial) => serial,
         None if paging.offset == 0 => 0,

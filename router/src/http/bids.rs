@@ -1,6 +1,6 @@
 //! Handlers that place bids and show them.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures_util::future::try_join_all;
 use outcry_api::{
@@ -133,13 +133,10 @@ async fn get_bid(call: Call) -> Answered {
 #[utoipa::path(get, path = "/users/{userId}/bids", security(("token" = ["bidder"])), params(Limit, Cursor),
     responses((status = 200, body = List<answer::Bid>)))]
 async fn list_bids(call: Call) -> Answered {
-    let (paging, call) = (LedgerPaging::read(&call, "bids")?, &call);
+    let paging = LedgerPaging::read(&call, "bids")?;
     loop {
         let page = call.ask(paging.query(|user, after, limit| ListBids { user, after, limit })).await?;
-        let present = |stake: Stake| async move {
-            if stake.bid.status == BidStatus::Active { position(call, stake).await } else { Ok(stake.bid) }
-        };
-        let bids = try_join_all(page.items.into_iter().map(present)).await?;
+        let bids = present(&call, page.items).await?;
         if !bids.iter().any(is_overtaken) {
             let shown = bids.into_iter().map(|bid| answer::Bid::new(&paging.user, bid));
             return paging.page(shown, page.next, page.complete);
@@ -183,6 +180,23 @@ fn push(
 /// Only the auction knows a bid's rank and version, and whether it has ended since.
 async fn position(call: &Call, stake: Stake) -> Result<Bid, ApiError> {
     Ok(call.ask(GetPositions { auction: stake.bid.auction, stakes: vec![stake] }).await?[0])
+}
+
+/// The same for a page of bids, with one query to each shard. A bid from history has its version, and needs none.
+async fn present(call: &Call, stakes: Vec<Stake>) -> Result<Vec<Bid>, ApiError> {
+    let mut by_shard = BTreeMap::<_, (Vec<usize>, Vec<Stake>)>::new();
+    for (place, &stake) in stakes.iter().enumerate().filter(|(_, stake)| stake.bid.version == 0) {
+        by_shard.entry(call.parts.upstream.shard_of(stake.bid.auction.slot())).or_default().extend([(place, stake)]);
+    }
+    let ask = |(places, stakes): (Vec<_>, Vec<Stake>)| async move {
+        let bids = call.ask(GetPositions { auction: stakes[0].bid.auction, stakes }).await?;
+        Ok::<_, ApiError>(places.into_iter().zip(bids))
+    };
+    let mut bids: Vec<_> = stakes.iter().map(|stake| stake.bid).collect();
+    for (place, bid) in try_join_all(by_shard.into_values().map(ask)).await?.into_iter().flatten() {
+        bids[place] = bid;
+    }
+    Ok(bids)
 }
 
 /// Whether the auction ended after the wallet's shard was asked, and so has no book in which to look the bid up. An

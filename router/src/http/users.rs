@@ -10,7 +10,7 @@ use outcry_api::{
     token,
 };
 use outcry_link::query::*;
-use outcry_types::{Amount, Direction, LedgerCursor, Paid, Payment, Slot, limits};
+use outcry_types::{Amount, Direction, Paid, Payment, Slot, limits};
 use serde::Serialize;
 use tokio::time::Instant;
 use utoipa_axum::routes;
@@ -30,7 +30,8 @@ const GUEST_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
 /// A page of one of the lists that derive from a user's ledger.
 pub struct LedgerPaging {
     pub user: String,
-    paging: Paging<(u64, u64)>,
+    /// The number of an entry. A cursor of 0.1.0 has another number after it, which is passed over.
+    paging: Paging<u64>,
 }
 
 pub fn routes() -> Vec<Route> {
@@ -124,7 +125,7 @@ async fn get_wallet(call: Call) -> Answered {
     responses((status = 200, body = List<answer::LedgerEntry>)))]
 async fn list_ledger(call: Call) -> Answered {
     let mut paging = LedgerPaging::read(&call, "ledger")?;
-    paging.paging.after.get_or_insert((paging.paging.offset, 0));
+    paging.paging.after.get_or_insert(paging.paging.offset);
     let page = call.ask(paging.query(|user, after, limit| ListLedger { user, after, limit })).await?;
     paging.page(page.items.into_iter().map(answer::LedgerEntry::from), page.next, page.complete)
 }
@@ -172,18 +173,12 @@ impl LedgerPaging {
         Ok(Self { paging: Paging::read(call, format_args!("{list} {user}"))?, user })
     }
 
-    pub fn query<Q>(&self, query: fn(String, LedgerCursor, u32) -> Q) -> Q {
-        let (number, position) = self.paging.after.unwrap_or_default();
-        query(self.user.clone(), LedgerCursor { number, position }, self.paging.limit)
+    pub fn query<Q>(&self, query: fn(String, u64, u32) -> Q) -> Q {
+        query(self.user.clone(), self.paging.after.unwrap_or(0), self.paging.limit)
     }
 
-    pub fn page(
-        &self,
-        items: impl IntoIterator<Item: Serialize>,
-        next: Option<LedgerCursor>,
-        complete: bool,
-    ) -> Answered {
-        self.paging.page(items, next.map(|place| (place.number, place.position)), Some(complete))
+    pub fn page(&self, items: impl IntoIterator<Item: Serialize>, next: Option<u64>, complete: bool) -> Answered {
+        self.paging.page(items, next, Some(complete))
     }
 }
 

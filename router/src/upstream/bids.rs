@@ -8,7 +8,10 @@ use std::{
 use outcry_link::Bids;
 use outcry_types::{Accepted, Admission, BidRequest, Refusal, ShardId, Slot, limits};
 
-use super::{Upstream, request::Work};
+use super::{
+    Upstream,
+    request::{Request, Work},
+};
 use crate::mailbox::Mailbox;
 
 pub type Outcome = Result<Accepted, Refusal>;
@@ -105,7 +108,7 @@ impl<'a> Batcher<'a> {
             senders: vec![self.sender.clone()],
             unanswered,
         };
-        self.upstream.submit(shard, Work::Bids(batch));
+        self.upstream.submit(shard, Request::new(Work::Bids(batch)));
     }
 }
 

@@ -19,7 +19,7 @@ use std::{
 
 pub use bids::{Batcher, Delivery};
 use futures_util::future::{join_all, try_join_all};
-use outcry_link::{Answer, Ask, Directory, Routed, RouterId, ToRouter, Topic, Transport, query::Detach};
+use outcry_link::{Ask, Directory, Routed, RouterId, ToRouter, Topic, Transport, query::Detach};
 use outcry_types::{Failure, Refusal, ShardId, Slot};
 use tokio::sync::{Notify, oneshot};
 
@@ -102,7 +102,7 @@ impl Upstream {
         slot.shard(self.every_shard().end)
     }
 
-    /// The query is on its way when this returns, behind those asked before.
+    /// The query is on its way when this returns, behind those asked before. Dropping the future gives a read up.
     pub fn ask<Q: Routed>(&self, query: Q) -> impl Future<Output = Result<Q::Answer, Failure>> + use<Q> {
         self.ask_shard(self.shard_of(query.slot()), query)
     }
@@ -113,8 +113,13 @@ impl Upstream {
         query: Q,
     ) -> impl Future<Output = Result<Q::Answer, Failure>> + use<Q> {
         let (reply, answer) = oneshot::channel();
-        self.call_shard(shard, query, |result| drop(reply.send(result)));
-        async { answer.await.unwrap_or(Err(Refusal::OutcomeUnknown.into())) }
+        let mut request = Request::call(query, |result| drop(reply.send(result)));
+        let waiting = request.while_awaited();
+        self.submit(shard, request);
+        async move {
+            let _waiting = waiting;
+            answer.await.unwrap_or(Err(Refusal::OutcomeUnknown.into()))
+        }
     }
 
     /// The answers of all shards, in their order.
@@ -133,8 +138,7 @@ impl Upstream {
         query: Q,
         reply: impl FnOnce(Result<Q::Answer, Failure>) + Send + 'static,
     ) {
-        let reply = Box::new(|result: Result<Answer, Failure>| reply(result.and_then(Q::read)));
-        self.submit(shard, Work::Call { query: query.into(), reply });
+        self.submit(shard, Request::call(query, reply));
     }
 
     /// Tells the shards that no more bids will come from here, so that no close waits for this router.
@@ -147,7 +151,7 @@ impl Upstream {
     }
 
     pub fn unsubscribe(&self, shard: ShardId, topic: Topic) {
-        self.submit(shard, Work::Unsubscribe(topic));
+        self.submit(shard, Request::new(Work::Unsubscribe(topic)));
     }
 
     /// Tells every session what one has heard from its shard.
@@ -155,8 +159,7 @@ impl Upstream {
         self.shards().iter().for_each(|shard| shard.inputs.post(input()));
     }
 
-    fn submit(&self, shard: ShardId, work: Work) {
-        let request = Request::new(work);
+    fn submit(&self, shard: ShardId, request: Request) {
         match self.shards().get(usize::from(shard)) {
             Some(shard) => shard.inputs.post(Input::Request(request)),
             None => request.give_up(self),

@@ -32,6 +32,8 @@ pub struct Queue {
     /// By request number, which grows in the order of sending.
     sent: BTreeMap<u64, Sent>,
     last_number: u64,
+    /// Calls that were given up, and that the shard may still be working on.
+    abandoned: Vec<u64>,
 }
 
 const CALLS: usize = 0;
@@ -72,7 +74,7 @@ impl Queue {
         }
         match (lane.held.back_mut(), request) {
             (
-                Some(Request { work: Work::Bids(last), started: first_started, may_be_done: false }),
+                Some(Request { work: Work::Bids(last), started: first_started, may_be_done: false, .. }),
                 Request { work: Work::Bids(batch), started, .. },
             ) if batch.bids.len() <= SMALL_BATCH_BIDS.min(limits::BATCH_ITEMS - last.bids.len())
                 && batch.admission == last.admission
@@ -90,6 +92,7 @@ impl Queue {
 
     /// Sends what is held, as far as each lane's window has room.
     pub fn send(&mut self, epoch: u64, mut send: impl FnMut(ToShard)) {
+        self.abandoned.drain(..).for_each(|request| send(ToShard::Abandon { request }));
         for lane in &mut self.lanes {
             while lane.sent_items < WINDOW_ITEMS
                 && let Some(request) = lane.pop()
@@ -169,12 +172,14 @@ impl Queue {
         }
     }
 
-    /// Gives up on the requests that have waited too long.
+    /// Gives up on the requests that have waited too long, or whose callers have gone.
     pub fn expire(&mut self, now: Instant, upstream: &Upstream) {
-        let is_late = |request: &Request| now >= request.started + PATIENCE;
+        let is_late = |request: &Request| now >= request.started + PATIENCE || request.is_abandoned();
         let late: Vec<_> =
             self.sent.iter().filter(|(_, sent)| is_late(&sent.request)).map(|(&number, _)| number).collect();
-        for mut sent in late.into_iter().filter_map(|number| self.remove(number)) {
+        for number in late {
+            let Some(mut sent) = self.remove(number) else { continue };
+            self.abandoned.extend(sent.request.caller.is_some().then_some(number));
             if !sent.is_returned {
                 sent.request.doubt();
             }

@@ -1,6 +1,8 @@
 //! One request to a shard, and what its sender is told when the shard's answer does not come.
 
-use outcry_link::{Answer, Effect, Marker, Query, ToShard, Topic};
+use std::sync::{Arc, Weak};
+
+use outcry_link::{Answer, Ask, Effect, Marker, Query, ToShard, Topic};
 use outcry_types::{Failure, Refusal};
 use tokio::time::Instant;
 
@@ -14,6 +16,8 @@ pub struct Request {
     pub started: Instant,
     /// Whether an earlier try may have taken effect, so that "nothing was done" can no longer be said.
     pub may_be_done: bool,
+    /// For a read that may be given up: lives while somebody waits for the answer.
+    pub caller: Option<Weak<()>>,
 }
 
 pub enum Work {
@@ -25,7 +29,23 @@ pub enum Work {
 
 impl Request {
     pub fn new(work: Work) -> Self {
-        Self { work, started: Instant::now(), may_be_done: false }
+        Self { work, started: Instant::now(), may_be_done: false, caller: None }
+    }
+
+    pub fn call<Q: Ask>(query: Q, reply: impl FnOnce(Result<Q::Answer, Failure>) + Send + 'static) -> Self {
+        Self::new(Work::Call { query: query.into(), reply: Box::new(|result| reply(result.and_then(Q::read))) })
+    }
+
+    /// If this is a read, it is given up once the value is dropped.
+    pub fn while_awaited(&mut self) -> Option<Arc<()>> {
+        let Work::Call { query, .. } = &self.work else { return None };
+        let waiting = (query.effect() == Effect::Read).then(Arc::default);
+        self.caller = waiting.as_ref().map(Arc::downgrade);
+        waiting
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.caller.as_ref().is_some_and(|caller| caller.strong_count() == 0)
     }
 
     /// The room that it takes in a window, in items.

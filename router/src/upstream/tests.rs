@@ -302,3 +302,17 @@ async fn a_full_window_holds_bids_back_but_not_calls() {
     let last_sent = sent.last().unwrap().1.last().unwrap();
     assert_eq!(rig.sent(1)[0].1[0], last_sent + 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_shard_is_told_of_a_read_whose_caller_has_gone_but_never_of_a_write() {
+    let rig = Rig::attached().await;
+    let read = rig.upstream.ask(ListLedger { user: "amy".into(), after: 0, limit: 1 });
+    drop(rig.upstream.ask(Cancel { auction: Id::default() }));
+    sleep(Duration::from_secs(1)).await;
+    let [ToShard::Call { request, .. }, ToShard::Call { .. }] = rig.script.received.take()[..] else {
+        panic!("two calls")
+    };
+    drop(read);
+    sleep(Duration::from_millis(100)).await;
+    assert_eq!(rig.script.received.take(), [ToShard::Abandon { request }]);
+}

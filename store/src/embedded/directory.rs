@@ -10,8 +10,8 @@ use outcry_types::ShardId;
 use super::{files, journal::Journal, sequence::SequenceMark};
 use crate::{ShardChoice, StoreError};
 
-/// The version of the layout and of every file's framing.
-const FORMAT: u32 = 1;
+/// The version of the layout and of every file's framing. Format 1 differs in its history, which is rebuilt.
+const FORMAT: u32 = 2;
 
 const META: &str = "meta";
 const LOCK: &str = "lock";
@@ -22,6 +22,7 @@ const HISTORY: &str = "history";
 
 pub struct DataDirectory {
     path: PathBuf,
+    format: u32,
     shards: u16,
     _lock: File,
 }
@@ -29,17 +30,28 @@ pub struct DataDirectory {
 impl DataDirectory {
     pub fn open(path: &Path, choice: ShardChoice) -> Result<Self, StoreError> {
         // Asked before the lock too, so that a refusal leaves nothing behind in a folder that is not a store.
-        choice.settle(stored_shards(path)?, path.display())?;
+        choice.settle(stored_meta(path)?.map(|(_, shards)| shards), path.display())?;
         files::create_folder(path)?;
         let lock = lock(path)?;
-        let stored = stored_shards(path)?;
-        let directory = Self { path: path.to_owned(), shards: choice.settle(stored, path.display())?, _lock: lock };
+        let (format, stored) = stored_meta(path)?.unzip();
+        let shards = choice.settle(stored, path.display())?;
+        let directory = Self { path: path.to_owned(), format: format.unwrap_or(FORMAT), shards, _lock: lock };
         if stored.is_none() {
             directory.create_store()?;
         }
         // The process before may have died between a rename and its sync.
         files::sync(path)?;
         Ok(directory)
+    }
+
+    /// Brings the store to this format, after which an earlier build refuses it.
+    pub fn upgrade(&self) -> Result<(), StoreError> {
+        if self.format < FORMAT {
+            tracing::info!(from = self.format, to = FORMAT, "upgrading the store; its history will be rebuilt");
+            files::discard(&self.history())?;
+            files::save(&self.path.join(META), &(FORMAT, self.shards))?;
+        }
+        Ok(())
     }
 
     pub fn shards(&self) -> u16 {
@@ -73,12 +85,12 @@ impl DataDirectory {
     }
 }
 
-/// The number of shards, if a store has been made here.
-fn stored_shards(path: &Path) -> Result<Option<u16>, StoreError> {
+/// The format and the number of shards, if a store has been made here.
+fn stored_meta(path: &Path) -> Result<Option<(u32, u16)>, StoreError> {
     let meta = path.join(META);
     // The format is read alone, since another one may follow it with anything.
     match files::load::<u32>(&meta)? {
-        Some(FORMAT) => Ok(files::load::<(u32, u16)>(&meta)?.map(|(_, shards)| shards)),
+        Some(1..=FORMAT) => files::load(&meta),
         Some(format) => Err(StoreError::newer_format(&format!("store in {}", path.display()), format, FORMAT)),
         None if files::exists(&files::staged(&meta))? => Ok(None),
         None => {

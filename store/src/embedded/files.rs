@@ -44,6 +44,17 @@ pub fn create_folder(path: &Path) -> Result<(), StoreError> {
     sync(parent(path))
 }
 
+/// Removes a folder, if it is there. It is renamed first, so that a crash cannot leave a part of it in use.
+pub fn discard(folder: &Path) -> Result<(), StoreError> {
+    let aside = folder.with_extension("discarded");
+    let remove = || if exists(&aside)? { fs::remove_dir_all(&aside).map_err(cannot("remove", &aside)) } else { Ok(()) };
+    remove()?;
+    if exists(folder)? {
+        fs::rename(folder, &aside).map_err(cannot("move", folder))?;
+    }
+    remove()
+}
+
 /// Syncs a file, or the names in a folder.
 pub fn sync(path: &Path) -> Result<(), StoreError> {
     File::open(path).and_then(|file| file.sync_all()).map_err(cannot("sync", path))

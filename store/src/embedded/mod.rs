@@ -8,16 +8,19 @@ mod sequence;
 mod snapshots;
 mod worker;
 
-use std::path::Path;
+use std::{ops::Range, path::Path};
 
 use bytes::Bytes;
-use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
 
 use self::{
     directory::DataDirectory, history::History, journal::Journal, sequence::SequenceMark, snapshots::Snapshots,
     worker::Workers,
 };
-use crate::{AppendError, HistoryMark, HistoryStep, ShardChoice, SnapshotInfo, Store, StoreError};
+use crate::{
+    AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, ShardChoice, SnapshotInfo, Store,
+    StoreError,
+};
 
 /// With two threads, one slow read does not hold up all the others.
 const READING_THREADS: usize = 2;
@@ -28,8 +31,7 @@ pub struct EmbeddedStore {
     appenders: Vec<Workers<Journal>>,
     journal_readers: Workers<Vec<journal::Reader>>,
     snapshots: Workers<Snapshots>,
-    history_writer: Workers<History>,
-    history_readers: Workers<History>,
+    history: History,
     sequence: Workers<SequenceMark>,
     /// Last, so that the lock outlives every thread.
     _directory: DataDirectory,
@@ -44,8 +46,9 @@ impl EmbeddedStore {
             .map(|shard| Journal::open(directory.journal(shard), writable, journal::SEGMENT_BYTES))
             .collect::<Result<Vec<_>, _>>()?;
         let sequence = SequenceMark::open(directory.sequence())?;
-        let history_writer =
-            Workers::start("history-write", 1, History::open(directory.history(), directory.shards())?)?;
+        if writable {
+            directory.upgrade()?;
+        }
         let readers: Vec<_> = journals.iter().map(Journal::reader).collect();
         Ok(Self {
             appenders: (journals.into_iter().enumerate())
@@ -53,8 +56,7 @@ impl EmbeddedStore {
                 .collect::<Result<_, _>>()?,
             journal_readers: Workers::start("journal-read", READING_THREADS, readers)?,
             snapshots: Workers::start("snapshots", READING_THREADS, Snapshots::new(directory.snapshots()))?,
-            history_readers: Workers::start("history-read", READING_THREADS, history_writer.subject().clone())?,
-            history_writer,
+            history: History::open(&directory.history(), if writable { directory.shards() } else { 0 })?,
             sequence: Workers::start("sequence", 1, sequence)?,
             _directory: directory,
         })
@@ -101,29 +103,32 @@ impl Store for EmbeddedStore {
         self.snapshots.run(move |snapshots| snapshots.read_part(shard, position, index)).await
     }
 
-    async fn write_history(&self, shard: ShardId, step: HistoryStep) -> Result<(), StoreError> {
-        let write = move |history: &History| {
-            crate::give_way();
-            history.write(shard, &step)
-        };
-        self.history_writer.run(write).await
+    async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError> {
+        self.history.write_ledgers(shard, step).await
     }
 
-    async fn history_mark(&self, shard: ShardId) -> Result<HistoryMark, StoreError> {
-        self.history_readers.run(move |history| history.mark(shard)).await
+    async fn write_awards(&self, shard: ShardId, step: AwardStep) -> Result<(), StoreError> {
+        self.history.write_awards(shard, step).await
     }
 
-    async fn ledger(&self, user: &str, after: LedgerCursor, limit: usize) -> Result<Vec<LedgerEntry>, StoreError> {
-        let user = user.to_owned();
-        self.history_readers.run(move |history| history.ledger(&user, after, limit)).await
+    async fn history_mark(&self, shard: ShardId, part: HistoryPart) -> Result<HistoryMark, StoreError> {
+        self.history.mark(shard, part).await
     }
 
-    async fn winners(&self, auction: AuctionId, first_serial: u32, limit: usize) -> Result<Vec<Award>, StoreError> {
-        self.history_readers.run(move |history| history.winners(auction, first_serial, limit)).await
+    async fn ledger(&self, owner: &Owner, numbers: Range<u64>) -> Result<Vec<LedgerEntry>, StoreError> {
+        self.history.ledger(owner, numbers).await
     }
 
-    async fn awards(&self, shard: ShardId, first: u64, limit: usize) -> Result<Vec<(u64, Award)>, StoreError> {
-        self.history_readers.run(move |history| history.awards(shard, first, limit)).await
+    async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError> {
+        self.history.indexed(owner, range).await
+    }
+
+    async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {
+        self.history.winners(auction, serials).await
+    }
+
+    async fn awards(&self, shard: ShardId, numbers: Range<u64>) -> Result<Vec<(u64, Award)>, StoreError> {
+        self.history.awards(shard, numbers).await
     }
 
     async fn sequence_mark(&self) -> Result<u64, StoreError> {

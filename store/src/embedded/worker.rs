@@ -15,7 +15,7 @@ const QUEUED_JOBS: usize = 64;
 
 type Job<Subject> = Box<dyn FnOnce(&Subject) + Send>;
 
-/// Runs jobs on a subject. A job that was queued runs to its end even if its future is dropped.
+/// Runs jobs on a subject.
 pub struct Workers<Subject> {
     subject: Arc<Subject>,
     // Dropped before the threads, which end when the queue does.
@@ -43,10 +43,31 @@ impl<Subject: Send + Sync + 'static> Workers<Subject> {
         &self.subject
     }
 
+    /// Once queued, the job runs to its end even if this future is dropped.
     pub async fn run<Output: Send + 'static>(&self, job: impl FnOnce(&Subject) -> Output + Send + 'static) -> Output {
+        self.ask(|subject, answer| drop(answer.send(job(subject)))).await
+    }
+
+    /// If this future is dropped before the job's turn, the job is passed over.
+    pub async fn run_if_wanted<Output: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Subject) -> Output + Send + 'static,
+    ) -> Output {
+        let job = |subject: &Subject, answer: oneshot::Sender<Output>| {
+            if !answer.is_closed() {
+                drop(answer.send(job(subject)));
+            }
+        };
+        self.ask(job).await
+    }
+
+    async fn ask<Output: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Subject, oneshot::Sender<Output>) + Send + 'static,
+    ) -> Output {
         let (answer, output) = oneshot::channel();
         // A refused job drops `answer`, which is reported below.
-        let _ = self.jobs.send(Box::new(move |subject| drop(answer.send(job(subject))))).await;
+        let _ = self.jobs.send(Box::new(move |subject| job(subject, answer))).await;
         output.await.expect("a thread of the store panicked")
     }
 }

@@ -141,6 +141,10 @@ impl Cql {
         StoreError::Unavailable(format!("{}: {cause}", self.place()))
     }
 
+    pub fn foreign_row(&self, table: &str) -> StoreError {
+        self.unreadable(format!("the table {table} has a row that Outcry did not write"))
+    }
+
     pub fn unreadable(&self, cause: impl Display) -> StoreError {
         StoreError::Damaged(format!("{} is damaged: {cause}", self.place()))
     }

@@ -3,21 +3,27 @@
 mod cql;
 mod history;
 mod journal;
-mod marks;
-mod rows;
 mod schema;
 mod session;
 mod settings;
 mod snapshots;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{ops::Range, path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
-use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::{history::History, journal::Journal, marks::Marks, settings::Settings, snapshots::Snapshots};
-use crate::{AppendError, HistoryMark, HistoryStep, ShardChoice, SnapshotInfo, Store, StoreError, spawner::Spawner};
+use self::{
+    history::{History, Tile},
+    journal::Journal,
+    settings::Settings,
+    snapshots::Snapshots,
+};
+use crate::{
+    AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, ShardChoice, SnapshotInfo, Store,
+    StoreError, spawner::Spawner,
+};
 
 /// It has no `Debug`, so that the password cannot reach a log.
 #[derive(Clone)]
@@ -42,33 +48,42 @@ pub struct ScyllaConfig {
 pub struct ScyllaStore {
     shards: u16,
     tables: Arc<Tables>,
+    /// With the task that stores its marks. A reader has none, since it may meet the tables of an earlier format.
+    history: Option<(Arc<History>, AbortOnDropHandle<()>)>,
     spawner: Spawner,
-    _mark_keeper: AbortOnDropHandle<()>,
 }
 
 struct Tables {
     settings: Settings,
     journal: Journal,
     snapshots: Snapshots,
-    history: History,
-    marks: Marks,
 }
 
 impl ScyllaStore {
     /// Connects, and makes whatever the schema lacks. All later work runs on the runtime that this is called on.
-    pub async fn connect(config: ScyllaConfig, shards: ShardChoice) -> Result<Self, StoreError> {
+    pub async fn connect(config: ScyllaConfig, choice: ShardChoice) -> Result<Self, StoreError> {
         let cql = session::open(&config).await?;
-        let (settings, shards) = schema::establish(&cql, &config, shards).await?;
-        let tables = Arc::new(Tables {
-            settings,
-            journal: Journal::prepare(&cql, shards).await?,
-            snapshots: Snapshots::prepare(&cql).await?,
-            history: History::prepare(&cql).await?,
-            marks: Marks::prepare(&cql, shards).await?,
-        });
-        let kept = tables.clone();
-        let keeper = tokio::spawn(async move { kept.marks.keep().await });
-        Ok(Self { shards, tables, spawner: Spawner::current(), _mark_keeper: AbortOnDropHandle::new(keeper) })
+        let (settings, shards) = schema::establish(&cql, &config, choice).await?;
+        let (journal, snapshots) = (Journal::prepare(&cql, shards).await?, Snapshots::prepare(&cql).await?);
+        let mut history = None;
+        if choice != ShardChoice::Existing {
+            let tables = Arc::new(History::prepare(&session::open(&config).await?).await?);
+            let kept = tables.clone();
+            history = Some((tables, AbortOnDropHandle::new(tokio::spawn(async move { kept.marks.keep().await }))));
+        }
+        let tables = Arc::new(Tables { settings, journal, snapshots });
+        Ok(Self { shards, tables, history, spawner: Spawner::current() })
+    }
+
+    async fn on_history<T, Work>(&self, work: impl FnOnce(Arc<History>) -> Work) -> Result<T, StoreError>
+    where
+        T: Send + 'static,
+        Work: Future<Output = Result<T, StoreError>> + Send + 'static,
+    {
+        let Some((history, _)) = &self.history else {
+            return Err(StoreError::Refused("the store was opened only to read its journals".into()));
+        };
+        self.run(|_| work(history.clone())).await
     }
 
     async fn run<T, Work>(&self, work: impl FnOnce(Arc<Tables>) -> Work) -> Result<T, StoreError>
@@ -121,30 +136,43 @@ impl Store for ScyllaStore {
         self.run(|tables| async move { tables.snapshots.read_part(shard, position, index).await }).await
     }
 
-    async fn write_history(&self, shard: ShardId, step: HistoryStep) -> Result<(), StoreError> {
-        self.run(|tables| async move {
-            let mark = step.mark;
-            tables.history.write(shard, step).await?;
-            tables.marks.reached(shard, mark)
+    async fn write_ledgers(&self, shard: ShardId, mut step: LedgerStep) -> Result<(), StoreError> {
+        Tile::sort(&mut step.entries);
+        self.on_history(|history| async move {
+            history.ledgers.write(shard, &step).await?;
+            history.marks.reached(shard, HistoryPart::Ledgers, step.mark)
         })
         .await
     }
 
-    async fn history_mark(&self, shard: ShardId) -> Result<HistoryMark, StoreError> {
-        self.run(|tables| async move { tables.marks.resume(shard).await }).await
+    async fn write_awards(&self, shard: ShardId, step: AwardStep) -> Result<(), StoreError> {
+        self.on_history(|history| async move {
+            history.awards.write(shard, &step).await?;
+            history.marks.reached(shard, HistoryPart::Awards, step.mark)
+        })
+        .await
     }
 
-    async fn ledger(&self, user: &str, after: LedgerCursor, limit: usize) -> Result<Vec<LedgerEntry>, StoreError> {
-        let user = user.to_owned();
-        self.run(|tables| async move { tables.history.ledger(&user, after.number, limit).await }).await
+    async fn history_mark(&self, shard: ShardId, part: HistoryPart) -> Result<HistoryMark, StoreError> {
+        self.on_history(|history| async move { history.marks.resume(shard, part).await }).await
     }
 
-    async fn winners(&self, auction: AuctionId, first_serial: u32, limit: usize) -> Result<Vec<Award>, StoreError> {
-        self.run(|tables| async move { tables.history.winners(auction, first_serial, limit).await }).await
+    async fn ledger(&self, owner: &Owner, numbers: Range<u64>) -> Result<Vec<LedgerEntry>, StoreError> {
+        let owner = owner.clone();
+        self.on_history(|history| async move { history.ledgers.entries(&owner, numbers).await }).await
     }
 
-    async fn awards(&self, shard: ShardId, first: u64, limit: usize) -> Result<Vec<(u64, Award)>, StoreError> {
-        self.run(|tables| async move { tables.history.awards(shard, first, limit).await }).await
+    async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError> {
+        let owner = owner.clone();
+        self.on_history(|history| async move { history.ledgers.indexed(&owner, range).await }).await
+    }
+
+    async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {
+        self.on_history(|history| async move { history.awards.winners(auction, serials).await }).await
+    }
+
+    async fn awards(&self, shard: ShardId, numbers: Range<u64>) -> Result<Vec<(u64, Award)>, StoreError> {
+        self.on_history(|history| async move { history.awards.awards(shard, numbers).await }).await
     }
 
     async fn sequence_mark(&self) -> Result<u64, StoreError> {

@@ -13,7 +13,7 @@ use crate::{ShardChoice, StoreError};
 
 /// `journal` and `settings` take only conditional writes, and the others only plain ones. `settings` is made last, so
 /// that a keyspace that has it has had them all.
-const TABLES: [(&str, &str); 8] = [
+const TABLES: [(&str, &str); 10] = [
     ("journal", "shard int, bucket bigint, position bigint, data blob, PRIMARY KEY ((shard, bucket), position)"),
     ("snapshots", "shard int, position bigint, buckets int, parts int, PRIMARY KEY (shard, position)"),
     (
@@ -21,29 +21,39 @@ const TABLES: [(&str, &str); 8] = [
         "shard int, position bigint, bucket int, part int, data blob, PRIMARY KEY ((shard, position, bucket), part)",
     ),
     (
-        "ledger",
-        "slot int, user_id text, number bigint, kind text, amount bigint, time timestamp, journal_position bigint,
-         auction_id text, request_id text, bid_amount bigint, paddle bigint, round int, auction_version bigint,
-         collection_id text, serial int, PRIMARY KEY (slot, user_id, number)",
+        "ledger_entries",
+        "shard int, block int, page int, user_id text, number bigint, kind text, amount bigint, time timestamp,
+         journal_position bigint, auction_id text, request_id text, bid_amount bigint, paddle bigint, round int,
+         auction_version bigint, collection_id text, serial int, PRIMARY KEY ((shard, block, page), user_id, number)",
+    ),
+    ("wallets", "slot int, user_id text, shard int, block int, PRIMARY KEY (slot, user_id)"),
+    (
+        "indexed_entries",
+        "shard int, wallet bigint, bucket bigint, name text, number bigint, entry blob,
+         PRIMARY KEY ((shard, wallet, bucket), name, number)",
     ),
     (
-        "winners",
+        "auction_winners",
         "auction_id text, bucket int, serial int, collection_id text, round int, paddle bigint, user_id text,
          amount bigint, PRIMARY KEY ((auction_id, bucket), serial)",
     ),
     (
-        "awards",
+        "paid_awards",
         "shard int, bucket bigint, number bigint, auction_id text, serial int, collection_id text, round int,
          paddle bigint, user_id text, amount bigint, PRIMARY KEY ((shard, bucket), number)",
     ),
-    ("history_marks", "shard int PRIMARY KEY, position bigint, checksum blob, awards bigint"),
+    ("marks", "shard int, part text, position bigint, checksum blob, state blob, PRIMARY KEY (shard, part)"),
     ("settings", "name text PRIMARY KEY, format int, shards int, sequence_mark bigint"),
 ];
+
+/// The history of format 1. No name is used again, so a node that drops one late cannot take another's new rows.
+const FORMER_TABLES: [&str; 4] = ["history_marks", "ledger", "winners", "awards"];
 
 /// A change of schema is flushed to disk on every node, behind those of other Outcry nodes that start with this one.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Makes what is missing, unless the store is not for this process, and returns its number of shards.
+/// Makes what is missing and upgrades what is old, unless the store is not for this process or is only to be read.
+/// Returns its number of shards.
 pub async fn establish(cql: &Cql, config: &ScyllaConfig, choice: ShardChoice) -> Result<(Settings, u16), StoreError> {
     if let (Some(datacenter), true) = (&config.datacenter, cql.nodes().is_empty()) {
         return Err(StoreError::Refused(format!("{} has no datacenter {datacenter:?}", cql.servers)));
@@ -60,26 +70,34 @@ pub async fn establish(cql: &Cql, config: &ScyllaConfig, choice: ShardChoice) ->
 
     let stored = if exists("settings") { Settings::prepare(cql).await?.shards().await? } else { None };
     let shards = choice.settle(stored, cql.place())?;
-    if choice != ShardChoice::Existing {
-        if keyspace.is_none() {
-            create_keyspace(cql, config).await?;
-        }
-        for (table, columns) in TABLES.iter().filter(|(table, _)| !exists(table)) {
-            let created = change(cql, cql.qualify(&format!("CREATE TABLE IF NOT EXISTS $.{table} ({columns})"))).await;
-            created.map_err(|error| cql.failed(format!("cannot make the table {table}: {error}")))?;
-        }
-    }
-
-    if stored.is_some() {
+    if choice == ShardChoice::Existing {
         return Ok((Settings::prepare(cql).await?, shards));
     }
-    // A change that another node made first comes back at once, perhaps before every server has it.
-    cql.session.await_schema_agreement().await.map_err(|error| cql.failed(error))?;
-    cql.session.refresh_metadata().await.map_err(|error| cql.failed(error))?;
+    if keyspace.is_none() {
+        create_keyspace(cql, config).await?;
+    }
+    let missing: Vec<_> = TABLES.iter().filter(|(table, _)| !exists(table)).collect();
+    for (table, columns) in &missing {
+        let created = change(cql, cql.qualify(&format!("CREATE TABLE IF NOT EXISTS $.{table} ({columns})"))).await;
+        created.map_err(|error| cql.failed(format!("cannot make the table {table}: {error}")))?;
+    }
+    if stored.is_none() || !missing.is_empty() {
+        // A change that another node made first comes back at once, perhaps before every server has it.
+        cql.session.await_schema_agreement().await.map_err(|error| cql.failed(error))?;
+        cql.session.refresh_metadata().await.map_err(|error| cql.failed(error))?;
+    }
     let settings = Settings::prepare(cql).await?;
     // Another node may have got there first, with another number.
-    let stored = settings.initialise(shards).await?;
-    Ok((settings, choice.settle(stored, cql.place())?))
+    let stored = if stored.is_some() { stored } else { settings.initialise(shards).await? };
+    let shards = choice.settle(stored, cql.place())?;
+
+    // In this order, so that an earlier build refuses the store, and does not make its tables again.
+    settings.upgrade().await?;
+    for table in FORMER_TABLES.into_iter().filter(|table| exists(table)) {
+        let dropped = change(cql, cql.qualify(&format!("DROP TABLE IF EXISTS $.{table}"))).await;
+        dropped.map_err(|error| cql.failed(format!("cannot drop the table {table}: {error}")))?;
+    }
+    Ok((settings, shards))
 }
 
 async fn create_keyspace(cql: &Cql, config: &ScyllaConfig) -> Result<(), StoreError> {

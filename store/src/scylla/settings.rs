@@ -5,8 +5,8 @@ use scylla::statement::prepared::PreparedStatement;
 use super::cql::Cql;
 use crate::StoreError;
 
-/// The version of the tables' layout.
-const FORMAT: u32 = 1;
+/// The version of the tables' layout. Format 1 differs in its history, which is rebuilt.
+const FORMAT: u32 = 2;
 
 pub struct Settings {
     cql: Cql,
@@ -31,7 +31,7 @@ impl Settings {
     /// `None` until the store is made.
     pub async fn shards(&self) -> Result<Option<u16>, StoreError> {
         let Some((format, shards, _)) = self.row().await? else { return Ok(None) };
-        if format.cast_unsigned() != FORMAT {
+        if !(1..=FORMAT).contains(&format.cast_unsigned()) {
             return Err(StoreError::newer_format(&self.cql.place(), format.cast_unsigned(), FORMAT));
         }
         let shards = u16::try_from(shards).ok().filter(|shards| *shards > 0);
@@ -42,6 +42,17 @@ impl Settings {
     pub async fn initialise(&self, shards: u16) -> Result<Option<u16>, StoreError> {
         self.cql.write_if(&self.insert, (FORMAT.cast_signed(), i32::from(shards))).await?;
         self.shards().await
+    }
+
+    /// Brings the row to this format, after which an earlier build refuses the store.
+    pub async fn upgrade(&self) -> Result<(), StoreError> {
+        if let Some((from, ..)) = self.row().await?.filter(|(format, ..)| format.cast_unsigned() < FORMAT) {
+            tracing::info!(from, to = FORMAT, "upgrading the store; its history will be rebuilt");
+            let update =
+                self.cql.prepare("UPDATE $.settings SET format = ? WHERE name = 'store' IF format = ?").await?;
+            self.cql.write_if(&update, (FORMAT.cast_signed(), from)).await?;
+        }
+        Ok(())
     }
 
     pub async fn sequence_mark(&self) -> Result<u64, StoreError> {

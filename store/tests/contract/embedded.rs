@@ -7,11 +7,15 @@ use std::{
 };
 
 use bytes::Bytes;
-use outcry_store::{EmbeddedStore, HistoryMark, ShardChoice, SnapshotInfo, Store, StoreError, batch::Tip};
-use outcry_types::{LedgerCursor, Slot};
+use outcry_store::{
+    EmbeddedStore, HistoryMark, HistoryPart::Ledgers, ShardChoice, SnapshotInfo, Store, StoreError, batch::Tip,
+};
 use tempfile::TempDir;
 
-use crate::store_suite::{SHARDS, append_all, assert_ledger, entries, mark, read_all, write_step};
+use crate::{
+    history_suite::{SHARD, assert_ledger, entries, mark, owner, write_step},
+    store_suite::{SHARDS, append_all, read_all},
+};
 
 store_suite!(async { new_store() });
 
@@ -47,7 +51,7 @@ fn files_under(path: &Path) -> Vec<PathBuf> {
 async fn everything_is_there_after_reopening_and_is_private() {
     let parent = TempDir::new().unwrap();
     let dir = parent.path().join("not/yet/made");
-    let (store, entries, snapshot) = (open(&dir), entries(&["amy"], 2, 5), SnapshotInfo { position: 2, parts: 1 });
+    let (store, entries, snapshot) = (open(&dir), entries(&[0], 2, 5), SnapshotInfo { position: 2, parts: 1 });
     let batches = append_all(&store, 2, [10, 100_000, 0]).await;
     write_step(&store, &entries, 0..2).await;
     store.write_snapshot_part(2, 2, 0, Bytes::from_static(b"state")).await.unwrap();
@@ -59,8 +63,8 @@ async fn everything_is_there_after_reopening_and_is_private() {
         let store = EmbeddedStore::open(&dir, choice).unwrap();
         assert_eq!(store.shards(), SHARDS);
         assert!(read_all(&store, 2, 0).await == batches);
-        assert_ledger(&store, "amy", &entries, 4).await;
-        assert_eq!(store.history_mark(Slot::of("amy").shard(SHARDS)).await.unwrap(), mark(2));
+        assert_ledger(&store, 0, &entries, 4).await;
+        assert_eq!(store.history_mark(SHARD, Ledgers).await.unwrap(), mark(2));
         assert_eq!(store.latest_snapshot(2).await.unwrap(), Some(snapshot));
         assert_eq!(store.sequence_mark().await.unwrap(), 1000);
         let appended = store.append(0, 0, Tip::default().seal(0, b"")).await;
@@ -93,11 +97,22 @@ fn the_number_of_shards_is_fixed_and_a_refusal_makes_nothing() {
     assert_refused(dir.path(), ShardChoice::Exactly(5), "made with 3 shards, not 5");
 }
 
-#[test]
-fn a_newer_format_is_refused_by_name() {
-    let (_, dir) = new_store();
-    fs::write(dir.path().join("meta"), [&[2][..], &crc32fast::hash(&[2]).to_le_bytes()].concat()).unwrap();
-    assert_refused(dir.path(), ShardChoice::Default(1), "has format 2, but this Outcry reads format 1");
+#[tokio::test]
+async fn a_writer_upgrades_format_1_and_a_newer_format_is_refused_by_name() {
+    let (store, dir) = new_store();
+    let batches = append_all(&store, 2, [10, 20]).await;
+    drop(store);
+    let (meta, old_history) = (dir.path().join("meta"), dir.path().join("history/0.jnl"));
+    let of_format = |format: u8| [&[format, 3][..], &crc32fast::hash(&[format, 3]).to_le_bytes()].concat();
+    fs::write(&meta, of_format(1)).unwrap();
+    fs::write(&old_history, "rows of format 1").unwrap();
+    for (choice, format) in [(ShardChoice::Existing, 1), (ShardChoice::Default(1), 2)] {
+        let store = EmbeddedStore::open(dir.path(), choice).unwrap();
+        assert!(read_all(&store, 2, 0).await == batches);
+        assert_eq!((fs::read(&meta).unwrap(), old_history.exists()), (of_format(format), format == 1));
+    }
+    fs::write(&meta, of_format(3)).unwrap();
+    assert_refused(dir.path(), ShardChoice::Default(1), "has format 3, but this Outcry reads format 2");
 }
 
 #[test]
@@ -137,7 +152,7 @@ async fn a_damaged_record_of_the_latest_snapshot_means_none() {
 
 #[tokio::test]
 async fn lost_history_starts_again_from_nothing() {
-    let (shard, entries) = (Slot::of("amy").shard(SHARDS), entries(&["amy"], 2, 5));
+    let entries = entries(&[0], 2, 5);
     let losses: [fn(PathBuf); 4] = [
         |history| fs::remove_dir_all(history).unwrap(),
         |history| fs::remove_file(history.join("version")).unwrap(),
@@ -151,14 +166,14 @@ async fn lost_history_starts_again_from_nothing() {
         write_step(&store, &entries, 1..2).await;
         store.advance_sequence_mark(0, 1000).await.unwrap();
         drop(store);
-        lose(dir.path().join("history"));
+        lose(dir.path().join("history/ledgers"));
 
         let store = open(dir.path());
-        assert_eq!(store.history_mark(shard).await.unwrap(), HistoryMark::default());
-        assert_ledger(&store, "amy", &[], 10).await;
+        assert_eq!(store.history_mark(SHARD, Ledgers).await.unwrap(), HistoryMark::default());
+        assert_ledger(&store, 0, &[], 10).await;
         assert_eq!(store.sequence_mark().await.unwrap(), 1000);
         write_step(&store, &entries, 0..2).await;
-        assert_ledger(&store, "amy", &entries, 10).await;
+        assert_ledger(&store, 0, &entries, 10).await;
     }
 }
 
@@ -166,17 +181,17 @@ async fn lost_history_starts_again_from_nothing() {
 async fn a_damaged_ledger_is_an_error_that_says_what_to_do() {
     let (store, dir) = new_store();
     // Enough to be moved from memory into files.
-    let mut entries = entries(&["amy"], 1, 40_000);
+    let mut entries = entries(&[0], 1, 40_000);
     entries.iter_mut().for_each(|entry| entry.request_id = Some("r".repeat(255)));
     write_step(&store, &entries, 0..1).await;
-    let blobs = || files_under(&dir.path().join("history/keyspaces/1/blobs"));
+    let blobs = || files_under(&dir.path().join("history/ledgers/keyspaces/1/blobs"));
     while blobs().is_empty() {
         tokio::time::sleep(std::time::Duration::from_millis(10)).await;
     }
     drop(store);
     flip(&blobs()[0], 1000);
 
-    match open(dir.path()).ledger("amy", LedgerCursor::default(), 10).await {
+    match open(dir.path()).ledger(&owner(0), 1..11).await {
         Err(StoreError::Damaged(text)) => assert!(text.contains("history") && text.contains("delete that folder")),
         other => panic!("{other:?}"),
     }

@@ -22,6 +22,7 @@ mod store_suite;
 
 mod cql_connections;
 mod embedded;
+mod history_suite;
 mod local;
 mod redis;
 mod scylla;

@@ -9,10 +9,10 @@ use std::{
 use bytes::Bytes;
 use futures_util::future::join_all;
 use outcry_store::{
-    AppendError, HistoryMark, HistoryStep, ScyllaConfig, ScyllaStore, ShardChoice, SnapshotInfo, Store, StoreError,
-    batch::Tip,
+    AppendError, HistoryMark, HistoryPart, LedgerStep, ScyllaConfig, ScyllaStore, ShardChoice, SnapshotInfo, Store,
+    StoreError, batch::Tip,
 };
-use outcry_types::{Award, EntryKind, Gift, Id, LedgerEntry, Slot};
+use outcry_types::{EntryKind, LedgerEntry};
 use scylla::{
     client::{session::Session, session_builder::SessionBuilder},
     deserialize::row::DeserializeRow,
@@ -69,8 +69,8 @@ async fn a_store_that_is_not_ours_is_refused_by_name() {
     assert_eq!(keyspace.open(ShardChoice::Default(5)).await.unwrap().shards(), 2);
     assert_fails(config(), ShardChoice::Exactly(5), "was made with 2 shards, not 5").await;
 
-    keyspace.execute("UPDATE $.settings SET format = 2 WHERE name = 'store' IF EXISTS").await;
-    assert_fails(config(), ShardChoice::Default(2), "has format 2, but this Outcry reads format 1").await;
+    keyspace.execute("UPDATE $.settings SET format = 3 WHERE name = 'store' IF EXISTS").await;
+    assert_fails(config(), ShardChoice::Default(2), "has format 3, but this Outcry reads format 2").await;
     keyspace.execute("DROP TABLE $.journal").await;
     assert_fails(config(), ShardChoice::Default(2), "its journal table is missing").await;
     keyspace.execute("ALTER KEYSPACE $ WITH durable_writes = false").await;
@@ -119,27 +119,8 @@ async fn a_journal_is_read_across_partitions_and_a_hole_is_damage() {
 
 #[tokio::test]
 #[ignore = "needs scripts/services up"]
-async fn lists_and_snapshots_span_partitions() {
+async fn a_snapshot_spans_partitions() {
     let (store, keyspace) = fresh().await;
-    let (auction, collection) = (Id::auction(1, 1, Slot(1)), Id::collection(1, 1, Slot(1)));
-    let award = |serial| Award {
-        auction,
-        gift: Gift { collection, serial },
-        round: 1,
-        paddle: 2,
-        user: "amy".into(),
-        amount: 3,
-    };
-    let winners: Vec<_> = (4_999_900..5_000_100).map(award).collect();
-    let awards: Vec<_> = (249_900..).zip(winners.clone()).collect();
-    let step = HistoryStep { winners: winners.clone(), awards: awards.clone(), ..HistoryStep::default() };
-    store.write_history(0, step).await.unwrap();
-    assert_eq!(store.winners(auction, 1, 150).await.unwrap(), winners[..150]);
-    assert_eq!(store.winners(auction, 5_000_050, 150).await.unwrap(), winners[150..]);
-    assert_eq!(store.winners(auction, u32::MAX, 150).await.unwrap(), []);
-    assert_eq!(store.awards(0, 249_910, 150).await.unwrap(), awards[10..160]);
-    assert_eq!(store.awards(0, u64::MAX, 150).await.unwrap(), []);
-
     for index in 0..70 {
         store.write_snapshot_part(0, 5, index, Bytes::from(vec![index as u8])).await.unwrap();
     }
@@ -153,30 +134,47 @@ async fn lists_and_snapshots_span_partitions() {
 #[ignore = "needs scripts/services up"]
 async fn plain_cql_reads_the_ledger_and_its_mark_follows_once_synced() {
     let (store, mut keyspace) = fresh().await;
-    let entry = |number| LedgerEntry {
-        user: "alice".into(),
-        number,
-        kind: EntryKind::Deposit,
-        amount: 100,
-        time: 1_800_000_000_000,
-        position: 0,
-        auction: None,
-        request_id: Some("x".repeat(255)),
-        bid_amount: None,
-        ending: None,
-    };
-    let mark = HistoryMark { tip: Tip { position: 1, checksum: u128::MAX - 1 }, awards: 0 };
+    let mark = HistoryMark { tip: Tip { position: 1, checksum: u128::MAX - 1 }, state: vec![7] };
+    let mut step = LedgerStep { mark: mark.clone(), ..LedgerStep::default() };
+    for number in 1..=300 {
+        step.entries.push(&LedgerEntry {
+            wallet: 4000,
+            user: "alice",
+            number,
+            kind: EntryKind::Deposit,
+            amount: 100,
+            time: 1_800_000_000_000,
+            position: 0,
+            auction: None,
+            request_id: Some("a deposit"),
+            bid_amount: None,
+            ending: None,
+        });
+    }
     let written = Instant::now();
-    let step = HistoryStep { entries: (1..=500).map(entry).collect(), mark, ..HistoryStep::default() };
-    store.write_history(0, step).await.unwrap();
+    store.write_ledgers(2, step).await.unwrap();
 
-    let query = "SELECT sum(amount) FROM $.ledger WHERE slot = 15431 AND user_id = 'alice' AND kind = 'deposit'
-                 AND time >= '2027-01-01' AND time < '2027-02-01' ALLOW FILTERING";
-    assert_eq!(keyspace.select::<(i64,)>(query).await, [(50_000,)]);
+    // The queries of docs/cluster.md.
+    let place = "SELECT shard, block FROM $.wallets WHERE slot = 15431 AND user_id = 'alice'";
+    assert_eq!(keyspace.select::<(i32, i32)>(place).await, [(2, 7)]);
+    let hers = "FROM $.ledger_entries WHERE shard = 2 AND block = 7 AND page IN (0, 1, 2) AND user_id = 'alice'";
+    assert!(keyspace.select::<(i64,)>(&format!("SELECT number {hers}")).await.into_iter().eq((1..=300).map(|n| (n,))));
+    let january = "kind = 'deposit' AND time >= '2027-01-01' AND time < '2027-02-01' ALLOW FILTERING";
+    for query in [
+        format!("SELECT sum(amount) {hers} AND {january}"),
+        format!("SELECT sum(amount) FROM $.ledger_entries WHERE {january}"),
+    ] {
+        assert_eq!(keyspace.select::<(i64,)>(&query).await, [(30_000,)]);
+    }
+    let each = "SELECT user_id, sum(amount) FROM $.ledger_entries WHERE kind = 'deposit'
+                GROUP BY shard, block, page, user_id ALLOW FILTERING";
+    let mut sums: Vec<_> = keyspace.select::<(String, i64)>(each).await.into_iter().map(|(_, sum)| sum).collect();
+    sums.sort_unstable();
+    assert_eq!(sums, [4400, 12_800, 12_800]);
 
     // Waiting takes no work from the server, so another test may have the turn.
     keyspace.turn = None;
-    while store.history_mark(0).await.unwrap() != mark {
+    while store.history_mark(2, HistoryPart::Ledgers).await.unwrap() != mark {
         assert!(written.elapsed() < Duration::from_secs(120), "the last mark was never stored");
         tokio::time::sleep(Duration::from_millis(500)).await;
     }

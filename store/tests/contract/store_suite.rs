@@ -1,12 +1,12 @@
-//! What every `Store` must do.
+//! What every `Store` must do. `history_suite` has the rest.
 
 use bytes::Bytes;
 use futures_util::future::join_all;
 use outcry_store::{
-    AppendError, HistoryMark, HistoryStep, SnapshotInfo, Store,
+    AppendError, HistoryMark, HistoryPart, SnapshotInfo, Store,
     batch::{self, Tip},
 };
-use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerCursor, LedgerEntry, ShardId, Slot};
+use outcry_types::ShardId;
 
 /// Declares the suite's tests. `$fixture` is a future of an empty store of [`SHARDS`] shards, and of a guard to keep.
 macro_rules! store_suite {
@@ -19,10 +19,13 @@ macro_rules! store_suite {
             a_position_is_filled_once
             of_racing_appends_one_wins
             a_snapshot_counts_once_finished_and_replaces_older_ones
-            a_ledger_reads_back_in_pages
-            history_may_be_written_again_in_other_steps
-            winners_and_awards_read_back_in_pages
             the_sequence_mark_moves_only_from_where_it_is
+        }
+        suite! {
+            history_suite [$(#[$attribute])*] (store, _guard) = $fixture => store;
+            ledgers_read_back_in_any_range_and_indexes_from_either_end
+            history_may_be_written_again_in_other_steps
+            winners_and_awards_read_back_in_any_range
         }
     };
 }
@@ -53,61 +56,15 @@ pub async fn read_all(store: &impl Store, shard: ShardId, from: u64) -> Vec<Byte
     }
 }
 
-pub fn mark(position: u64) -> HistoryMark {
-    HistoryMark { tip: Tip { position, checksum: u128::MAX - u128::from(position) }, awards: position / 2 }
-}
-
-/// Entries of every shape, `per_batch` for each user in each of `batches` batches.
-pub fn entries(users: &[&str], batches: u64, per_batch: u64) -> Vec<LedgerEntry> {
-    use EntryKind::*;
-    let entry = |user: &str, number: u64| {
-        let kind = [Deposit, Lock, Release, Capture, Refund, Withdrawal][number as usize % 6];
-        let gift =
-            (kind == Capture).then_some(Gift { collection: Id::collection(5, 1, Slot(2)), serial: number as u32 });
-        LedgerEntry {
-            user: user.to_owned(),
-            number,
-            kind,
-            amount: (1 << 53) - number,
-            time: 1_800_000_000_000 + number,
-            position: (number - 1) / per_batch,
-            auction: (!matches!(kind, Deposit | Withdrawal)).then(|| Id::auction(5, number as u32 / 10, Slot(2))),
-            request_id: matches!(kind, Deposit | Withdrawal | Lock).then(|| format!("'; \"{number}\" 🎁")),
-            bid_amount: matches!(kind, Lock | Release).then_some(number + 7),
-            ending: matches!(kind, Capture | Refund).then_some(Ending { paddle: number, round: 3, version: 9, gift }),
-        }
-    };
-    (1..=batches * per_batch).flat_map(|number| users.iter().map(move |user| entry(user, number))).collect()
-}
-
-/// Writes those of `entries`, all of one slot, whose batches are in `positions`.
-pub async fn write_step(store: &impl Store, entries: &[LedgerEntry], positions: std::ops::Range<u64>) {
-    let shard = Slot::of(&entries[0].user).shard(SHARDS);
-    let entries = entries.iter().filter(|entry| positions.contains(&entry.position)).cloned().collect();
-    store.write_history(shard, HistoryStep { entries, mark: mark(positions.end), ..Default::default() }).await.unwrap();
-}
-
-/// Pages through the user's ledger, and holds it against their part of `entries`.
-pub async fn assert_ledger(store: &impl Store, user: &str, entries: &[LedgerEntry], limit: usize) {
-    let expected: Vec<_> = entries.iter().filter(|entry| entry.user == user).cloned().collect();
-    let mut after = LedgerCursor::default();
-    for page in expected.chunks(limit) {
-        assert_eq!(store.ledger(user, after, limit).await.unwrap(), page);
-        after = page[page.len() - 1].cursor();
-    }
-    assert_eq!(store.ledger(user, after, limit).await.unwrap(), []);
-}
-
 pub async fn a_new_store_is_empty(store: &impl Store) {
     assert_eq!(store.shards(), SHARDS);
     for shard in 0..SHARDS {
         assert!(store.read(shard, 0).await.unwrap().is_empty());
         assert_eq!(store.latest_snapshot(shard).await.unwrap(), None);
-        assert_eq!(store.history_mark(shard).await.unwrap(), HistoryMark::default());
-        assert_eq!(store.awards(shard, 1, 10).await.unwrap(), []);
+        for part in HistoryPart::ALL {
+            assert_eq!(store.history_mark(shard, part).await.unwrap(), HistoryMark::default());
+        }
     }
-    assert_ledger(store, "amy", &[], 10).await;
-    assert_eq!(store.winners(Id::default(), 1, 10).await.unwrap(), []);
     assert_eq!(store.sequence_mark().await.unwrap(), 0);
 }
 
@@ -179,51 +136,6 @@ pub async fn a_snapshot_counts_once_finished_and_replaces_older_ones(store: &imp
     for removed in [old, abandoned] {
         assert!(store.read_snapshot_part(1, removed.position, 0).await.is_err());
     }
-}
-
-pub async fn a_ledger_reads_back_in_pages(store: &impl Store) {
-    let user = "o'brien/\"🎁\"";
-    let mut same_slot = (0..).map(|index| format!("user{index}")).filter(|other| Slot::of(other) == Slot::of(user));
-    let [neighbour, stranger] = [(); 2].map(|()| same_slot.next().unwrap());
-    let entries = entries(&[user, &neighbour], 4, 300);
-    write_step(store, &entries, 0..3).await;
-    write_step(store, &entries, 3..4).await;
-    assert_ledger(store, user, &entries, 1000).await;
-    assert_ledger(store, &neighbour, &entries, 70).await;
-    assert_ledger(store, &stranger, &entries, 10).await;
-}
-
-pub async fn history_may_be_written_again_in_other_steps(store: &impl Store) {
-    let entries = entries(&["amy"], 10, 2);
-    let steps = [0..4, 4..6, 0..2, 2..4, 4..5, 5..8, 0..9, 9..10];
-    for positions in steps.clone() {
-        write_step(store, &entries, positions).await;
-    }
-    assert_ledger(store, "amy", &entries, 3).await;
-    let stored = store.history_mark(Slot::of("amy").shard(SHARDS)).await.unwrap();
-    assert!(stored == HistoryMark::default() || steps.iter().any(|step| stored == mark(step.end)), "{stored:?}");
-}
-
-pub async fn winners_and_awards_read_back_in_pages(store: &impl Store) {
-    let [auction, other] = [1, 2].map(|index| Id::auction(5, index, Slot(0)));
-    let award = |auction, serial| {
-        let gift = Gift { collection: Id::collection(5, 0, Slot(0)), serial };
-        Award { auction, gift, round: 2, paddle: serial.into(), user: format!("user'{serial}"), amount: (1 << 53) - 1 }
-    };
-    // A collection's serials go on from its auction before.
-    let winners: Vec<_> = (101..=400).map(|serial| award(auction, serial)).chain([award(other, 401)]).collect();
-    let awards: Vec<_> = (1..).zip(winners.clone()).collect();
-    let step = HistoryStep { winners: winners.clone(), awards: awards.clone(), mark: mark(1), ..Default::default() };
-    for _ in 0..2 {
-        store.write_history(0, step.clone()).await.unwrap();
-    }
-    assert_eq!(store.winners(auction, 1, 1000).await.unwrap(), winners[..300]);
-    assert_eq!(store.winners(auction, 250, 10).await.unwrap(), winners[149..159]);
-    assert_eq!(store.winners(auction, 401, 10).await.unwrap(), []);
-    assert_eq!(store.awards(0, 1, 1000).await.unwrap(), awards);
-    assert_eq!(store.awards(0, 250, 10).await.unwrap(), awards[249..259]);
-    assert_eq!(store.awards(0, 302, 10).await.unwrap(), []);
-    assert_eq!(store.awards(1, 1, 10).await.unwrap(), []);
 }
 
 pub async fn the_sequence_mark_moves_only_from_where_it_is(store: &impl Store) {

@@ -53,7 +53,7 @@ impl Truth {
                     }
                     if let Some(entry) = fact.ledger_entry(now, position) {
                         truth.awards.entry(shard).or_default().extend(entry.award());
-                        truth.ledgers.entry(entry.user.clone()).or_default().push(entry);
+                        truth.ledgers.entry(entry.user.into()).or_default().push(entry.into_owned());
                     }
                     name_of_path(&fact, now).inspect(|name| world.count(name));
                     truth.play(fact, now, &ids, told)?;

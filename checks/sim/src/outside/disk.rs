@@ -1,10 +1,13 @@
 //! What is truly stored: a store in memory that never fails.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use bytes::Bytes;
-use outcry_store::{AppendError, HistoryMark, HistoryStep, SnapshotInfo, Store, StoreError};
-use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_store::{
+    AppendError, AwardStep, HistoryMark, HistoryPart, Index, IndexRange, LedgerStep, Owner, SnapshotInfo, Store,
+    StoreError,
+};
+use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
 use parking_lot::Mutex;
 
 pub struct Disk(Mutex<Contents>);
@@ -15,15 +18,16 @@ struct Contents {
     snapshot_parts: BTreeMap<(ShardId, u64, u32), Bytes>,
     snapshots: BTreeMap<ShardId, SnapshotInfo>,
     rows: Rows,
-    marks: BTreeMap<ShardId, HistoryMark>,
+    marks: BTreeMap<(ShardId, HistoryPart), HistoryMark>,
     sequence_mark: u64,
 }
 
 #[derive(Debug, Default, Clone)]
 pub struct Rows {
     pub ledgers: BTreeMap<String, BTreeMap<u64, LedgerEntry>>,
+    pub indexes: BTreeMap<(String, Index), BTreeMap<u64, LedgerEntry>>,
     pub winners: BTreeMap<AuctionId, BTreeMap<u32, Award>>,
-    pub awards: BTreeMap<ShardId, BTreeMap<u64, Award>>,
+    pub awards: BTreeMap<ShardId, BTreeMap<u64, (u64, Award)>>,
     /// Whether any row was written again with other contents.
     pub changed: bool,
 }
@@ -41,19 +45,24 @@ impl Disk {
         std::mem::take(&mut self.0.lock().rows)
     }
 
-    pub(super) fn write_rows(&self, shard: ShardId, HistoryStep { entries, winners, awards, .. }: HistoryStep) {
-        fn put<Key: Ord, Row: PartialEq + Clone>(table: &mut BTreeMap<Key, Row>, key: Key, row: Row) -> bool {
-            *table.entry(key).or_insert_with(|| row.clone()) != row
-        }
+    /// Writes the rows for which `lands` says true, and no mark.
+    pub(super) fn write_some_entries(&self, step: &LedgerStep, lands: impl Fn() -> bool) {
         let rows = &mut self.0.lock().rows;
-        for entry in entries {
-            rows.changed |= put(rows.ledgers.entry(entry.user.clone()).or_default(), entry.number, entry);
+        for entry in step.entries.iter().filter(|_| lands()) {
+            rows.changed |= put(rows.ledgers.entry(entry.user.into()).or_default(), entry.number, entry.into_owned());
         }
-        for award in winners {
+        for (index, entry) in step.indexed.iter().filter(|_| lands()).cloned() {
+            rows.changed |= put(rows.indexes.entry((entry.user.clone(), index)).or_default(), entry.number, entry);
+        }
+    }
+
+    pub(super) fn write_some_awards(&self, shard: ShardId, step: &AwardStep, lands: impl Fn() -> bool) {
+        let rows = &mut self.0.lock().rows;
+        for award in step.winners.iter().filter(|_| lands()).cloned() {
             rows.changed |= put(rows.winners.entry(award.auction).or_default(), award.gift.serial, award);
         }
-        for (number, award) in awards {
-            rows.changed |= put(rows.awards.entry(shard).or_default(), number, award);
+        for award in step.awards.iter().filter(|_| lands()).cloned() {
+            rows.changed |= put(rows.awards.entry(shard).or_default(), award.0, award);
         }
     }
 }
@@ -106,28 +115,42 @@ impl Store for Disk {
         part.ok_or_else(|| StoreError::Damaged("the part is missing".into()))
     }
 
-    async fn write_history(&self, shard: ShardId, step: HistoryStep) -> Result<(), StoreError> {
-        self.0.lock().marks.insert(shard, step.mark);
-        self.write_rows(shard, step);
+    async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError> {
+        self.0.lock().marks.insert((shard, HistoryPart::Ledgers), step.mark.clone());
+        self.write_some_entries(&step, || true);
         Ok(())
     }
 
-    async fn history_mark(&self, shard: ShardId) -> Result<HistoryMark, StoreError> {
-        Ok(self.0.lock().marks.get(&shard).copied().unwrap_or_default())
+    async fn write_awards(&self, shard: ShardId, step: AwardStep) -> Result<(), StoreError> {
+        self.0.lock().marks.insert((shard, HistoryPart::Awards), step.mark.clone());
+        self.write_some_awards(shard, &step, || true);
+        Ok(())
     }
 
-    async fn ledger(&self, user: &str, after: LedgerCursor, limit: usize) -> Result<Vec<LedgerEntry>, StoreError> {
-        let rows = rows_from(self.0.lock().rows.ledgers.get(user), after.number + 1, limit);
-        Ok(rows.into_iter().map(|(_, entry)| entry).filter(|entry| entry.position >= after.position).collect())
+    async fn history_mark(&self, shard: ShardId, part: HistoryPart) -> Result<HistoryMark, StoreError> {
+        Ok(self.0.lock().marks.get(&(shard, part)).cloned().unwrap_or_default())
     }
 
-    async fn winners(&self, auction: AuctionId, first_serial: u32, limit: usize) -> Result<Vec<Award>, StoreError> {
-        let rows = rows_from(self.0.lock().rows.winners.get(&auction), first_serial, limit);
-        Ok(rows.into_iter().map(|(_, award)| award).collect())
+    async fn ledger(&self, owner: &Owner, numbers: Range<u64>) -> Result<Vec<LedgerEntry>, StoreError> {
+        let entries = rows_in(self.0.lock().rows.ledgers.get(&owner.user), numbers);
+        Ok(entries.into_iter().filter(|entry| entry.wallet == owner.wallet).collect())
     }
 
-    async fn awards(&self, shard: ShardId, first: u64, limit: usize) -> Result<Vec<(u64, Award)>, StoreError> {
-        Ok(rows_from(self.0.lock().rows.awards.get(&shard), first, limit))
+    async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError> {
+        let mut entries = rows_in(self.0.lock().rows.indexes.get(&(owner.user.clone(), range.index)), range.numbers);
+        if range.newest_first {
+            entries.reverse();
+        }
+        entries.truncate(range.limit);
+        Ok(entries)
+    }
+
+    async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {
+        Ok(rows_in(self.0.lock().rows.winners.get(&auction), serials))
+    }
+
+    async fn awards(&self, shard: ShardId, numbers: Range<u64>) -> Result<Vec<(u64, Award)>, StoreError> {
+        Ok(rows_in(self.0.lock().rows.awards.get(&shard), numbers))
     }
 
     async fn sequence_mark(&self) -> Result<u64, StoreError> {
@@ -144,11 +167,11 @@ impl Store for Disk {
     }
 }
 
-fn rows_from<Key: Ord + Copy, Row: Clone>(
-    table: Option<&BTreeMap<Key, Row>>,
-    first: Key,
-    limit: usize,
-) -> Vec<(Key, Row)> {
-    let rows = table.into_iter().flat_map(|table| table.range(first..));
-    rows.take(limit).map(|(&key, row)| (key, row.clone())).collect()
+/// True if the row was there with other contents.
+fn put<Key: Ord, Row: PartialEq + Clone>(table: &mut BTreeMap<Key, Row>, key: Key, row: Row) -> bool {
+    *table.entry(key).or_insert_with(|| row.clone()) != row
+}
+
+fn rows_in<Key: Ord + Copy, Row: Clone>(table: Option<&BTreeMap<Key, Row>>, keys: Range<Key>) -> Vec<Row> {
+    table.into_iter().flat_map(|table| table.range(keys.clone())).map(|(_, row)| row.clone()).collect()
 }

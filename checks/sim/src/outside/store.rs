@@ -1,13 +1,20 @@
 //! The store as a process sees it: slow, failing, and unsure whether a write took effect.
 
+use std::ops::Range;
+
 use bytes::Bytes;
-use outcry_store::{AppendError, HistoryMark, HistoryStep, SnapshotInfo, Store, StoreError};
-use outcry_types::{AuctionId, Award, LedgerCursor, LedgerEntry, ShardId};
+use outcry_store::{
+    AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, SnapshotInfo, Store, StoreError,
+};
+use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
 use tokio::time::sleep;
 
 use super::{Disk, Handle, Service};
 
 const FAILURE: &str = "a simulated failure";
+
+/// Says of each row in turn whether it is written.
+type Lands<'a> = &'a dyn Fn() -> bool;
 
 impl Handle {
     fn disk(&self) -> &Disk {
@@ -26,6 +33,27 @@ impl Handle {
             let landed = outside.disk.append(shard, position, batch).await.is_ok();
             outside.world.count(if landed { "path: append lands late" } else { "path: late append is fenced" });
         });
+    }
+
+    async fn write_history(
+        &self,
+        write_rows: impl Fn(Lands),
+        write_with_mark: impl Future<Output = Result<(), StoreError>>,
+    ) -> Result<(), StoreError> {
+        let world = self.world();
+        if world.one_in(4) && !self.0.is_dead() {
+            // Rows land in any order, so readers see gaps meanwhile, and a failure leaves them.
+            write_rows(&|| world.one_in(2));
+        }
+        let effect = async {
+            // The stored mark may trail the rows.
+            if world.one_in(3) {
+                write_rows(&|| true);
+                return Ok(());
+            }
+            write_with_mark.await
+        };
+        self.ask_store(effect).await
     }
 
     async fn crash_perhaps(&self, name: &'static str) {
@@ -99,41 +127,34 @@ impl Store for Handle {
         self.ask_store(self.disk().read_snapshot_part(shard, position, index)).await
     }
 
-    async fn write_history(&self, shard: ShardId, step: HistoryStep) -> Result<(), StoreError> {
-        let world = self.world();
-        if world.one_in(4) && !self.0.is_dead() {
-            // Rows land in any order, so readers see gaps meanwhile, and a failure leaves them.
-            let mut some = step.clone();
-            some.entries.retain(|_| world.one_in(2));
-            some.winners.retain(|_| world.one_in(2));
-            some.awards.retain(|_| world.one_in(2));
-            self.disk().write_rows(shard, some);
-        }
-        let effect = async {
-            // The stored mark may trail the rows.
-            if world.one_in(3) {
-                self.disk().write_rows(shard, step);
-                return Ok(());
-            }
-            self.disk().write_history(shard, step).await
-        };
-        self.ask_store(effect).await
+    async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError> {
+        let rows = |lands: Lands| self.disk().write_some_entries(&step, lands);
+        self.write_history(rows, self.disk().write_ledgers(shard, step.clone())).await
     }
 
-    async fn history_mark(&self, shard: ShardId) -> Result<HistoryMark, StoreError> {
-        self.ask_store(self.disk().history_mark(shard)).await
+    async fn write_awards(&self, shard: ShardId, step: AwardStep) -> Result<(), StoreError> {
+        let rows = |lands: Lands| self.disk().write_some_awards(shard, &step, lands);
+        self.write_history(rows, self.disk().write_awards(shard, step.clone())).await
     }
 
-    async fn ledger(&self, user: &str, after: LedgerCursor, limit: usize) -> Result<Vec<LedgerEntry>, StoreError> {
-        self.ask_store(self.disk().ledger(user, after, limit)).await
+    async fn history_mark(&self, shard: ShardId, part: HistoryPart) -> Result<HistoryMark, StoreError> {
+        self.ask_store(self.disk().history_mark(shard, part)).await
     }
 
-    async fn winners(&self, auction: AuctionId, first_serial: u32, limit: usize) -> Result<Vec<Award>, StoreError> {
-        self.ask_store(self.disk().winners(auction, first_serial, limit)).await
+    async fn ledger(&self, owner: &Owner, numbers: Range<u64>) -> Result<Vec<LedgerEntry>, StoreError> {
+        self.ask_store(self.disk().ledger(owner, numbers)).await
     }
 
-    async fn awards(&self, shard: ShardId, first: u64, limit: usize) -> Result<Vec<(u64, Award)>, StoreError> {
-        self.ask_store(self.disk().awards(shard, first, limit)).await
+    async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError> {
+        self.ask_store(self.disk().indexed(owner, range)).await
+    }
+
+    async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {
+        self.ask_store(self.disk().winners(auction, serials)).await
+    }
+
+    async fn awards(&self, shard: ShardId, numbers: Range<u64>) -> Result<Vec<(u64, Award)>, StoreError> {
+        self.ask_store(self.disk().awards(shard, numbers)).await
     }
 
     async fn sequence_mark(&self) -> Result<u64, StoreError> {

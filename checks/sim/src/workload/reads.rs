@@ -1,7 +1,7 @@
 //! Reads. None may show less than any client had been shown before it began, whichever node answers.
 
 use outcry_link::query::*;
-use outcry_types::{Auction, AuctionId, LedgerCursor, ShardId, Slot, Wallet};
+use outcry_types::{Auction, AuctionId, ShardId, Slot, Wallet};
 use tokio::time::sleep;
 
 use super::{RETRY, Workload};
@@ -41,7 +41,7 @@ impl Workload {
     pub(super) async fn read_ledger(&self, user: &str) {
         let (least, shard) = (self.wallet_version(user), self.shard(Slot::of(user)));
         let query = |after, limit| ListLedger { user: user.into(), after, limit };
-        let entries = self.read_list(shard, LedgerCursor::default(), query).await;
+        let entries = self.read_list(shard, 0, query).await;
         let count = entries.len() as u64;
         self.world.expect(count >= least, || format!("history: {user} has {count} entries, after {least}"));
         self.told.lock().ledgers.push((user.into(), entries));
@@ -61,14 +61,14 @@ impl Workload {
 
     pub(super) async fn read_results(&self, auctions: &[AuctionId]) {
         for &auction in auctions {
-            let query = |after, limit| ListWinners { auction, after, limit };
+            let query = |after, limit| ListWinners { bidder: None, auction, after, limit };
             let winners = self.read_list(self.shard(auction.slot()), 0, query).await;
             self.told.lock().winners.insert(auction, winners);
         }
         for user in &self.users {
             self.read_wallet(self.client(), user).await;
             self.read_ledger(user).await;
-            let (shard, start) = (self.shard(Slot::of(user)), LedgerCursor::default());
+            let (shard, start) = (self.shard(Slot::of(user)), 0);
             let query = |after, limit| ListBids { user: user.clone(), after, limit };
             let stakes = self.read_list(shard, start, query).await;
             self.told.lock().bid_lists.insert(user.clone(), stakes.into_iter().map(|stake| stake.bid).collect());

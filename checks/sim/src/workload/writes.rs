@@ -13,8 +13,13 @@ use outcry_model::terms;
 
 impl Workload {
     pub(super) async fn fund(&self, user: &str) {
-        let payment = self.new_payment(user, Direction::Deposit, self.world.number(30..200));
-        while !self.try_payment(&payment).await {
+        let mut payments = vec![self.new_payment(user, Direction::Deposit, self.world.number(30..200))];
+        if self.world.one_in(20) {
+            // History indexes a ledger from its 257th entry on, so this user's bids lie on both sides of that.
+            self.world.count("path: a ledger grows into its indexes");
+            payments.extend((0..self.world.number(240..260)).map(|_| self.new_payment(user, Direction::Deposit, 1)));
+        }
+        while !self.try_payments(&payments).await {
             sleep(RETRY).await;
         }
     }
@@ -26,7 +31,7 @@ impl Workload {
         if let Some((old, _)) = world.pick(&self.told.lock().payments).filter(|_| world.one_in(4)) {
             payment = if world.one_in(3) { Payment { direction, ..old } } else { old };
         }
-        while !self.try_payment(&payment).await && !world.one_in(3) {
+        while !self.try_payments(std::slice::from_ref(&payment)).await && !world.one_in(3) {
             sleep(RETRY).await;
         }
     }
@@ -115,19 +120,20 @@ impl Workload {
         Payment { user: user.into(), direction, amount, request_id: self.request_id() }
     }
 
-    /// Whether it got a definite answer.
-    async fn try_payment(&self, payment: &Payment) -> bool {
-        let place = self.begin(|told| &mut told.payments, payment.clone());
-        let answer =
-            self.client().call(self.shard(Slot::of(&payment.user)), Pay { payments: vec![payment.clone()] }).await;
-        let outcome = match answer {
-            Ok(outcomes) => outcomes[0],
-            Err(Failure::Refused(refusal)) => Err(refusal),
+    /// The payments are one user's. True if they got a definite answer.
+    async fn try_payments(&self, payments: &[Payment]) -> bool {
+        let places: Vec<_> = payments.iter().map(|it| self.begin(|told| &mut told.payments, it.clone())).collect();
+        let user = &payments[0].user;
+        let outcomes = match self.client().call(self.shard(Slot::of(user)), Pay { payments: payments.into() }).await {
+            Ok(outcomes) => outcomes,
+            Err(Failure::Refused(refusal)) => vec![Err(refusal); payments.len()],
             other => panic!("a payment gave {other:?}"),
         };
-        outcome.inspect(|paid| self.saw_wallet(&payment.user, paid.wallet)).ok();
-        self.told.lock().payments[place].1 = outcome;
-        !outcome.is_err_and(is_indefinite)
+        for (place, &outcome) in places.into_iter().zip(&outcomes) {
+            outcome.inspect(|paid| self.saw_wallet(user, paid.wallet)).ok();
+            self.told.lock().payments[place].1 = outcome;
+        }
+        !outcomes.iter().any(|outcome| outcome.is_err_and(is_indefinite))
     }
 
     /// The offers are one user's.

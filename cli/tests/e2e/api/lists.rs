@@ -6,6 +6,7 @@ scenarios![
     a_leaderboard_pages_by_cursor_or_offset,
     auctions_and_collections_page_without_loss,
     a_users_history_pages_in_order,
+    bids_and_gifts_are_found_in_a_long_ledger,
     awards_come_once_to_a_kept_cursor,
     bad_paging_is_refused,
 ];
@@ -82,6 +83,51 @@ fn a_users_history_pages_in_order(site: &Site) {
         let listed = bids.iter().find(|bid| bid["auctionId"] == *auction).unwrap();
         assert_has(listed, json!({"userId": alice.user, "status": status, "amount": amount, "paddle": 1}));
     }
+}
+
+fn bids_and_gifts_are_found_in_a_long_ledger(site: &Site) {
+    let (alice, bob) = (site.bidder("alice", 10_000), site.bidder("bob", 1000));
+    let [early, raised, late] = [(); 3].map(|()| site.long_auction(json!({"minBid": 5})));
+    let won_early = site.short_auction(json!({}));
+    alice.bid(&won_early, 10).ok();
+    alice.bid(&early, 4).refused(409, "bid_too_low");
+    alice.bid(&early, 11).ok();
+    site.await_finish(&won_early);
+    // From here on, her entries are indexed.
+    site.batch(&raised, (5..=600).map(|amount| json!({"userId": alice.user, "amount": amount})));
+    let [won_late, lost] = [(); 2].map(|()| site.short_auction(json!({})));
+    alice.bid(&won_late, 12).ok();
+    alice.bid(&lost, 13).ok();
+    bob.bid(&lost, 20).ok();
+    alice.bid(&late, 4).refused(409, "bid_too_low");
+    alice.bid(&late, 14).ok();
+    site.cancel(&early);
+    [&won_late, &lost].into_iter().for_each(|auction| drop(site.await_finish(auction)));
+
+    let path = |part| format!("/users/{}/{part}", alice.user);
+    let bid = |auction: &str, status, amount| json!({"auctionId": auction, "status": status, "amount": amount});
+    let bids = json!([
+        bid(&won_early, "won", 10),
+        bid(&early, "refunded", 11),
+        bid(&raised, "active", 600),
+        bid(&won_late, "won", 12),
+        bid(&lost, "refunded", 13),
+        bid(&late, "active", 14),
+    ]);
+    for limit in [1, 2, 1000] {
+        let list = |part| alice.list(&format!("{}?limit={limit}", path(part)));
+        assert_has(&list("bids").into(), bids.clone());
+        assert_eq!(column(&list("gifts"), "auctionId"), json!([won_early, won_late]));
+    }
+
+    // A cursor of 0.1.0 holds a journal position after the entry's number.
+    let after_entry_300 = |part: &'static str| {
+        let cursor = outcry_api::cursor::encode(&format!("{part} {}", alice.user), &(300_u64, 77_u64));
+        alice.get(&format!("{}?limit=3&cursor={cursor}", path(part))).ok()["data"].items().to_vec()
+    };
+    assert_eq!(column(&after_entry_300("ledger"), "number"), json!([301, 302, 303]));
+    assert_eq!(column(&after_entry_300("bids"), "auctionId"), json!([won_late, lost, late]));
+    assert_eq!(column(&after_entry_300("gifts"), "auctionId"), json!([won_late]));
 }
 
 fn awards_come_once_to_a_kept_cursor(site: &Site) {

@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use tempfile::TempDir;
@@ -12,8 +13,9 @@ use crate::support::*;
 
 #[test]
 fn damage_to_what_cannot_be_rebuilt_is_refused_with_its_place() {
-    for file in files_of(&["meta", "sequence", "journal"]) {
-        for (dir, offset) in damaged_copies(&file) {
+    let store = unpack();
+    for file in files_of(&store, &["meta", "sequence", "journal"]) {
+        for (dir, offset) in damaged_copies(&store, &file) {
             let path = dir.path().join(&file);
             let before = fs::read(&path).unwrap();
             for mut command in [serve_command(&dir), audit_command(&dir)] {
@@ -29,8 +31,9 @@ fn damage_to_what_cannot_be_rebuilt_is_refused_with_its_place() {
 
 #[test]
 fn a_damaged_snapshot_is_passed_over() {
-    for file in files_of(&["snapshots/0"]) {
-        for (dir, offset) in damaged_copies(&file) {
+    let store = unpack();
+    for file in files_of(&store, &["snapshots/0"]) {
+        for (dir, offset) in damaged_copies(&store, &file) {
             let serve = Serve::start_in(dir, &[]);
             assert_eq!(unanswered(&serve.admin()), [""; 0], "{file:?} at {offset}");
             until("the damage to be logged", || serve.server.process.stderr().contains("is damaged"));
@@ -40,8 +43,10 @@ fn a_damaged_snapshot_is_passed_over() {
 
 #[test]
 fn damaged_history_is_rebuilt_or_says_how_to() {
-    for file in files_of(&["history"]) {
-        for (dir, offset) in damaged_copies(&file) {
+    // The awards lie in a database of the same kind.
+    let store = upgraded();
+    for file in files_of(&store, &["history/ledgers"]) {
+        for (dir, offset) in damaged_copies(&store, &file) {
             println!("{file:?} at {offset}");
             let mut serve = Serve::start_in(dir, &[]);
             let failed = unanswered(&serve.admin());
@@ -59,8 +64,9 @@ fn damaged_history_is_rebuilt_or_says_how_to() {
 
 #[test]
 fn a_journal_that_has_lost_its_end_is_refused() {
-    for file in files_of(&["journal"]).into_iter().filter(|file| file.extension().is_some()) {
-        let dir = unpack();
+    let store = upgraded();
+    for file in files_of(&store, &["journal"]).into_iter().filter(|file| file.extension().is_some()) {
+        let dir = copy(&store);
         let contents = fs::read(dir.path().join(&file)).unwrap();
         fs::write(dir.path().join(&file), &contents[..contents.len() / 2]).unwrap();
         run(&mut serve_command(&dir)).failed("is damaged");
@@ -81,9 +87,25 @@ fn a_directory_is_refused_to_a_second_process_and_to_other_shards() {
     assert_eq!(unanswered(&serve.admin()), [""; 0]);
 }
 
-/// The files of the golden store that are or lie under these, and hold anything.
-fn files_of(parts: &[&str]) -> Vec<PathBuf> {
-    let dir = unpack();
+/// The golden store, with its history rebuilt.
+fn upgraded() -> TempDir {
+    let mut serve = Serve::start_in(unpack(), &[]);
+    assert_eq!(unanswered(&serve.admin()), [""; 0]);
+    serve.server.process.stop();
+    // Opening it again cuts off the zeros that history's log had reserved.
+    serve.restart();
+    serve.server.process.stop();
+    copy(&serve.dir)
+}
+
+fn copy(dir: &TempDir) -> TempDir {
+    let copy = TempDir::new().unwrap();
+    run(Command::new("cp").arg("-Rp").arg(dir.path().join(".")).arg(copy.path())).ok();
+    copy
+}
+
+/// The files of the store that are or lie under these, and hold anything.
+fn files_of(dir: &TempDir, parts: &[&str]) -> Vec<PathBuf> {
     let (mut unvisited, mut files) = (Vec::from_iter(parts.iter().map(|part| dir.path().join(part))), Vec::new());
     while let Some(path) = unvisited.pop() {
         if path.is_dir() {
@@ -98,9 +120,9 @@ fn files_of(parts: &[&str]) -> Vec<PathBuf> {
 
 /// Stores in which a bit of the file's first, middle or last byte is flipped, with that offset. Zeros that only reserve
 /// room do not count.
-fn damaged_copies(file: &Path) -> impl Iterator<Item = (TempDir, usize)> {
+fn damaged_copies(store: &TempDir, file: &Path) -> impl Iterator<Item = (TempDir, usize)> {
     (0..=2).map(move |half| {
-        let dir = unpack();
+        let dir = copy(store);
         let mut contents = fs::read(dir.path().join(file)).unwrap();
         let offset = contents.iter().rposition(|&byte| byte != 0).unwrap_or(0) * half / 2;
         contents[offset] ^= 1;

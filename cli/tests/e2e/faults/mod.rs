@@ -10,3 +10,4 @@ mod limits;
 mod load;
 mod rounds;
 mod services;
+mod upgrade;

@@ -1,20 +1,34 @@
 //! The keys of history: a letter for the kind of row, then big-endian numbers, so that rows sort as they are read.
 
-use outcry_types::{AuctionId, ShardId, Slot};
+use fjall::Slice;
+use outcry_types::{AuctionId, ShardId};
 
-/// Ledger entries of `slot`, the last of which has `position`. `index` counts the slot's chunks in one step.
-pub fn chunk(slot: Slot, position: u64, index: u32) -> Vec<u8> {
-    [&b"l"[..], &slot.0.to_be_bytes(), &position.to_be_bytes(), &index.to_be_bytes()].concat()
+use crate::{Index, entries};
+
+/// A read passes over the rest of a tile, so these are far smaller than in CQL. Stored data depends on them.
+pub type Tile = entries::Tile<256, 32>;
+
+/// What the step that ends at `position` added to the tile.
+pub fn chunk(shard: ShardId, tile: Tile, position: u64) -> Slice {
+    join(&[b"l", &shard.to_be_bytes(), &tile.block.to_be_bytes(), &tile.page.to_be_bytes(), &position.to_be_bytes()])
 }
 
-pub fn winner(auction: AuctionId, serial: u32) -> Vec<u8> {
-    [&b"w"[..], &auction.0, &serial.to_be_bytes()].concat()
+pub fn indexed(shard: ShardId, wallet: u32, index: Index, number: u64) -> Slice {
+    join(&[b"i", &shard.to_be_bytes(), &wallet.to_be_bytes(), index.name().as_bytes(), &number.to_be_bytes()])
 }
 
-pub fn award(shard: ShardId, number: u64) -> Vec<u8> {
-    [&b"a"[..], &shard.to_be_bytes(), &number.to_be_bytes()].concat()
+pub fn winner(auction: AuctionId, serial: u32) -> Slice {
+    join(&[b"w", &auction.0, &serial.to_be_bytes()])
 }
 
-pub fn mark(shard: ShardId, position: u64) -> Vec<u8> {
-    [&b"m"[..], &shard.to_be_bytes(), &position.to_be_bytes()].concat()
+pub fn award(shard: ShardId, number: u64) -> Slice {
+    join(&[b"a", &shard.to_be_bytes(), &number.to_be_bytes()])
+}
+
+pub fn mark(shard: ShardId, position: u64) -> Slice {
+    join(&[b"m", &shard.to_be_bytes(), &position.to_be_bytes()])
+}
+
+fn join(parts: &[&[u8]]) -> Slice {
+    parts.concat().into()
 }

@@ -74,7 +74,7 @@ pub fn unanswered(admin: &Client) -> Vec<String> {
 /// A `GET` if there is no body. It waits for history.
 fn ask(admin: &Client, path: &str, body: &Value) -> Reply {
     let send = || if body.is_null() { admin.get(path) } else { admin.post(path, body.clone()) };
-    eventually(path, || Some(send()).filter(|reply| reply.body["complete"] != false))
+    eventually(path, || Some(send()).filter(|reply| reply.body["complete"] != false && reply.status != 503))
 }
 
 /// The store is not only read: its open auction takes a raise and ends, and its counter goes on.

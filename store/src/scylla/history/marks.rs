@@ -3,14 +3,20 @@
 //! ScyllaDB answers a plain write up to 10 s before it syncs it. So a mark waits, and it is dropped if meanwhile so many
 //! servers went away that a power cut may have taken its rows.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use outcry_types::ShardId;
 use parking_lot::Mutex;
 use scylla::{cluster::metadata::Strategy, statement::prepared::PreparedStatement};
 
-use super::cql::{Cql, bound};
-use crate::{HistoryMark, StoreError, batch::Tip};
+use crate::{
+    HistoryMark, HistoryPart, StoreError,
+    batch::Tip,
+    scylla::cql::{Cql, bound},
+};
 
 const TICK: Duration = Duration::from_secs(1);
 /// The servers' 10 s between syncs, the 8 s in which the session notices a dead one, and a margin.
@@ -20,38 +26,39 @@ pub struct Marks {
     cql: Cql,
     insert: PreparedStatement,
     select: PreparedStatement,
-    shards: Mutex<Vec<Waiting>>,
+    waiting: Mutex<BTreeMap<(ShardId, HistoryPart), Waiting>>,
 }
 
 impl Marks {
-    pub async fn prepare(cql: &Cql, shards: u16) -> Result<Self, StoreError> {
+    pub async fn prepare(cql: &Cql) -> Result<Self, StoreError> {
         // With the position as its timestamp, a former owner's late mark never replaces a further one.
         let insert =
-            "INSERT INTO $.history_marks (shard, position, checksum, awards) VALUES (?, ?, ?, ?) USING TIMESTAMP ?";
+            "INSERT INTO $.marks (shard, part, position, checksum, state) VALUES (?, ?, ?, ?, ?) USING TIMESTAMP ?";
         Ok(Self {
             cql: cql.clone(),
             insert: cql.prepare(insert).await?,
-            select: cql.prepare("SELECT position, checksum, awards FROM $.history_marks WHERE shard = ?").await?,
-            shards: Mutex::new((0..shards).map(|_| Waiting::default()).collect()),
+            select: cql.prepare("SELECT position, checksum, state FROM $.marks WHERE shard = ? AND part = ?").await?,
+            waiting: Mutex::default(),
         })
     }
 
     /// Notes that the rows up to `mark` are written. Fails once after an outage, for the caller to [`Self::resume`].
-    pub fn reached(&self, shard: ShardId, mark: HistoryMark) -> Result<(), StoreError> {
-        if self.shards.lock()[usize::from(shard)].push(mark) {
+    pub fn reached(&self, shard: ShardId, part: HistoryPart, mark: HistoryMark) -> Result<(), StoreError> {
+        if self.waiting.lock().entry((shard, part)).or_default().push(mark) {
             return Ok(());
         }
         Err(self.cql.failed("an outage may have taken the latest history, which must be written again from its mark"))
     }
 
     /// The stored mark. The caller writes on from there, which makes good whatever an outage took.
-    pub async fn resume(&self, shard: ShardId) -> Result<HistoryMark, StoreError> {
-        let row: Option<(i64, Vec<u8>, i64)> = self.cql.rows(&self.select, (i32::from(shard),)).await?.pop();
-        self.shards.lock()[usize::from(shard)].trust = Trust::Whole;
-        let Some((position, checksum, awards)) = row else { return Ok(HistoryMark::default()) };
-        let checksum = checksum.try_into().map_err(|_| self.cql.unreadable("a history mark has no checksum"))?;
+    pub async fn resume(&self, shard: ShardId, part: HistoryPart) -> Result<HistoryMark, StoreError> {
+        let row: Option<(i64, Vec<u8>, Vec<u8>)> =
+            self.cql.rows(&self.select, (i32::from(shard), part.name())).await?.pop();
+        self.waiting.lock().entry((shard, part)).or_default().trust = Trust::Whole;
+        let Some((position, checksum, state)) = row else { return Ok(HistoryMark::default()) };
+        let checksum = checksum.try_into().map_err(|_| self.cql.foreign_row("marks"))?;
         let tip = Tip { position: position.cast_unsigned(), checksum: u128::from_le_bytes(checksum) };
-        Ok(HistoryMark { tip, awards: awards.cast_unsigned() })
+        Ok(HistoryMark { tip, state })
     }
 
     /// Stores marks as they come due, for good.
@@ -61,19 +68,20 @@ impl Marks {
             tokio::time::sleep(TICK).await;
             let down = self.cql.nodes().iter().filter(|node| !node.is_connected()).count();
             if down > down_before && down >= self.quorum() {
-                self.shards.lock().iter_mut().for_each(Waiting::doubt);
+                self.waiting.lock().values_mut().for_each(Waiting::doubt);
             }
             down_before = down;
 
-            let due: Vec<_> = self.shards.lock().iter_mut().map(Waiting::tick).collect();
-            for (shard, mark) in due.into_iter().enumerate().filter_map(|(shard, mark)| Some((shard, mark?))) {
+            let due: Vec<_> =
+                self.waiting.lock().iter_mut().filter_map(|(&key, waiting)| Some((key, waiting.tick()?))).collect();
+            for ((shard, part), mark) in due {
                 let (position, checksum) = (bound(mark.tip.position), mark.tip.checksum.to_le_bytes());
-                let row = (shard as i32, position, checksum, mark.awards.cast_signed(), position);
+                let row = (i32::from(shard), part.name(), position, checksum, mark.state, position);
                 if let Err(error) = self.cql.write(&self.insert, row).await {
                     tracing::debug!(shard, %error, "a history mark is not stored yet");
                     break;
                 }
-                self.shards.lock()[shard].due = None;
+                self.waiting.lock().entry((shard, part)).or_default().due = None;
             }
         }
     }
@@ -90,7 +98,7 @@ impl Marks {
     }
 }
 
-/// One shard's marks that are not stored yet: one for each tick at most.
+/// The marks of one shard and part that are not stored yet: one for each tick at most.
 #[derive(Default)]
 struct Waiting {
     ticks: u64,
@@ -135,7 +143,7 @@ impl Waiting {
         if self.marks.front().is_some_and(|(tick, _)| tick + WAIT_TICKS < self.ticks) {
             self.due = self.marks.pop_front().map(|(_, mark)| mark);
         }
-        self.due
+        self.due.clone()
     }
 
     fn doubt(&mut self) {
@@ -149,7 +157,7 @@ mod tests {
     use super::*;
 
     fn mark(position: u64) -> HistoryMark {
-        HistoryMark { tip: Tip { position, checksum: 7 }, awards: 0 }
+        HistoryMark { tip: Tip { position, checksum: 7 }, state: Vec::new() }
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Ledger entries and awards as columns that a person can read.
 
-use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerEntry, Slot};
+use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerEntry};
 use scylla::value::{CqlTimestamp, MaybeUnset};
 
 pub const ENTRY_COLUMNS: &str = "user_id, number, kind, amount, time, journal_position, auction_id, request_id, \
@@ -16,7 +16,9 @@ const KINDS: [EntryKind; 6] = {
 #[derive(scylla::SerializeRow)]
 #[scylla(flavor = "enforce_order", skip_name_checks)]
 pub struct NewEntry<'a> {
-    slot: i32,
+    shard: i32,
+    block: i32,
+    page: i32,
     user_id: &'a str,
     number: i64,
     kind: &'static str,
@@ -83,18 +85,20 @@ pub struct NewAward<'a> {
 pub type AwardRow<Place> = (Place, String, i32, String, i32, i64, String, i64);
 
 impl<'a> NewEntry<'a> {
-    pub fn of(entry: &'a LedgerEntry) -> Self {
+    pub fn of([shard, block, page]: [i32; 3], entry: LedgerEntry<&'a str>) -> Self {
         let (ending, gift) = (entry.ending, entry.ending.and_then(|ending| ending.gift));
         Self {
-            slot: Slot::of(&entry.user).0.into(),
-            user_id: &entry.user,
+            shard,
+            block,
+            page,
+            user_id: entry.user,
             number: entry.number.cast_signed(),
             kind: kind_name(entry.kind),
             amount: entry.amount.cast_signed(),
             time: CqlTimestamp(entry.time.cast_signed()),
             journal_position: entry.position.cast_signed(),
             auction_id: MaybeUnset::from_option(entry.auction.map(|auction| auction.to_string())),
-            request_id: MaybeUnset::from_option(entry.request_id.as_deref()),
+            request_id: MaybeUnset::from_option(entry.request_id),
             bid_amount: MaybeUnset::from_option(entry.bid_amount.map(u64::cast_signed)),
             paddle: MaybeUnset::from_option(ending.map(|ending| ending.paddle.cast_signed())),
             round: MaybeUnset::from_option(ending.map(|ending| ending.round.cast_signed())),
@@ -107,7 +111,7 @@ impl<'a> NewEntry<'a> {
 
 impl EntryRow {
     /// `None` if the row is not one that Outcry wrote.
-    pub fn entry(self) -> Option<LedgerEntry> {
+    pub fn entry(self, wallet: u32) -> Option<LedgerEntry> {
         let gift = match self.collection_id {
             Some(collection) => Some(gift(&collection, self.serial?)?),
             None => None,
@@ -122,6 +126,7 @@ impl EntryRow {
             None => None,
         };
         Some(LedgerEntry {
+            wallet,
             user: self.user_id,
             number: self.number.cast_unsigned(),
             kind: KINDS.into_iter().find(|kind| kind_name(*kind) == self.kind)?,

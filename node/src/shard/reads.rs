@@ -1,0 +1,60 @@
+//! Hands the calls that only history can answer to another thread.
+
+use futures_util::FutureExt;
+use outcry_link::{Ask, Connection, Frame, ToRouter};
+use outcry_store::{Owner, StoreError};
+use outcry_types::{Failure, Refusal};
+
+use super::{Shard, outputs::Output};
+use crate::{
+    history::{Ledger, Reader},
+    mail::StakesWanted,
+};
+
+impl Shard {
+    pub(super) fn ledger(&self, user: &str) -> Ledger {
+        // A user without a wallet has no entries, so that nothing is read.
+        let wallet = self.engine.wallet_number(user).unwrap_or_default();
+        Ledger { owner: Owner { shard: self.id, wallet, user: user.into() }, last: self.engine.wallet(user).version }
+    }
+
+    /// Answers in `user`'s turn, once what the shard knows now is durable. `None` from `read` means "not yet".
+    pub(super) fn read<Q: Ask, Read>(
+        &mut self,
+        (connection, request): (&Connection, u64),
+        query: &Q,
+        user: Option<&str>,
+        read: impl FnOnce(Reader, Q) -> Read + Send + 'static,
+    ) -> Result<(), Failure>
+    where
+        Read: Future<Output = Result<Option<Q::Answer>, StoreError>> + Send + 'static,
+    {
+        let ticket = self.reads.admit((connection.id(), request), user).ok_or(Refusal::Unavailable)?;
+        let (context, progress, shard) = (self.context.clone(), self.progress.clone(), self.id);
+        let (connection, query) = (connection.clone(), query.clone());
+        let task = async move {
+            let (read, caller) = (read(Reader::new(context, progress, shard), query.clone()), connection.clone());
+            let read = async move { if caller.is_closed() { Ok(None) } else { read.await } };
+            let result = match ticket.run(read).await.unwrap_or(Ok(None)) {
+                Ok(answer) => answer.map(|answer| query.answer(answer)).ok_or(Refusal::Unavailable.into()),
+                Err(error) => {
+                    tracing::error!(shard, %error, "could not read history");
+                    Err(match error {
+                        StoreError::Unavailable(_) => Refusal::Unavailable.into(),
+                        StoreError::Damaged(_) | StoreError::Refused(_) => Failure::Internal,
+                    })
+                }
+            };
+            connection.send(Frame::ToRouter { shard, message: ToRouter::Answer { request, result } });
+        };
+        self.held.push(Output::Task(task.boxed()));
+        Ok(())
+    }
+
+    /// Tells a reader of a page of bids about those that history does not show as ended.
+    pub(super) fn tell_stakes(&mut self, StakesWanted { user, auctions, reply }: StakesWanted) {
+        let stakes = auctions.into_iter().map(|auction| self.engine.stake(&user, auction)).collect();
+        let version = self.engine.wallet(&user).version;
+        self.held.push(Output::Task(async move { drop(reply.send((stakes, version))) }.boxed()));
+    }
+}

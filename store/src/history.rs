@@ -1,0 +1,94 @@
+//! What is written to history, and how its lists are named.
+
+use std::ops::Range;
+
+use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
+use serde::{Deserialize, Serialize};
+
+use crate::{Entries, batch::Tip};
+
+/// History has two parts, each with a mark of its own, so that awards never wait behind the bulk of ledger entries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HistoryPart {
+    Ledgers,
+    Awards,
+}
+
+impl HistoryPart {
+    pub const ALL: [Self; 2] = [Self::Ledgers, Self::Awards];
+
+    /// Names the part in the stores, and in metrics.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ledgers => "ledgers",
+            Self::Awards => "awards",
+        }
+    }
+}
+
+/// How far a part of history has followed a journal. The default is its start.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HistoryMark {
+    pub tip: Tip,
+    /// What the writer needs to go on from there.
+    pub state: Vec<u8>,
+}
+
+/// What a run of whole batches adds to the ledgers.
+#[derive(Debug, Clone, Default)]
+pub struct LedgerStep {
+    pub entries: Entries,
+    /// An entry is in two indexes at most.
+    pub indexed: Vec<(Index, LedgerEntry)>,
+    /// Where the run ends.
+    pub mark: HistoryMark,
+}
+
+/// What a run of whole batches adds to the winners and the awards.
+#[derive(Debug, Clone, Default)]
+pub struct AwardStep {
+    pub winners: Vec<Award>,
+    /// Paid awards, with their numbers on this shard.
+    pub awards: Vec<(u64, Award)>,
+    /// Where the run ends.
+    pub mark: HistoryMark,
+}
+
+/// Whose ledger is read.
+#[derive(Debug, Clone)]
+pub struct Owner {
+    pub shard: ShardId,
+    pub wallet: u32,
+    pub user: String,
+}
+
+/// Some of a ledger's entries, which can be read without passing over the others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Index {
+    /// The captures.
+    Gifts,
+    /// The lock that opened each bid.
+    Bids,
+    /// Those locks in one auction, each followed by the capture or refund that ended its bid.
+    Auction(AuctionId),
+}
+
+impl Index {
+    /// Names the index in the stores. No name starts with another.
+    pub(crate) fn name(self) -> String {
+        match self {
+            Self::Gifts => "gifts".into(),
+            Self::Bids => "bids".into(),
+            Self::Auction(auction) => auction.to_string(),
+        }
+    }
+}
+
+/// Up to `limit` of the entries of an index that have these numbers.
+#[derive(Debug, Clone)]
+pub struct IndexRange {
+    pub index: Index,
+    pub numbers: Range<u64>,
+    pub newest_first: bool,
+    pub limit: usize,
+}

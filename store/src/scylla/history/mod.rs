@@ -1,0 +1,26 @@
+//! History, in plain tables whose rows never change. No partition has over 80,000 rows: ScyllaDB warns at 100,000.
+
+mod awards;
+mod batches;
+mod ledgers;
+mod marks;
+mod rows;
+
+use self::{awards::Awards, ledgers::Ledgers, marks::Marks};
+use super::cql::Cql;
+use crate::StoreError;
+pub use ledgers::Tile;
+
+pub struct History {
+    pub ledgers: Ledgers,
+    pub awards: Awards,
+    pub marks: Marks,
+}
+
+impl History {
+    /// `cql` is a session for history alone, so that no append waits on a connection behind its rows.
+    pub async fn prepare(cql: &Cql) -> Result<Self, StoreError> {
+        let (ledgers, awards) = (Ledgers::prepare(cql).await?, Awards::prepare(cql).await?);
+        Ok(Self { ledgers, awards, marks: Marks::prepare(cql).await? })
+    }
+}
