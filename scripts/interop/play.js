@@ -5,6 +5,7 @@ import { on, once } from "node:events";
 import { env, stdout } from "node:process";
 import { setTimeout } from "node:timers";
 import WebSocket from "ws";
+import { assertDescribed } from "./asyncapi.js";
 
 const ROUND_MS = 5000;
 const PATIENCE_MS = 90_000;
@@ -23,7 +24,10 @@ async function connect(token) {
   await once(socket, "open");
   return {
     socket,
-    send: (type, data) => socket.send(JSON.stringify({ type, data })),
+    send(type, data) {
+      assertDescribed("receive", { type, data });
+      socket.send(JSON.stringify({ type, data }));
+    },
     /** The first unclaimed event of this type whose data has these fields. */
     async expect(type, fields = {}) {
       const fits = (event) => event.type === type && Object.keys(fields).every((key) => event.data[key] === fields[key]);
@@ -31,6 +35,7 @@ async function connect(token) {
         const [text, isBinary] = (await messages.next()).value;
         assert.equal(isBinary, false);
         unclaimed.push(JSON.parse(text));
+        assertDescribed("send", unclaimed.at(-1));
       }
       return unclaimed.splice(unclaimed.findIndex(fits), 1)[0].data;
     },
@@ -50,6 +55,10 @@ for (const bidder of [alice, bob]) {
   bidder.send("subscribe", { auctionId });
   assert.equal((await bidder.expect("auction_update")).auction.name, "Node 🎁");
 }
+
+bob.send("subscribe", { auctionId: "*" });
+await bob.expect("auctions_list_update");
+bob.send("unsubscribe", { auctionId: "*" });
 
 alice.send("bid", { auctionId, amount: 300 });
 await alice.expect("bid_accepted", { paddle: 1 });
