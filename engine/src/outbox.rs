@@ -23,6 +23,9 @@ pub struct Outbox {
     /// The messages and the bytes of user ids in the last parcel. The next is likely to be as big.
     #[serde(skip)]
     last_size: (usize, usize),
+    /// While `count` is this, no bid may join the last message.
+    #[serde(skip)]
+    unjoinable: u64,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -69,8 +72,16 @@ impl Outbox {
 
     /// Whether the last message is a bid of this stake, and another can still join it in its parcel.
     pub(crate) fn ends_with_bid_of(&self, auction: AuctionId, stake: u32) -> bool {
-        let last = self.parcels.back().filter(|_| self.open).and_then(|parcel| parcel.messages.last());
+        let last = self
+            .parcels
+            .back()
+            .filter(|_| self.open && self.count != self.unjoinable)
+            .and_then(|parcel| parcel.messages.last());
         matches!(last, Some(Message::Bid { bid, stake: other, .. }) if (bid.auction, *other) == (auction, stake))
+    }
+
+    pub(crate) fn let_no_bid_join(&mut self) {
+        self.unjoinable = self.count;
     }
 
     #[inline(always)]

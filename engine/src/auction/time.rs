@@ -20,6 +20,8 @@ pub(super) struct Outages {
 impl Engine {
     /// Service was not whole from `started_at` until `ended_at`, which is not in the future.
     pub fn outage(&mut self, started_at: Millis, ended_at: Millis) {
+        // A round that should have started meanwhile counts from then, and so has lost time too.
+        while self.start_next_auction() {}
         if !self.extended_by(started_at, ended_at).is_empty() {
             self.record(Fact::Outage { started_at, ended_at });
         }

@@ -59,7 +59,8 @@ impl Engine {
                 for earlier in self.wallets.pending[usize::from(peer)].iter().rev().take(row.pending()) {
                     match earlier.ticket.filter(|_| Some(earlier.request) == request) {
                         Some(first) if earlier.total == total => return FirstStep::Repeats(first),
-                        Some(_) => return FirstStep::Answered(Err(Refusal::IdempotencyConflict)),
+                        // It is a conflict only if the earlier one is accepted.
+                        Some(_) => return self.keep_order(peer, waits),
                         None => covered = covered.max(earlier.total),
                     }
                 }
@@ -74,12 +75,22 @@ impl Engine {
         let (difference, is_closed) = (total.saturating_sub(covered), row.raises_closed_bid(offer, admission));
         let Some(wallet) = wallet.filter(|_| !is_closed && difference <= self.wallets.accounts.view(wallet).available)
         else {
-            return wait.unwrap_or(FirstStep::Declined(DeclinedBid { bid: row.forward(auction, offer), is_closed }));
+            return match wait {
+                Some(waits) => self.keep_order(peer, waits),
+                None => FirstStep::Declined(DeclinedBid { bid: row.forward(auction, offer), is_closed }),
+            };
         };
         let entry = self.wallets.accounts.entry(wallet, user, difference);
         self.record(Fact::BidSent { entry, auction, stake, offer, request_id });
         self.wallets.pending[usize::from(peer)].back_mut().expect("just sent").ticket = Some(ticket);
         FirstStep::Sent
+    }
+
+    /// For a bid that waits though it could have joined the pending ones: the user's next bids must not pass it.
+    #[cold]
+    fn keep_order(&mut self, peer: ShardId, waits: FirstStep) -> FirstStep {
+        self.peers[usize::from(peer)].outbox.let_no_bid_join();
+        waits
     }
 
     /// How many bids await a verdict from `peer`.
