@@ -9,8 +9,8 @@ use std::{
     time::Duration,
 };
 
-use crossbeam_queue::ArrayQueue;
-use outcry_link::{Connection, Frame, Peer, Receiver, ToRouter, ToShard, Transport, Verdict};
+use crossbeam_queue::SegQueue;
+use outcry_link::{Connection, Frame, Peer, Query, Receiver, ToRouter, ToShard, Transport, Verdict};
 use outcry_types::{AuctionId, Refusal, ShardId, Stake};
 use parking_lot::{Mutex, RwLock};
 use tokio::{
@@ -20,6 +20,9 @@ use tokio::{
 
 /// The least time between two attempts to reach one node.
 const REDIAL: Duration = Duration::from_millis(100);
+/// A full queue still takes this many frames for each shard, if they are part of a close. A marker comes back through
+/// every router and shard at once, and a close would wait for ever if the last of them never found room.
+const CLOSE_FRAMES: usize = 256;
 
 pub struct Mail {
     address: String,
@@ -37,7 +40,9 @@ struct Remote {
 }
 
 pub struct Mailbox {
-    pub queue: ArrayQueue<Input>,
+    pub queue: SegQueue<Input>,
+    /// How many frames fill the queue.
+    frames: usize,
     pub wake: Notify,
     queued_bids: AtomicUsize,
     /// The connections on which routers have said so. A long queue must not make a router look silent.
@@ -58,6 +63,18 @@ pub struct StakesWanted {
 }
 
 impl Input {
+    /// A close waits for it, or a router is cut off for the lack of it. Load must not do either.
+    fn is_part_of_a_close(&self) -> bool {
+        match self {
+            Self::Router(_, ToShard::Attach { .. } | ToShard::Marker { .. } | ToShard::MarkerSeen)
+            | Self::Peer(_, Peer::Marker(_) | Peer::MarkerBack { .. } | Peer::Outage(_)) => true,
+            Self::Router(_, ToShard::Call { query, .. }) => matches!(query, Query::Detach(_)),
+            Self::Router(_, ToShard::Bids { .. } | ToShard::Abandon { .. } | ToShard::Unsubscribe { .. })
+            | Self::Peer(_, Peer::Parcel { .. } | Peer::Ack { .. })
+            | Self::Stakes(_) => false,
+        }
+    }
+
     fn bids(&self) -> usize {
         if let Self::Router(_, ToShard::Bids { bids, .. }) = self { bids.len() } else { 0 }
     }
@@ -90,7 +107,8 @@ impl Mail {
 
     pub fn open(&self, shard: ShardId, frames: usize) -> Arc<Mailbox> {
         let mailbox = Arc::new(Mailbox {
-            queue: ArrayQueue::new(frames),
+            queue: SegQueue::new(),
+            frames,
             wake: Notify::new(),
             queued_bids: 0.into(),
             markers_seen: Mutex::default(),
@@ -158,11 +176,12 @@ impl Mail {
     fn deliver(&self, shard: ShardId, input: Input) -> Result<(), (Input, bool)> {
         let slot = self.local.get(usize::from(shard)).map(RwLock::read);
         let Some(mailbox) = slot.as_deref().and_then(Option::as_ref) else { return Err((input, false)) };
-        mailbox.queued_bids.fetch_add(input.bids(), Relaxed);
-        if let Err(input) = mailbox.queue.push(input) {
-            mailbox.queued_bids.fetch_sub(input.bids(), Relaxed);
+        let reserve = if input.is_part_of_a_close() { CLOSE_FRAMES * self.local.len() } else { 0 };
+        if mailbox.queue.len() >= mailbox.frames + reserve {
             return Err((input, true));
         }
+        mailbox.queued_bids.fetch_add(input.bids(), Relaxed);
+        mailbox.queue.push(input);
         mailbox.wake.notify_one();
         Ok(())
     }
