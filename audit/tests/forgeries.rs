@@ -1,15 +1,11 @@
 //! Real journals pass, and each forgery of them is found, although its checksums are right.
 
-#[expect(dead_code, reason = "the engine's tests use the rest")]
-#[path = "../../engine/tests/rules/shards.rs"]
-mod shards;
-
 use outcry_audit::Report;
 use outcry_engine::Fact;
 use outcry_store::{EmbeddedStore, ShardChoice, Store, StoreError, batch::Tip};
 use outcry_types::*;
 
-use crate::shards::{OwnedBid, START, Shards, carry_over, payment};
+use outcry_harness::{OwnedBid, START, Shards, carry_over, payment};
 
 type Journals<'a> = Vec<Vec<Vec<Fact<'a>>>>;
 
@@ -49,14 +45,16 @@ fn play() -> (Shards, AuctionId) {
     (shards, auction)
 }
 
-/// A tie under `first_to_reach`, a refused withdrawal, eleven outages and a clock that returns.
+/// Bids sent together, a tie under `first_to_reach`, a refused withdrawal, eleven outages and a clock that returns.
 fn play_with_troubles() -> (Shards, AuctionId) {
     let terms =
         NewAuction { ties: Ties::FirstToReach, outage_grace_ms: Some(500), max_bid: Some(50), ..carry_over(1, 1) };
     let (mut shards, auction) = Shards::with_auction(2, &terms, &["amy", "bob"], 100);
     shards.pay(&payment("amy", Direction::Withdrawal, 101, "out")).unwrap_err();
     shards.pay(&payment("amy", Direction::Withdrawal, 1, "small")).unwrap();
-    for (user, amount) in [("amy", 10), ("bob", 50), ("amy", 50)] {
+    [60, 5, 10].into_iter().for_each(|amount| _ = shards.offer(OwnedBid::new(auction, "amy", amount)));
+    shards.settle();
+    for (user, amount) in [("bob", 50), ("amy", 50)] {
         shards.bid(OwnedBid::new(auction, user, amount)).unwrap();
     }
     shards.bid(OwnedBid::new(auction, "amy", 50)).unwrap_err();
@@ -220,8 +218,10 @@ async fn forged_outages_clocks_ties_and_refusals_are_found() {
         Fact::WithdrawalRefused { amount, .. } => *amount = 100, "though the wallet covers it";
         Fact::WithdrawalRefused { entry, .. } => entry.amount = 1, "moves money";
         Fact::Withdrawn { request_id, .. } => *request_id = "out", "after it was refused";
-        Fact::BidSent { offer, .. } => offer.paddle = 1.try_into().ok(), "to the wrong paddle";
-        Fact::BidRefused { refusal, .. } => *refusal = BidRefusal::TooLow { min_amount: 51 }, "say Err(NoAmountLeft)";
+        Fact::BidSent { offer, .. } if offer.amount.get() == 10 => offer.paddle = 2.try_into().ok(), "to the wrong paddle";
+        Fact::BidSent { entry, offer, .. } if offer.amount.get() == 5 => (entry.amount, entry.number) = (5, entry.number + 1), "with 60 locked already";
+        Fact::BidReleased { entry, total: 60, .. } => entry.amount = 60, "does not match its lock";
+        Fact::BidRefused { refusal: refusal @ BidRefusal::NoAmountLeft, .. } => *refusal = BidRefusal::TooLow { min_amount: 51 }, "say Err(NoAmountLeft)";
     }
 }
 
@@ -235,6 +235,12 @@ async fn each_batch_is_held_to_the_rules_of_its_format() {
     }
     let report = audit_in_formats(&journals, None, |at| 1 + u16::from(at < 3)).await.unwrap();
     assert!(report.to_string().contains("it has format 1, after 2"), "{report}");
+
+    let (mut together, auction) = Shards::with_auction(2, &carry_over(1, 1), &["amy"], 100);
+    [10, 20].into_iter().for_each(|amount| _ = together.offer(OwnedBid::new(auction, "amy", amount)));
+    together.settle();
+    let report = audit_in_formats(&decode(&together), None, |_| 1).await.unwrap();
+    assert!(report.to_string().contains("has two bids at once"), "{report}");
 
     // A bid that reaches the book on the deadline counts, and extends the round, but not in format 1.
     for fact in journals.iter_mut().flatten().flatten().filter(|fact| **fact == Fact::Time(START + 800)) {

@@ -1,5 +1,7 @@
 //! A bid that owns its text.
 
+use std::num::NonZeroU64;
+
 use outcry_types::{Amount, AuctionId, BidRequest, Offer};
 
 #[derive(Debug, Clone)]
@@ -9,11 +11,12 @@ pub struct OwnedBid {
     pub amount: u64,
     pub request_id: Option<String>,
     pub round: Option<u32>,
+    pub paddle: Option<u64>,
 }
 
 impl OwnedBid {
     pub fn new(auction: AuctionId, user: &str, amount: u64) -> Self {
-        Self { auction, user: user.into(), amount, request_id: None, round: None }
+        Self { auction, user: user.into(), amount, request_id: None, round: None, paddle: None }
     }
 
     pub fn with_id(self, request_id: &str) -> Self {
@@ -21,8 +24,13 @@ impl OwnedBid {
     }
 
     pub fn request(&self) -> BidRequest<'_> {
-        let Self { auction, ref user, amount, ref request_id, round } = *self;
+        let Self { auction, ref user, amount, ref request_id, round, paddle } = *self;
         let amount = Amount::new(amount).expect("a valid amount");
-        BidRequest { auction, user, request_id: request_id.as_deref(), offer: Offer { round, ..amount.into() } }
+        BidRequest {
+            auction,
+            user,
+            request_id: request_id.as_deref(),
+            offer: Offer { amount, round, paddle: paddle.and_then(NonZeroU64::new) },
+        }
     }
 }

@@ -1,7 +1,11 @@
-//! The model: the rules in their plainest form, and random auctions to try them on.
+//! The model: the rules in their plainest form, and random auctions to try them on. It shares no logic with the engine,
+//! and knows nothing of shards.
 
+mod auction;
 mod bid;
-pub mod naive;
+mod model;
 pub mod terms;
 
+pub use auction::{Auction, Bid};
 pub use bid::OwnedBid;
+pub use model::Model;

@@ -1,7 +1,7 @@
 //! Small random auctions, in both modes and with every option.
 
 use fastrand::Rng;
-use outcry_types::{CollectionId, Extension, Millis, Mode, NewAuction, RoundPlan};
+use outcry_types::{CollectionId, Extension, Millis, Mode, NewAuction, RoundPlan, Ties};
 
 /// Valid terms, for bids of up to about 100.
 pub fn random(random: &mut Rng, now: Millis, collection: Option<CollectionId>) -> NewAuction {
@@ -11,6 +11,8 @@ pub fn random(random: &mut Rng, now: Millis, collection: Option<CollectionId>) -
         starts_at: sometimes(random, |random| now - 200 + random.u64(..1000)),
         min_bid: sometimes(random, |random| random.u64(1..10)),
         max_bid: sometimes(random, |random| random.u64(30..60)),
+        ties: if random.bool() { Ties::FirstToReach } else { Ties::FirstToEnter },
+        outage_grace_ms: random.bool().then(|| [0, 0, 300, 2000][random.usize(..4)]),
         replace_active: collection.is_some() && random.bool(),
         ..NewAuction::default()
     };

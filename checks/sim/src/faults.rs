@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep_until};
 
-use crate::outside::{Outside, Service};
+use crate::{
+    outside::{Machine, Outside, Service},
+    timeline::Trouble,
+};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Fault {
@@ -12,8 +15,14 @@ pub enum Fault {
     Restart,
     /// A process hears nothing and is not heard, and then carries on where it was.
     Freeze,
+    /// Every process stands still, as `serve` does when it is stopped.
+    Pause,
     StoreCut,
-    ClockJump,
+    /// Every commit waits.
+    StoreStall,
+    ClockStep,
+    /// A node starts while its wall clock is wrong.
+    CrashUnderClockStep,
     /// The node carries on without its leases, so its shards get a second owner.
     CoordinatorCut,
     CoordinatorDown,
@@ -23,15 +32,22 @@ pub enum Fault {
     CoordinatorSplit,
     Partition,
     ConnectionsReset,
+    RouterCrash,
+    RouterRestart,
+    RouterFreeze,
+    RouterPartition,
 }
 
 impl Fault {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 19] = [
         Self::Crash,
         Self::Restart,
         Self::Freeze,
+        Self::Pause,
         Self::StoreCut,
-        Self::ClockJump,
+        Self::StoreStall,
+        Self::ClockStep,
+        Self::CrashUnderClockStep,
         Self::CoordinatorCut,
         Self::CoordinatorSplit,
         Self::CoordinatorDown,
@@ -39,10 +55,29 @@ impl Fault {
         Self::CoordinatorGoesBack,
         Self::Partition,
         Self::ConnectionsReset,
+        Self::RouterCrash,
+        Self::RouterRestart,
+        Self::RouterFreeze,
+        Self::RouterPartition,
     ];
 
-    pub fn can_hit_one_process(self) -> bool {
-        matches!(self, Self::Crash | Self::Restart | Self::StoreCut | Self::ClockJump | Self::ConnectionsReset)
+    pub fn needs_a_cluster(self) -> bool {
+        use Fault::*;
+        matches!(
+            self,
+            Freeze
+                | CoordinatorCut
+                | CoordinatorSplit
+                | CoordinatorDown
+                | CoordinatorEmptied
+                | CoordinatorGoesBack
+                | Partition
+        )
+    }
+
+    pub fn is_mild(self) -> bool {
+        use Fault::*;
+        matches!(self, Crash | Restart | Pause | StoreStall | ClockStep | RouterRestart)
     }
 }
 
@@ -53,46 +88,74 @@ pub async fn storm(outside: Arc<Outside>) {
     times.sort();
     for (time, &fault) in times.into_iter().zip(&world.plan.faults) {
         sleep_until(time).await;
-        strike(&outside, fault);
+        strike(&outside, fault).await;
     }
 }
 
-fn strike(outside: &Outside, fault: Fault) {
-    let world = &outside.world;
-    let machine = &outside.machines[world.random().usize(..world.plan.nodes)];
-    let until = (Instant::now() + world.millis(200..6000)).min(world.calm_from);
-    tracing::info!(?fault, node = machine.address, lasts = ?(until - Instant::now()), "fault");
+async fn strike(outside: &Outside, fault: Fault) {
+    let (world, now) = (&outside.world, Instant::now());
+    if world.is_calm() {
+        return;
+    }
+    let [node, other_node] = [(); 2].map(|()| world.pick(outside.nodes()).expect("a node"));
+    let router = world.pick(outside.routers()).expect("a router");
+    let until = (now + world.millis(200..6000)).min(world.calm_from);
+    let longer = |seconds| (until + Duration::from_secs(seconds)).min(world.calm_from);
+    let note = |trouble, until| world.note_trouble(trouble, now, until);
+    let crash = |machine: &Machine| _ = outside.process(machine).inspect(|process| process.crash());
+    let restart = |machine: &Machine| _ = outside.process(machine).inspect(|process| process.asked_to_leave.cancel());
+    tracing::info!(?fault, node = node.address, router = router.address, lasts = ?(until - now), "fault");
     world.count(match fault {
         Fault::Crash => {
-            machine.process().inspect(|process| process.crash());
+            crash(&node);
             "fault: crash"
         }
         Fault::Restart => {
-            machine.process().inspect(|process| process.asked_to_leave.cancel());
+            restart(&node);
             "fault: orderly restart"
         }
         Fault::Freeze => {
-            machine.freeze(until);
+            node.freeze(until);
+            note(Trouble::AnyRouter, until);
             "fault: frozen process"
         }
+        Fault::Pause => {
+            note(Trouble::Pause, until);
+            outside.note_if_outage(now, until);
+            tokio::time::advance(until - now).await;
+            "fault: every process stands still"
+        }
         Fault::StoreCut => {
-            machine.cut(Service::Store, until);
+            node.cut(Service::Store, until);
             "fault: node cut off from the store"
         }
-        Fault::ClockJump => {
-            machine.skew(world.random().i64(-2500..2500), until);
-            "fault: clock jump"
+        Fault::StoreStall => {
+            outside.stall_commits(until);
+            "fault: store stalls"
+        }
+        Fault::ClockStep => {
+            node.step_clock(clock_step_ms(outside), until);
+            "fault: clock steps"
+        }
+        Fault::CrashUnderClockStep => {
+            node.step_clock(clock_step_ms(outside), until);
+            crash(&node);
+            "fault: crash under a stepped clock"
         }
         Fault::CoordinatorCut => {
-            machine.cut(Service::Coordinator, (until + Duration::from_secs(3)).min(world.calm_from));
+            node.cut(Service::Coordinator, longer(3));
             // The lease is then gone at once, and more of the storm is left for the two owners.
             if world.one_in(2) {
                 outside.registry.empty();
             }
+            // This router goes on talking to the deposed one.
+            router.cut(Service::Coordinator, longer(3));
+            note(Trouble::Router(router.index), longer(3));
             "fault: node cut off from the coordinator"
         }
         Fault::CoordinatorDown => {
             outside.machines.iter().for_each(|machine| machine.cut(Service::Coordinator, until));
+            note(Trouble::AnyRouter, until);
             "fault: coordinator down"
         }
         Fault::CoordinatorEmptied => {
@@ -104,16 +167,43 @@ fn strike(outside: &Outside, fault: Fault) {
             "fault: coordinator goes back"
         }
         Fault::CoordinatorSplit => {
-            machine.cut(Service::PrimaryCoordinator, (until + Duration::from_secs(2)).min(world.calm_from));
+            node.cut(Service::PrimaryCoordinator, longer(2));
+            note(Trouble::AnyRouter, longer(2));
             "fault: coordinator split in two"
         }
         Fault::Partition => {
-            machine.cut(Service::Machine(world.random().usize(..outside.machines.len())), until);
-            "fault: partition"
+            node.cut(Service::Machine(other_node.index), until);
+            note(Trouble::Shard, until);
+            "fault: partition between nodes"
         }
         Fault::ConnectionsReset => {
-            machine.process().inspect(|process| process.reset_connections());
+            outside.process(&node).inspect(|process| process.reset_connections());
+            note(Trouble::AnyRouter, now);
             "fault: connections reset"
         }
+        Fault::RouterCrash => {
+            crash(&router);
+            "fault: router crashes"
+        }
+        Fault::RouterRestart => {
+            restart(&router);
+            "fault: router drains"
+        }
+        Fault::RouterFreeze => {
+            router.freeze(until);
+            note(Trouble::Router(router.index), until);
+            "fault: frozen router"
+        }
+        Fault::RouterPartition => {
+            router.cut(Service::Machine(node.index), until);
+            note(Trouble::Router(router.index), until);
+            "fault: partition between a router and a node"
+        }
     });
+}
+
+/// Either way, and more than a clock's drift.
+fn clock_step_ms(outside: &Outside) -> i64 {
+    let random = &mut outside.world.random();
+    (if random.bool() { 3_600_000 } else { random.i64(300..2500) }) * if random.bool() { 1 } else { -1 }
 }

@@ -1,15 +1,16 @@
-//! A deterministic simulator: real nodes on one thread and on virtual time, under faults drawn from a seed.
+//! A deterministic simulator: real nodes, and the queues of real routers, on one thread and on virtual time, under faults drawn from a seed.
 //!
 //! A run is a storm and then a calm. During the storm clients work while the store, the coordinator, the network, the
 //! clocks and the processes fail. In the calm every auction must end. Then all that the clients were told is held
-//! against the journals, and the journals against the audit and a naive model of the rules.
+//! against the journals, and the journals against the audit and the model of the rules.
 
 mod alarms;
 mod checks;
-mod client;
 mod faults;
 mod outside;
 mod plan;
+mod router;
+mod timeline;
 mod workload;
 mod world;
 
@@ -78,13 +79,14 @@ pub async fn audit(journals: Vec<Vec<Bytes>>) -> outcry_audit::Report {
 }
 
 async fn simulate(seed: u64) -> Result<Run, String> {
+    // A router draws its name from the thread's generator.
+    fastrand::seed(seed);
     let world = World::new(seed);
     tracing::info!(plan = ?world.plan, "starting");
     let outside = Outside::start(&world);
-    let clients = outside.clients();
-    let workload = Workload::new(&outside, &clients);
+    let workload = Workload::new(&outside);
     if world.one_in(8) {
-        tokio::spawn(audit_while_running(world.clone(), clients));
+        tokio::spawn(audit_while_running(world.clone(), outside.auditor()));
     }
     tokio::spawn(faults::storm(outside.clone()));
     let ended = tokio::time::timeout(world.plan.storm + PATIENCE, workload.run()).await;

@@ -11,6 +11,7 @@ pub struct Plan {
     /// One process with the store to itself, as in `serve`.
     pub exclusive: bool,
     pub nodes: usize,
+    pub routers: usize,
     pub shards: u16,
     pub queue_frames: usize,
     pub snapshot_facts: u64,
@@ -21,8 +22,11 @@ pub struct Plan {
     pub faults: Vec<Fault>,
     /// The most that a call or a frame usually takes, each way.
     pub latency_ms: u64,
+    /// The most that a commit takes besides, during the storm. It is slow, but no outage.
+    pub commit_ms: u64,
     /// Each of these is a chance in a thousand, during the storm.
     pub slow_calls: u32,
+    pub stalled_commits: u32,
     pub failed_calls: u32,
     pub crashes_in_commit: u32,
     pub mangled_frames: u32,
@@ -34,10 +38,13 @@ impl Plan {
     pub fn draw(random: &mut Rng) -> Self {
         let exclusive = random.u8(..5) == 0;
         let scale = if random.u8(..50) == 0 { 4 } else { 1 };
-        let possible = Fault::ALL.into_iter().filter(|fault| !exclusive || fault.can_hit_one_process());
-        let kinds: Vec<_> = possible.filter(|_| random.bool()).collect();
+        // Troubles excuse much. So a third of the runs have only those that Outcry must make up for in full.
+        let is_mild = random.u8(..3) == 0;
+        let possible = Fault::ALL.into_iter().filter(|fault| !exclusive || !fault.needs_a_cluster());
+        let kinds: Vec<_> = possible.filter(|fault| random.bool() && (fault.is_mild() || !is_mild)).collect();
+        let stalled_commits = if random.u8(..3) == 0 { random.u32(1..=30) } else { 0 };
         let faults = (0..random.usize(1..6) * scale).filter_map(|_| random.choice(&kinds).copied()).collect();
-        let mut chance = |most| if random.bool() { random.u32(1..=most) } else { 0 };
+        let mut chance = |most| if random.bool() && !is_mild { random.u32(1..=most) } else { 0 };
         Self {
             slow_calls: chance(30),
             failed_calls: chance(20),
@@ -45,7 +52,10 @@ impl Plan {
             mangled_frames: chance(200),
             damaged_snapshots: chance(300),
             forgotten_draws: chance(1000),
+            stalled_commits,
             exclusive,
+            routers: random.usize(1..=3),
+            commit_ms: [0, 0, 200, 800][random.usize(..4)],
             nodes: if exclusive { 1 } else { random.usize(2..=if scale > 1 { 5 } else { 3 }) },
             shards: random.u16(if exclusive { 1 } else { 2 }..=if scale > 1 { 8 } else { 4 }),
             queue_frames: [2, 4, 64, 64][random.usize(..4)],

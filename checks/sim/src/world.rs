@@ -16,7 +16,10 @@ use outcry_types::Millis;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
-use crate::plan::Plan;
+use crate::{
+    plan::Plan,
+    timeline::{Timeline, Trouble},
+};
 
 /// The Unix time at which every run starts.
 const EPOCH: Millis = 1_800_000_000_000;
@@ -32,6 +35,7 @@ pub struct World {
     leapt_ms: AtomicU64,
     random: Mutex<Rng>,
     record: Mutex<Record>,
+    timeline: Mutex<Timeline>,
 }
 
 #[derive(Default)]
@@ -62,15 +66,32 @@ impl World {
             leapt_ms: AtomicU64::new(0),
             random: random.into(),
             record: Mutex::default(),
+            timeline: Mutex::default(),
         })
     }
 
     /// The true Unix time.
     pub fn now(&self) -> Millis {
-        EPOCH + self.start.elapsed().as_millis() as Millis + self.leapt_ms.load(Ordering::Relaxed)
+        self.time_at(Instant::now())
     }
 
-    /// Moves every wall clock on, without the cost of living through that time.
+    pub fn time_at(&self, instant: Instant) -> Millis {
+        EPOCH + (instant - self.start).as_millis() as Millis + self.leapt_ms()
+    }
+
+    pub fn leapt_ms(&self) -> Millis {
+        self.leapt_ms.load(Ordering::Relaxed)
+    }
+
+    pub fn timeline(&self) -> MutexGuard<'_, Timeline> {
+        self.timeline.lock()
+    }
+
+    pub fn note_trouble(&self, trouble: Trouble, from: Instant, until: Instant) {
+        self.timeline().troubles.push((trouble, self.time_at(from)..=self.time_at(until)));
+    }
+
+    /// Moves every clock on, without the cost of living through that time.
     pub fn leap(&self, by_ms: Millis) {
         self.leapt_ms.fetch_add(by_ms, Ordering::Relaxed);
     }
@@ -114,6 +135,10 @@ impl World {
             true => self.millis(..SLOWEST_CALL_MS >> self.number(..5)),
             false => self.millis(..=self.plan.latency_ms),
         }
+    }
+
+    pub fn is_slow(&self, latency: Duration) -> bool {
+        latency > Duration::from_millis(self.plan.latency_ms)
     }
 
     pub fn count(&self, name: &'static str) {

@@ -1,8 +1,7 @@
 //! Cases that other auctions and wallets have got wrong.
 
+use outcry_harness::{OwnedBid, START, Shards, carry_over, payment};
 use outcry_types::{Direction::*, *};
-
-use crate::shards::{OwnedBid, START, Shards, carry_over, payment};
 
 /// Plays each round's bids, in one millisecond, and expects these winners in the order of their serials.
 #[track_caller]
@@ -36,6 +35,74 @@ fn names_and_clocks_never_break_a_tie() {
     let users: Vec<_> = (0..200).map(|user| (user * 77 % 200).to_string()).collect();
     let bids: Vec<_> = users.iter().map(|user| (user.as_str(), 500)).collect();
     check(&carry_over(3, 1), &[&bids], &bids[..3]);
+}
+
+#[test]
+fn under_first_to_reach_a_raise_goes_behind_equal_amounts() {
+    let terms = |gifts| NewAuction { ties: Ties::FirstToReach, ..carry_over(gifts, gifts) };
+    check(&terms(1), &[&[("zed", 1), ("amy", 500), ("zed", 500)]], &[("amy", 500)]);
+    let rounds: [&[_]; 2] = [&[("a", 1), ("b", 2), ("c", 9), ("b", 5)], &[("a", 5)]];
+    check(&terms(2), &rounds, &[("c", 9), ("b", 5)]);
+}
+
+#[test]
+fn a_refusal_offers_only_an_amount_that_would_be_taken() {
+    let terms = NewAuction { min_raise: Some(10), max_bid: Some(60), refund_outbid: true, ..carry_over(1, 1) };
+    let (mut shards, auction) = Shards::with_auction(2, &terms, &["amy", "bob"], 100);
+    let too_low = |min_amount| Err(Refusal::BidTooLow { min_amount });
+    for (user, amount, outcome) in [
+        ("amy", 50, Ok(())),
+        ("amy", 59, too_low(Some(60))),
+        ("bob", 51, Ok(())),
+        ("bob", 60, too_low(None)),
+        ("amy", 60, Ok(())),
+        ("bob", 60, too_low(None)),
+        ("penniless", 60, too_low(None)),
+    ] {
+        assert_eq!(shards.bid(OwnedBid::new(auction, user, amount)).map(drop), outcome, "{user} {amount}");
+    }
+}
+
+#[test]
+fn a_refused_withdrawal_stays_refused() {
+    let (mut shards, _) = Shards::with_auction(2, &carry_over(1, 1), &["amy"], 10);
+    for user in ["amy", "stranger"] {
+        let withdrawal = payment(user, Withdrawal, 50, "out");
+        assert_eq!(shards.pay(&withdrawal), Err(Refusal::InsufficientBalance));
+        shards.pay(&payment(user, Deposit, 100, "in")).unwrap();
+        for rebuild in [Shards::replayed, Shards::restored] {
+            shards.engines = (0..2).map(|shard| rebuild(&mut shards, shard)).collect();
+            assert_eq!(shards.pay(&withdrawal), Err(Refusal::InsufficientBalance));
+            assert_eq!(shards.pay(&payment(user, Withdrawal, 5, "out")), Err(Refusal::IdempotencyConflict));
+        }
+        assert!(shards.pay(&payment(user, Withdrawal, 50, "again")).is_ok());
+    }
+}
+
+#[test]
+fn paging_during_bidding_shows_each_bid_that_does_not_change_once() {
+    let users: Vec<_> = (0..120).map(|user| user.to_string()).collect();
+    let users: Vec<_> = users.iter().map(String::as_str).collect();
+    for (seed, ties) in (0..20).zip([Ties::FirstToEnter, Ties::FirstToReach].into_iter().cycle()) {
+        let (mut shards, auction) = Shards::with_auction(2, &NewAuction { ties, ..carry_over(1, 1) }, &users, 100);
+        let mut random = fastrand::Rng::with_seed(seed);
+        users[..80].iter().for_each(|user| _ = shards.bid(OwnedBid::new(auction, user, random.u64(1..6))).unwrap());
+        let (mut unchanged, mut shown, mut after) = (users[..80].to_vec(), Vec::new(), None);
+        loop {
+            let (places, next) = shards.home(auction.slot()).leaderboard(auction, after, 0, 7).unwrap();
+            shown.extend(places.into_iter().map(|place| place.user));
+            let Some(next) = next else { break };
+            after = Some(next);
+            // The bid under the cursor moves too.
+            for user in [shown.last().unwrap().as_str(), users[random.usize(..120)], users[random.usize(..120)]] {
+                if shards.bid(OwnedBid::new(auction, user, random.u64(1..8))).is_ok() {
+                    unchanged.retain(|other| *other != user);
+                }
+            }
+        }
+        let times_shown = |user: &&str| shown.iter().filter(|other| other == user).count();
+        assert!(unchanged.len() > 40 && unchanged.iter().all(|user| times_shown(user) == 1), "seed {seed}: {shown:?}");
+    }
 }
 
 #[test]

@@ -1,9 +1,8 @@
 //! What an engine takes from other shards, and what it tells those who watch a user.
 
 use outcry_engine::Arrival;
+use outcry_harness::{OwnedBid, Shards, carry_over, payment};
 use outcry_types::*;
-
-use crate::shards::{OwnedBid, Shards, carry_over, payment};
 
 #[test]
 fn a_parcel_that_lacks_a_bidder_changes_nothing() {

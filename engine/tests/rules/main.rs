@@ -1,9 +1,12 @@
-//! Holds engines against the rules: a naive model under random requests, and small tables of hard cases.
+//! Holds engines against the rules: the model under random requests, and small tables of hard cases.
 
 mod cases;
 mod crossings;
 mod delivery;
 mod encoding;
+mod limits;
 mod model;
-mod shards;
 mod snapshots;
+mod time;
+mod together;
+mod upgrades;

@@ -1,15 +1,14 @@
 //! When a snapshot is due, and its bytes.
 
 use outcry_engine::SNAPSHOT_FORMAT;
+use outcry_harness::{OwnedBid, START, Shards, carry_over};
 use siphasher::sip::SipHasher13;
-
-use crate::shards::{OwnedBid, START, Shards, carry_over};
 
 #[test]
 fn a_snapshot_falls_due_soon_after_the_facts_outgrow_the_state_and_then_again() {
     let (mut shards, auction) = Shards::with_auction(1, &carry_over(1, 1), &["amy"], 10_000);
     let mut due_at = Vec::new();
-    // Each raise makes five facts and no row.
+    // Each raise makes five facts, a batch that counts as twenty, and no row.
     for amount in 1..=1000 {
         shards.bid(OwnedBid::new(auction, "amy", amount)).unwrap();
         if shards.engines[0].is_snapshot_due(1600) {
@@ -17,10 +16,8 @@ fn a_snapshot_falls_due_soon_after_the_facts_outgrow_the_state_and_then_again() 
             due_at.push(amount);
         }
     }
-    assert!(
-        matches!(due_at[..], [first, second] if (320..=345).contains(&first) && (320..=345).contains(&(second - first))),
-        "{due_at:?}"
-    );
+    let mut gaps = due_at.array_windows().map(|[one, next]| next - one).chain([due_at[0]]);
+    assert!(due_at.len() > 10 && gaps.all(|gap| (60..=70).contains(&gap)), "{due_at:?}");
 }
 
 /// A failure here means a new `SNAPSHOT_FORMAT`, so that older snapshots are passed over.
@@ -32,6 +29,7 @@ fn a_snapshot_keeps_its_bytes_within_a_format() {
     }
     // A capture and two bids are left on their way.
     shards.set_time(START + 1000);
+    shards.close_due_rounds(auction.slot().shard(2).into());
     while shards.home(auction.slot()).work() {}
     shards.offer(OwnedBid::new(auction, "amy", 40));
     shards.offer(OwnedBid::new(auction, "cyd", 50).with_id("d"));
@@ -41,5 +39,5 @@ fn a_snapshot_keeps_its_bytes_within_a_format() {
         engine.seal(|_| ());
         engine.snapshot().for_each(|page| bytes.extend_from_slice((*page).as_ref()));
     }
-    assert_eq!((SNAPSHOT_FORMAT, bytes.len(), SipHasher13::new().hash(&bytes)), (2, 911, 5_867_251_860_163_412_307));
+    assert_eq!((SNAPSHOT_FORMAT, bytes.len(), SipHasher13::new().hash(&bytes)), (3, 914, 11_982_510_862_804_005_702));
 }

@@ -1,5 +1,9 @@
-//! Holds all that the clients were told against the journals and the naive model.
+//! Holds all that the clients were told against the journals and the model.
 
+mod fairness;
+mod outages;
+mod paths;
+mod played;
 mod truth;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -7,8 +11,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use outcry_types::{Accepted, Direction, EntryKind, Event, LedgerEntry, Payment, Refusal, Status, Wallet, Winner};
 
-use self::truth::Truth;
-use crate::{outside::Rows, workload::Told, world::World};
+use self::{played::AcceptedBid, truth::Truth};
+use crate::{
+    outside::Rows,
+    timeline::Timeline,
+    workload::{Attempt, Told},
+    world::World,
+};
 
 /// Each message starts with the name of its check.
 macro_rules! check {
@@ -23,9 +32,14 @@ use check;
 
 /// `ended` says whether, in the calm, every auction ended with nothing locked and all results could be read.
 pub fn all(world: &World, journals: &[Vec<Bytes>], told: &Told, rows: &Rows, ended: bool) -> Result<(), String> {
-    let truth = Truth::read(world, journals, told)?;
-    payments(world, &truth, told)?;
-    bids(world, &truth, told)?;
+    let mut timeline = std::mem::take(&mut *world.timeline());
+    let truth = Truth::read(world, &timeline, journals, told)?;
+    outages::add_takeovers(&mut timeline, &truth);
+    payments(world, &timeline, &truth, told)?;
+    bids(world, &timeline, &truth, told)?;
+    fairness::check_bids(world, &timeline, &truth, told)?;
+    fairness::check_locks(&timeline, &truth, told)?;
+    outages::check_outages(world, &timeline, &truth)?;
     other_writes(&truth, told)?;
     reads(world, &truth, told)?;
     check!(ended, "liveness: long after the last fault, an auction has not ended, or money is locked, or a read fails");
@@ -34,7 +48,7 @@ pub fn all(world: &World, journals: &[Vec<Bytes>], told: &Told, rows: &Rows, end
 }
 
 /// An acknowledged payment is in the journal, and one that is there was not refused.
-fn payments(world: &World, truth: &Truth, told: &Told) -> Result<(), String> {
+fn payments(world: &World, timeline: &Timeline, truth: &Truth, told: &Told) -> Result<(), String> {
     let has_id = |entry: &LedgerEntry, payment: &Payment| {
         entry.auction.is_none() && entry.user == payment.user && entry.request_id.as_ref() == Some(&payment.request_id)
     };
@@ -43,9 +57,10 @@ fn payments(world: &World, truth: &Truth, told: &Told) -> Result<(), String> {
         (entry.amount, entry.kind == EntryKind::Deposit) == (payment.amount.get(), is_deposit)
     };
     let mut applied = BTreeSet::new();
-    for (payment, outcome) in &told.payments {
+    for Attempt { request: payment, outcome, .. } in &told.payments {
         let stored = truth.ledger(&payment.user).iter().find(|entry| has_id(entry, payment));
         let is_same = stored.map(|entry| has_terms(entry, payment));
+        let is_refused = truth.refused_withdrawals.contains(&(payment.user.clone(), payment.request_id.clone()));
         match outcome {
             Ok(paid) => {
                 check!(
@@ -59,37 +74,40 @@ fn payments(world: &World, truth: &Truth, told: &Told) -> Result<(), String> {
                 }
             }
             Err(Refusal::IdempotencyConflict) => {
-                check!(is_same == Some(false), "answers: {payment:?} was a conflict with {stored:?}");
+                check!(is_same == Some(false) || is_refused, "answers: {payment:?} was a conflict with {stored:?}");
+            }
+            Err(Refusal::InsufficientBalance) => {
+                check!(
+                    is_refused && stored.is_none(),
+                    "durability: {payment:?} was refused, but the journal has {stored:?}"
+                );
             }
             Err(_) => {}
         }
     }
     for entry in truth.ledgers.values().flatten().filter(|entry| entry.auction.is_none()) {
-        let mut attempts = told.payments.iter().filter(|(it, _)| has_id(entry, it) && has_terms(entry, it));
-        let is_explained = attempts.any(|(_, outcome)| match outcome {
-            Ok(paid) => !paid.duplicate,
-            Err(refusal) => *refusal == Refusal::OutcomeUnknown,
-        });
+        let mut attempts =
+            told.payments.iter().filter(|it| has_id(entry, &it.request) && has_terms(entry, &it.request));
+        let is_explained = attempts.any(|it| it.outcome.is_ok_and(|paid| !paid.duplicate) || is_in_doubt(timeline, it));
         check!(is_explained, "refusals: {entry:?} was applied, but no attempt can have done it");
     }
     Ok(())
 }
 
 /// An acknowledged bid got the model's answer, and each accepted one has an attempt of its own that was not refused.
-fn bids(world: &World, truth: &Truth, told: &Told) -> Result<(), String> {
+fn bids(world: &World, timeline: &Timeline, truth: &Truth, told: &Told) -> Result<(), String> {
     let (mut acknowledged, mut by_request, mut unknown) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
-    for (offer, outcome) in &told.bids {
-        let answer @ Accepted { seq, duplicate, .. } = match *outcome {
-            Ok(answer) => answer,
-            Err(refusal) => {
-                unknown.extend((refusal == Refusal::OutcomeUnknown).then_some(offer));
-                continue;
-            }
-        };
+    for attempt @ Attempt { request: offer, outcome, .. } in &told.bids {
+        let is_new = outcome.is_ok_and(|answer| !answer.duplicate);
+        unknown.extend((!is_new && is_in_doubt(timeline, attempt)).then_some(offer));
+        let Ok(answer @ Accepted { seq, duplicate, .. }) = *outcome else { continue };
         let stored = truth.auctions.get(&offer.auction).and_then(|played| played.accepted.get(seq as usize - 1));
-        let is_stored = stored == Some(&(offer.user.clone(), offer.amount, Accepted { duplicate: false, ..answer }));
+        let is_stored = stored.map(|it| (&it.user, it.amount, it.answer))
+            == Some((&offer.user, offer.amount, Accepted { duplicate: false, ..answer }));
         check!(is_stored, "durability: {offer:?} got {answer:?}, but the journal has {stored:?}");
-        check!(offer.round.is_none_or(|round| round == answer.round), "answers: {offer:?} got {answer:?}");
+        let is_as_named =
+            offer.round.is_none_or(|it| it == answer.round) && offer.paddle.is_none_or(|it| it == answer.paddle);
+        check!(is_as_named, "answers: {offer:?} got {answer:?}");
         check!(duplicate || acknowledged.insert((offer.auction, seq)), "exactly once: two bids got {answer:?}");
         let first = offer.request_id.as_ref().map(|id| *by_request.entry((&offer.user, id)).or_insert(seq));
         check!(first.is_none_or(|first| first == seq), "exactly once: {offer:?} was accepted twice");
@@ -98,7 +116,9 @@ fn bids(world: &World, truth: &Truth, told: &Told) -> Result<(), String> {
         }
     }
     for (&auction, played) in &truth.auctions {
-        for (user, amount, _) in played.accepted.iter().filter(|it| !acknowledged.contains(&(auction, it.2.seq))) {
+        for AcceptedBid { user, amount, .. } in
+            played.accepted.iter().filter(|it| !acknowledged.contains(&(auction, it.answer.seq)))
+        {
             let cause = unknown.iter().position(|it| (it.auction, &it.user, it.amount) == (auction, user, *amount));
             let cause = cause.map(|place| unknown.swap_remove(place));
             check!(
@@ -109,6 +129,15 @@ fn bids(world: &World, truth: &Truth, told: &Told) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Whether it may have had an effect that its answer does not own to. A router that sends a request again may be told
+/// that it is a repeat.
+fn is_in_doubt<Request, Success>(timeline: &Timeline, attempt: &Attempt<Request, Success>) -> bool {
+    match attempt.outcome {
+        Ok(_) => timeline.has_attached(attempt.router, attempt.read_at..=attempt.answered_at),
+        Err(refusal) => refusal == Refusal::OutcomeUnknown,
+    }
 }
 
 fn other_writes(truth: &Truth, told: &Told) -> Result<(), String> {
@@ -137,7 +166,7 @@ fn reads(world: &World, truth: &Truth, told: &Told) -> Result<(), String> {
     for ((auction, number), event) in &told.feed.events {
         world.count("work: event received");
         if let Event::RoundClosed(result) | Event::RoundSettled(result) = &event.event {
-            let winners = truth.auctions[auction].winners(*auction).into_iter().filter(|it| it.round == result.round);
+            let winners = truth.auctions[auction].winners().into_iter().filter(|it| it.round == result.round);
             let winners = winners.map(|it| Winner { paddle: it.paddle, amount: it.amount, serial: it.gift.serial });
             check!(winners.eq(result.winners.clone()), "events: event {number} of {auction} names the wrong winners");
         }
@@ -149,7 +178,7 @@ fn reads(world: &World, truth: &Truth, told: &Told) -> Result<(), String> {
 fn results(truth: &Truth, told: &Told) -> Result<(), String> {
     let mut awards = Vec::new();
     for (id, played) in &truth.auctions {
-        let (status, winners, shown) = (played.sale.status, played.winners(*id), told.winners.get(id));
+        let (status, winners, shown) = (played.model.status, played.winners(), told.winners.get(id));
         check!(matches!(status, Status::Finished | Status::Cancelled), "liveness: auction {id} is {status:?}");
         check!(status == Status::Cancelled || !told.cancelled.contains(id), "durability: {id} was cancelled");
         check!(shown == Some(&winners), "model: {id} shows the winners {shown:?}, but they should be {winners:?}");
@@ -167,13 +196,13 @@ fn results(truth: &Truth, told: &Told) -> Result<(), String> {
         let mut shown: Vec<_> =
             list.iter().map(|it| (it.auction, it.paddle, it.amount, Some(it.round), it.serial)).collect();
         shown.sort();
-        let all = truth.auctions.iter().flat_map(|(&id, played)| played.sale.bids.iter().map(move |bid| (id, bid)));
+        let all = truth.auctions.iter().flat_map(|(&id, played)| played.model.bids.iter().map(move |bid| (id, bid)));
         let own = all.filter(|(_, bid)| bid.user == *user);
         let made: Vec<_> = own.map(|(id, bid)| (id, bid.paddle, bid.amount, bid.round, bid.serial)).collect();
         check!(shown == made, "history: {user} is shown the bids {shown:?}, but made {made:?}");
     }
     for (auction, user, shown) in &told.latest_bids {
-        let made = truth.auctions[auction].sale.bids.iter().rfind(|bid| bid.user == *user);
+        let made = truth.auctions[auction].model.bids.iter().rfind(|bid| bid.user == *user);
         let is_same =
             shown.map(|it| (it.paddle, it.amount, it.status)) == made.map(|it| (it.paddle, it.amount, it.status));
         check!(is_same, "history: {user} is shown the bid {shown:?}, but made {made:?}");

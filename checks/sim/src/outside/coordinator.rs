@@ -38,10 +38,6 @@ impl Registry {
         self.servers.lock().failover = Some(time);
     }
 
-    pub async fn owners(&self) -> Vec<Option<String>> {
-        self.servers().0.owners().await.expect("a coordinator in memory")
-    }
-
     /// The primary, and the replica if it is following.
     fn servers(&self) -> (Arc<LocalCoordinator>, Option<Arc<LocalCoordinator>>) {
         let Servers { primary, replica, failover } = &mut *self.servers.lock();

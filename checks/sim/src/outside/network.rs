@@ -1,21 +1,27 @@
 //! Connections that are slow, stall or break, and that lose, repeat and reorder the frames between shards.
 
-use std::sync::{
-    Arc, Weak,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
-use outcry_link::{Connection, Frame, Receiver, Transport, Wire, next_connection_id};
+use outcry_link::{Connection, Frame, Receiver, ToShard, Transport, Wire, next_connection_id};
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep, sleep_until},
 };
 
-use super::{Handle, Process, Service};
+use super::{Handle, Process, Role, Service};
+use crate::timeline::Trouble;
 
 pub struct End {
     id: u64,
     process: Arc<Process>,
+    /// What it is if a frame takes long.
+    slowness: Trouble,
     closed: AtomicBool,
     /// Each with the time of its arrival. `None` closes the connection.
     outgoing: mpsc::UnboundedSender<(Instant, Option<Frame>)>,
@@ -27,16 +33,18 @@ type Incoming = mpsc::UnboundedReceiver<(Instant, Option<Frame>)>;
 impl Transport for Handle {
     fn connect(&self, address: &str, receiver: Arc<dyn Receiver>) -> Connection {
         let machine = self.0.outside.machines.iter().find(|machine| machine.address == address);
-        let listener = machine.and_then(|machine| machine.process()).filter(|_| !self.0.is_dead());
-        let (near, from_near) = End::new(&self.0);
+        let listener = machine.and_then(|machine| self.0.outside.process(machine)).filter(|_| !self.0.is_dead());
+        let slowness =
+            if self.0.machine.role == Role::Router { Trouble::Router(self.0.machine.index) } else { Trouble::Shard };
+        let (near, from_near) = End::new(&self.0, slowness);
         match listener.and_then(|process| Some((process.node.lock().as_ref()?.receiver(), process.clone()))) {
             Some((node, process)) => {
-                let (far, from_far) = End::new(&process);
+                let (far, from_far) = End::new(&process, slowness);
                 tokio::spawn(carry(from_near, near.clone(), far.clone(), node));
                 tokio::spawn(carry(from_far, far, near.clone(), receiver));
             }
             None => {
-                let (near, delay) = (near.clone(), self.world().latency());
+                let (near, delay) = (near.clone(), near.latency());
                 tokio::spawn(async move {
                     sleep(delay).await;
                     near.close();
@@ -68,6 +76,11 @@ async fn carry(mut incoming: Incoming, from: Arc<End>, to: Arc<End>, receiver: A
         let is_lost = to.is_closed() || (from.is_closed() && world.one_in(3));
         let Some(frame) = frame.filter(|_| !is_lost) else { break };
         world.trace(target.index as u64);
+        if let Frame::ToShard { shard, message: ToShard::Bids { .. } | ToShard::Call { .. } } = &frame
+            && world.timeline().writers.get(shard).is_some_and(|writer| *writer != target.address)
+        {
+            world.count("path: request to a deposed owner");
+        }
         receiver.frame(&connection, frame);
     }
     to.close();
@@ -81,20 +94,30 @@ impl Process {
 }
 
 impl End {
-    fn new(process: &Arc<Process>) -> (Arc<Self>, Incoming) {
+    fn new(process: &Arc<Process>, slowness: Trouble) -> (Arc<Self>, Incoming) {
         let ((outgoing, incoming), closed) = (mpsc::unbounded_channel(), AtomicBool::new(process.is_dead()));
         let (id, process) = (next_connection_id(), process.clone());
-        let end = Arc::new_cyclic(|this| Self { id, process, closed, outgoing, this: this.clone() });
+        let end = Arc::new_cyclic(|this| Self { id, process, slowness, closed, outgoing, this: this.clone() });
         end.process.connections.lock().push(end.this.clone());
         (end, incoming)
     }
 
     fn put(&self, frame: Option<Frame>) {
-        let _ = self.outgoing.send((Instant::now() + self.process.outside.world.latency(), frame));
+        let _ = self.outgoing.send((Instant::now() + self.latency(), frame));
+    }
+
+    fn latency(&self) -> Duration {
+        let (world, now) = (&self.process.outside.world, Instant::now());
+        let latency = world.latency();
+        if world.is_slow(latency) {
+            world.note_trouble(self.slowness, now, now + latency);
+        }
+        latency
     }
 
     fn put_later(&self, frame: Frame) {
         let (end, delay) = (self.this.clone(), self.process.outside.world.millis(1..1500));
+        self.process.outside.world.note_trouble(Trouble::Shard, Instant::now(), Instant::now() + delay);
         tokio::spawn(async move {
             sleep(delay).await;
             end.upgrade().inspect(|end| end.put(Some(frame)));

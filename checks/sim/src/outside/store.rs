@@ -7,7 +7,7 @@ use outcry_store::{
     AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, SnapshotInfo, Store, StoreError,
 };
 use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::{Disk, Handle, Service};
 
@@ -27,10 +27,12 @@ impl Handle {
 
     /// Lets a batch land when its sender has long given up, or died. A store of one process cannot do that.
     fn land_late(&self, shard: ShardId, position: u64, batch: Bytes) {
-        let (outside, delay) = (self.0.outside.clone(), self.world().millis(1..2000));
+        let (outside, machine) = (self.0.outside.clone(), self.0.machine.clone());
+        let delay = self.world().millis(1..2000);
+        self.note_trouble(Instant::now(), Instant::now() + delay);
         tokio::spawn(async move {
             sleep(delay).await;
-            let landed = outside.disk.append(shard, position, batch).await.is_ok();
+            let landed = outside.land(&machine, shard, position, batch).await.is_ok();
             outside.world.count(if landed { "path: append lands late" } else { "path: late append is fenced" });
         });
     }
@@ -84,13 +86,13 @@ impl Store for Handle {
             // A store drops a torn tail, so to a node it is an append that never happened.
             self.crash_perhaps("fault: crash that tears an append").await;
             world.trace(u64::from_le_bytes(*batch.first_chunk().expect("a checksum")));
-            let result = self.disk().append(shard, position, batch).await;
+            let result = self.0.outside.land(&self.0.machine, shard, position, batch).await;
             tracing::debug!(node = self.0.machine.address, shard, position, ?result, "append");
             result.as_ref().inspect_err(|_| world.count("path: append is fenced")).ok();
             self.crash_perhaps("fault: crash between an append and its answer").await;
             result
         };
-        self.call(Service::Store, effect).await.ok_or_else(|| AppendError::Unknown(FAILURE.into()))?
+        self.commit(shard, effect).await.ok_or_else(|| AppendError::Unknown(FAILURE.into()))?
     }
 
     async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {

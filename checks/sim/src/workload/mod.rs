@@ -18,8 +18,8 @@ use tokio::{
 };
 
 use crate::{
-    client::{Client, Feed},
-    outside::{Handle, Outside},
+    outside::Outside,
+    router::{Feed, Router},
     world::World,
 };
 
@@ -30,17 +30,27 @@ const POLL: Duration = Duration::from_millis(500);
 
 pub struct Workload {
     world: Arc<World>,
-    clients: [Client; 2],
+    outside: Arc<Outside>,
     users: Vec<String>,
     told: Mutex<Told>,
-    feed: Arc<Mutex<Feed>>,
+}
+
+/// One try of a request.
+#[derive(Debug, Clone)]
+pub struct Attempt<Request, Success> {
+    pub request: Request,
+    pub outcome: Result<Success, Refusal>,
+    /// The machine of the router that read it.
+    pub router: usize,
+    pub read_at: Millis,
+    pub answered_at: Millis,
 }
 
 /// Every attempt, with its outcome.
 #[derive(Default)]
 pub struct Told {
-    pub payments: Vec<(Payment, Result<Paid, Refusal>)>,
-    pub bids: Vec<(OwnedBid, Result<Accepted, Refusal>)>,
+    pub payments: Vec<Attempt<Payment, Paid>>,
+    pub bids: Vec<Attempt<OwnedBid, Accepted>>,
     pub numbers: Vec<(SequenceKey, u64, bool)>,
     /// By the auction's name, which is unique.
     pub terms: BTreeMap<String, NewAuction>,
@@ -67,16 +77,14 @@ pub struct Told {
 }
 
 impl Workload {
-    pub fn new(outside: &Arc<Outside>, transport: &Handle) -> Arc<Self> {
-        let feed = Arc::<Mutex<Feed>>::default();
-        let clients = [true, false].map(|follows| Client::new(outside, transport.clone(), follows, feed.clone()));
+    pub fn new(outside: &Arc<Outside>) -> Arc<Self> {
         let world = outside.world.clone();
         let users = (0..world.plan.users).map(|user| format!("u{user}-{}", world.number(..100))).collect();
-        Arc::new(Self { world, clients, users, told: Mutex::default(), feed })
+        Arc::new(Self { world, outside: outside.clone(), users, told: Mutex::default() })
     }
 
     pub fn told(&self) -> Told {
-        Told { feed: std::mem::take(&mut self.feed.lock()), ..std::mem::take(&mut self.told.lock()) }
+        Told { feed: std::mem::take(&mut self.outside.feed.lock()), ..std::mem::take(&mut self.told.lock()) }
     }
 
     /// Works through the storm, waits for every auction to end, and reads the results.
@@ -128,10 +136,10 @@ impl Workload {
             (65..72, _) => self.draw_number().await,
             (72..75, _) => self.read_ledger(user).await,
             (75..78, _) => _ = self.read_awards(self.shard(Slot::of(user))).await,
-            (78..88, _) => self.read_wallet(self.client(), user).await,
+            (78..88, _) => self.read_wallet(user).await,
             _ => {
                 self.pay(user).await;
-                self.read_wallet(&self.clients[1], user).await;
+                self.read_wallet(user).await;
             }
         }
     }
@@ -165,15 +173,26 @@ impl Workload {
     /// Repeats a request until it gets a definite answer.
     async fn insist<Q: Ask>(&self, shard: ShardId, query: Q) -> Result<Q::Answer, Failure> {
         loop {
-            match self.client().call(shard, query.clone()).await {
+            match self.call(shard, query.clone()).await {
                 Err(Failure::Refused(refusal)) if is_indefinite(refusal) => sleep(RETRY).await,
                 definite => return definite,
             }
         }
     }
 
-    fn client(&self) -> &Client {
-        &self.clients[usize::from(self.world.one_in(3))]
+    async fn call<Q: Ask>(&self, shard: ShardId, query: Q) -> Result<Q::Answer, Failure> {
+        self.router().await.call(shard, query).await
+    }
+
+    /// Any that reads requests at this moment.
+    async fn router(&self) -> Arc<Router> {
+        loop {
+            let machine = self.world.pick(self.outside.routers()).filter(|machine| machine.frozen_until().is_none());
+            if let Some(router) = machine.and_then(|machine| self.outside.process(&machine)?.router()) {
+                return router;
+            }
+            sleep(RETRY).await;
+        }
     }
 
     /// If so, the caller creates it.

@@ -5,12 +5,11 @@ use outcry_types::{Auction, AuctionId, ShardId, Slot, Wallet};
 use tokio::time::sleep;
 
 use super::{RETRY, Workload};
-use crate::client::Client;
 
 impl Workload {
-    pub(super) async fn read_wallet(&self, client: &Client, user: &str) {
+    pub(super) async fn read_wallet(&self, user: &str) {
         let least = self.wallet_version(user);
-        let answer = client.call(self.shard(Slot::of(user)), GetWallet { user: user.into() }).await;
+        let answer = self.call(self.shard(Slot::of(user)), GetWallet { user: user.into() }).await;
         if let Ok(wallet @ Wallet { version, .. }) = answer {
             self.world.expect(version >= least, || format!("stale read: wallet {user} at {version}, after {least}"));
             self.saw_wallet(user, wallet);
@@ -19,7 +18,7 @@ impl Workload {
 
     pub(super) async fn read_auction(&self, id: AuctionId) -> Option<Box<Auction>> {
         let least = self.told.lock().seqs.get(&id).copied().unwrap_or(0);
-        let Ok(auction) = self.client().call(self.shard(id.slot()), GetAuction { auction: id }).await else {
+        let Ok(auction) = self.call(self.shard(id.slot()), GetAuction { auction: id }).await else {
             return None;
         };
         let seq = auction.accepted_bids;
@@ -30,11 +29,11 @@ impl Workload {
 
     pub(super) async fn subscribe(&self, user: &str, auction: AuctionId) {
         let (auctions, wallets) = (self.shard(auction.slot()), self.shard(Slot::of(user)));
-        let _ = self.client().call(auctions, SubscribeAuction { auction }).await;
+        let _ = self.call(auctions, SubscribeAuction { auction }).await;
         if self.world.one_in(4) {
-            let _ = self.client().call(wallets, SubscribeList {}).await;
+            let _ = self.call(wallets, SubscribeList {}).await;
         } else {
-            let _ = self.client().call(wallets, SubscribeUser { user: user.into() }).await;
+            let _ = self.call(wallets, SubscribeUser { user: user.into() }).await;
         }
     }
 
@@ -50,7 +49,7 @@ impl Workload {
     /// Moves the consumer's cursor on; true if the feed has no more.
     pub(super) async fn read_awards(&self, shard: ShardId) -> bool {
         let (after, limit) = (self.told.lock().awards.entry(shard).or_default().len(), self.world.random().u32(1..6));
-        let answer = self.client().call(shard, ListAwards { after: after as u64, limit }).await;
+        let answer = self.call(shard, ListAwards { after: after as u64, limit }).await;
         let Ok(Page { items: awards, complete, .. }) = answer else { return false };
         let is_all = complete && awards.len() < limit as usize;
         if let Some(read) = self.told.lock().awards.get_mut(&shard).filter(|read| read.len() == after) {
@@ -66,7 +65,7 @@ impl Workload {
             self.told.lock().winners.insert(auction, winners);
         }
         for user in &self.users {
-            self.read_wallet(self.client(), user).await;
+            self.read_wallet(user).await;
             self.read_ledger(user).await;
             let (shard, start) = (self.shard(Slot::of(user)), 0);
             let query = |after, limit| ListBids { user: user.clone(), after, limit };

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use outcry_link::{Bids, query::*};
+use outcry_link::query::*;
+use outcry_model::{OwnedBid, terms};
 use outcry_types::{
     Amount, AuctionId, Direction, Failure, Id, NewAuction, NewCollection, Payment, Refusal, SequenceKey, Slot,
 };
 use tokio::time::sleep;
 
-use super::{OwnedBid, RETRY, Workload, is_indefinite};
-use outcry_model::terms;
+use super::{Attempt, RETRY, Told, Workload, is_indefinite};
+use crate::router::Router;
 
 impl Workload {
     pub(super) async fn fund(&self, user: &str) {
@@ -28,7 +29,7 @@ impl Workload {
         let world = &self.world;
         let direction = if world.one_in(3) { Direction::Withdrawal } else { Direction::Deposit };
         let mut payment = self.new_payment(user, direction, world.number(1..80));
-        if let Some((old, _)) = world.pick(&self.told.lock().payments).filter(|_| world.one_in(4)) {
+        if let Some(Attempt { request: old, .. }) = world.pick(&self.told.lock().payments).filter(|_| world.one_in(4)) {
             payment = if world.one_in(3) { Payment { direction, ..old } } else { old };
         }
         while !self.try_payments(std::slice::from_ref(&payment)).await && !world.one_in(3) {
@@ -39,34 +40,38 @@ impl Workload {
     pub(super) async fn bid(&self, user: &str, auction: AuctionId) {
         let world = &self.world;
         let is_own = |offer: &OwnedBid| offer.auction == auction && offer.user == user;
-        let last = self.told.lock().bids.iter().rfind(|it| is_own(&it.0) && it.1.is_ok()).map(|it| it.0.amount);
-        let mut amount = last.filter(|_| !world.one_in(5)).unwrap_or_else(|| 5 * world.number(..7));
+        let last = self.told.lock().bids.iter().rfind(|it| is_own(&it.request) && it.outcome.is_ok()).cloned();
+        let paddle = last.as_ref().and_then(|last| last.outcome.ok()).map(|accepted| accepted.paddle);
+        let mut amount =
+            last.filter(|_| !world.one_in(5)).map_or_else(|| 5 * world.number(..7), |it| it.request.amount);
         let pipelined = (0..if world.one_in(4) { 3 } else { 1 }).map(|_| {
-            amount += [1, 5, 5, 10][world.random().usize(..4)];
+            amount = amount.saturating_add_signed([1, 5, 5, 10, 10, -3][world.random().usize(..6)]).max(1);
             OwnedBid {
                 auction: if world.one_in(50) { Id::auction(0, 0, Slot::of(user)) } else { auction },
                 user: user.into(),
                 amount,
                 request_id: (!world.one_in(4)).then(|| self.request_id()),
                 round: world.one_in(10).then(|| world.random().u32(1..3)),
+                paddle: paddle.filter(|_| world.one_in(6)),
             }
         });
         let offers = pipelined.collect();
         self.place(offers).await;
     }
 
-    /// A raise that is in flight as the round closes crosses the end of the bid that it raises.
+    /// Just in time, just too late, or in between.
     pub(super) async fn bid_at_the_deadline(&self, user: &str, auction: AuctionId) {
         let Some(deadline) = self.read_auction(auction).await.and_then(|auction| auction.round_end) else { return };
         self.bid(user, auction).await;
-        let early_ms = self.world.number(..=4 * self.world.plan.latency_ms + 1);
-        sleep(Duration::from_millis(deadline.saturating_sub(self.world.now() + early_ms))).await;
+        let time = deadline + self.world.number(..500) - 300;
+        // Under a wrong clock, the deadline may be an hour away.
+        sleep(Duration::from_millis(time.saturating_sub(self.world.now()).min(5000))).await;
         self.bid(user, auction).await;
     }
 
     pub(super) async fn repeat_a_bid(&self) {
         let old = self.world.pick(&self.told.lock().bids);
-        if let Some((offer, _)) = old {
+        if let Some(Attempt { request: offer, .. }) = old {
             let amount = offer.amount + u64::from(self.world.one_in(4));
             self.place(vec![OwnedBid { amount, ..offer }]).await;
         }
@@ -101,7 +106,7 @@ impl Workload {
     }
 
     pub(super) async fn cancel(&self, auction: AuctionId) {
-        if self.client().call(self.shard(auction.slot()), Cancel { auction }).await.is_ok() {
+        if self.call(self.shard(auction.slot()), Cancel { auction }).await.is_ok() {
             self.told.lock().cancelled.push(auction);
         }
     }
@@ -109,7 +114,7 @@ impl Workload {
     pub(super) async fn draw_number(&self) {
         let entity_type = if self.world.one_in(2) { "gift" } else { "order" }.into();
         let key = SequenceKey { entity_type, uuid: [self.world.random().u8(..6); 16] };
-        let answer = self.client().call(self.shard(key.slot()), DrawNumber { key: key.clone() }).await;
+        let answer = self.call(self.shard(key.slot()), DrawNumber { key: key.clone() }).await;
         if let Ok((number, existing)) = answer {
             self.told.lock().numbers.push((key, number, existing));
         }
@@ -122,59 +127,64 @@ impl Workload {
 
     /// The payments are one user's. True if they got a definite answer.
     async fn try_payments(&self, payments: &[Payment]) -> bool {
-        let places: Vec<_> = payments.iter().map(|it| self.begin(|told| &mut told.payments, it.clone())).collect();
-        let user = &payments[0].user;
-        let outcomes = match self.client().call(self.shard(Slot::of(user)), Pay { payments: payments.into() }).await {
+        let (router, user) = (self.router().await, &payments[0].user);
+        let first = self.begin(&router, |told| &mut told.payments, payments);
+        let outcomes = match router.call(self.shard(Slot::of(user)), Pay { payments: payments.into() }).await {
             Ok(outcomes) => outcomes,
             Err(Failure::Refused(refusal)) => vec![Err(refusal); payments.len()],
             other => panic!("a payment gave {other:?}"),
         };
-        for (place, &outcome) in places.into_iter().zip(&outcomes) {
-            outcome.inspect(|paid| self.saw_wallet(user, paid.wallet)).ok();
-            self.told.lock().payments[place].1 = outcome;
+        outcomes.iter().flatten().for_each(|paid| self.saw_wallet(user, paid.wallet));
+        for (attempt, &outcome) in self.told.lock().payments[first..].iter_mut().zip(&outcomes) {
+            (attempt.outcome, attempt.answered_at) = (outcome, self.world.now());
         }
         !outcomes.iter().any(|outcome| outcome.is_err_and(is_indefinite))
     }
 
-    /// The offers are one user's.
-    async fn place(&self, mut offers: Vec<OwnedBid>) {
-        while let Some(OwnedBid { user, .. }) = offers.first() {
-            let (mut bids, mut places) = (Bids::default(), Vec::new());
-            for offer in &offers {
-                bids.push(offer.request());
-                places.push(self.begin(|told| &mut told.bids, offer.clone()));
-            }
-            let sent_at = self.world.now();
-            let outcomes = self.client().bid(self.shard(Slot::of(user)), bids).await;
-            let seqs = outcomes.iter().flatten().filter(|it| !it.duplicate).map(|it| it.seq);
-            self.world.expect(seqs.is_sorted(), || format!("order: pipelined bids gave {outcomes:?}"));
-            let mut again = Vec::new();
-            for ((offer, place), outcome) in offers.into_iter().zip(places).zip(outcomes) {
-                self.told.lock().bids[place].1 = outcome;
+    /// The bids are one user's.
+    async fn place(&self, mut bids: Vec<OwnedBid>) {
+        while !bids.is_empty() {
+            let (router, sent_at) = (self.router().await, self.world.now());
+            let first = self.begin(&router, |told| &mut told.bids, &bids);
+            let answers = router.bid(&bids).await;
+            let seqs =
+                answers.iter().filter_map(|(outcome, _)| outcome.ok()).filter(|it| !it.duplicate).map(|it| it.seq);
+            self.world.expect(seqs.is_sorted(), || format!("order: pipelined bids gave {answers:?}"));
+            for ((bid, place), (outcome, answered_at)) in
+                std::mem::take(&mut bids).into_iter().zip(first..).zip(answers)
+            {
+                outcome.inspect(|accepted| self.saw_seq(bid.auction, accepted.seq)).ok();
+                let told = &mut *self.told.lock();
+                (told.bids[place].outcome, told.bids[place].answered_at) = (outcome, answered_at);
                 if outcome == Err(Refusal::AuctionNotActive) {
-                    self.told.lock().open.retain(|&id, &mut starts_at| id != offer.auction || sent_at < starts_at);
+                    told.open.retain(|&id, &mut starts_at| id != bid.auction || sent_at < starts_at);
                 }
-                outcome.inspect(|accepted| self.saw_seq(offer.auction, accepted.seq)).ok();
-                if outcome.is_err_and(is_indefinite) && offer.request_id.is_some() && !self.world.one_in(3) {
-                    again.push(offer);
+                if outcome.is_err_and(is_indefinite) && bid.request_id.is_some() && !self.world.one_in(3) {
+                    bids.push(bid);
                 }
             }
-            offers = again;
-            if !offers.is_empty() {
+            if !bids.is_empty() {
                 sleep(RETRY).await;
             }
         }
     }
 
-    /// Records an attempt before it is made, with no outcome yet, and returns its place.
-    fn begin<Request, Success>(
+    /// Records attempts before they are made, with no outcome yet, and returns the place of the first.
+    fn begin<Request: Clone, Success>(
         &self,
-        list: impl FnOnce(&mut super::Told) -> &mut Vec<(Request, Result<Success, Refusal>)>,
-        request: Request,
+        router: &Router,
+        list: impl FnOnce(&mut Told) -> &mut Vec<Attempt<Request, Success>>,
+        requests: &[Request],
     ) -> usize {
-        let mut told = self.told.lock();
+        let (mut told, now) = (self.told.lock(), self.world.now());
         let list = list(&mut told);
-        list.push((request, Err(Refusal::OutcomeUnknown)));
-        list.len() - 1
+        list.extend(requests.iter().cloned().map(|request| Attempt {
+            request,
+            outcome: Err(Refusal::OutcomeUnknown),
+            router: router.machine,
+            read_at: now,
+            answered_at: now,
+        }));
+        list.len() - requests.len()
     }
 }

@@ -12,6 +12,8 @@ pub struct Shards {
     pub engines: Vec<Engine>,
     pub journals: Vec<Vec<Vec<u8>>>,
     pub events: Vec<AuctionEvent>,
+    /// While set, rounds stay open past their deadlines, as they do while bids are on their way.
+    pub holds_closes: bool,
     /// By ticket.
     offers: Vec<(OwnedBid, Option<Outcome>)>,
     waiting: Vec<(usize, Admission)>,
@@ -34,6 +36,7 @@ impl Shards {
             engines: (0..count).map(|shard| Engine::new(shard, count)).collect(),
             journals: vec![Vec::new(); count.into()],
             events: Vec::new(),
+            holds_closes: false,
             offers: Vec::new(),
             waiting: Vec::new(),
             numbers: 0,
@@ -110,8 +113,12 @@ impl Shards {
 
     /// Takes the bid's first step only, and returns its ticket.
     pub fn offer(&mut self, offer: OwnedBid) -> usize {
+        self.offer_under(offer, Admission::Open)
+    }
+
+    pub fn offer_under(&mut self, offer: OwnedBid, admission: Admission) -> usize {
         self.offers.push((offer, None));
-        self.present(self.offers.len() - 1, Admission::Open);
+        self.present(self.offers.len() - 1, admission);
         self.offers.len() - 1
     }
 
@@ -138,15 +145,18 @@ impl Shards {
     pub fn step(&mut self) -> bool {
         let (count, mut busy) = (self.engines.len(), false);
         for from in 0..count {
-            for round in self.engines[from].take_due_rounds() {
-                self.engines[from].close(round);
-                busy = true;
-            }
+            busy |= !self.holds_closes && self.close_due_rounds(from);
             busy |= self.engines[from].work();
             (0..count).for_each(|to| busy |= self.deliver(from, to));
         }
         (0..count).for_each(|shard| self.seal(shard));
         busy
+    }
+
+    pub fn close_due_rounds(&mut self, shard: usize) -> bool {
+        let due = self.engines[shard].take_due_rounds();
+        due.iter().for_each(|&round| self.engines[shard].close(round));
+        !due.is_empty()
     }
 
     pub fn deliver(&mut self, from: usize, to: usize) -> bool {
@@ -210,8 +220,8 @@ impl Shards {
             FirstStep::Answered(outcome) => self.offers[ticket].1 = Some(outcome),
             FirstStep::Waits(_, admission) => self.waiting.push((ticket, admission)),
             FirstStep::Repeats(_) => self.waiting.push((ticket, admission)),
-            FirstStep::Declined(question) => {
-                self.offers[ticket].1 = Some(Err(self.home(offer.auction.slot()).first_refusal(question)));
+            FirstStep::Declined(declined) => {
+                self.offers[ticket].1 = Some(Err(self.home(offer.auction.slot()).first_refusal(declined)));
             }
         }
     }
@@ -219,11 +229,12 @@ impl Shards {
     fn take_verdicts(&mut self, shard: usize) {
         for Verdict { ticket, outcome, .. } in std::mem::take(&mut self.engines[shard].verdicts) {
             match (ticket, outcome) {
-                (Some(ticket), None) => self.present(ticket as usize, Admission::RAISE),
+                (Some(ticket), None) => self.waiting.push((ticket as usize, Admission::RAISE)),
                 (Some(ticket), outcome) => self.offers[ticket as usize].1 = outcome,
                 (None, _) => {}
             }
         }
+        self.waiting.sort_by_key(|&(ticket, _)| ticket);
         std::mem::take(&mut self.waiting).into_iter().for_each(|(ticket, admission)| self.present(ticket, admission));
     }
 }

@@ -1,0 +1,27 @@
+//! Names for the facts that are worth counting, to show that the seeds reach them.
+
+use outcry_engine::Fact;
+use outcry_types::{BidRefusal, Millis};
+
+pub fn name_of_path(fact: &Fact<'_>, now: Millis) -> Option<&'static str> {
+    Some(match *fact {
+        Fact::TakenOver { .. } => "path: shard taken over",
+        Fact::StakesForgotten { .. } => "path: old bids dropped from memory",
+        Fact::BidPlaced { .. } => "work: bid placed",
+        Fact::BidRaised { .. } => "work: bid raised",
+        Fact::BidRefused { refusal: BidRefusal::RaisedBidEnded, .. } => "path: raise crosses the end of its bid",
+        Fact::BidRefused { .. } => "work: bid refused after its lock",
+        Fact::Withdrawn { .. } => "work: withdrawal",
+        Fact::RoundStarted { starts_at, .. } if starts_at < now => "path: round starts late, on its schedule",
+        Fact::RoundExtended { .. } => "work: round extended",
+        Fact::RoundClosed { .. } => "work: round closed",
+        Fact::Cancelled { .. } => "work: auction cancelled",
+        Fact::Won { .. } => "work: gift won",
+        Fact::Outbid { .. } => "work: outbid refund",
+        Fact::Numbered { .. } => "work: sequence number given",
+        Fact::Outage { .. } => "path: outage extends a round",
+        Fact::TimeSetBack { .. } => "path: time set back",
+        Fact::WithdrawalRefused { .. } => "work: withdrawal refused",
+        _ => return None,
+    })
+}
