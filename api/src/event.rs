@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::{
     ApiError, Code,
-    answer::{Accepted, Auction, Bid, ExtensionReason, Place, Status, Wallet, borrowed},
+    answer::{Accepted, Auction, Bid, ExtensionReason, Place, Rung, Status, Wallet, borrowed},
     field::Id,
     frame, json,
 };
@@ -20,6 +20,13 @@ pub enum Event<'a> {
     BidAccepted(#[serde(borrow)] Accepted<'a>),
     Error(#[serde(borrow)] SocketError<'a>),
     BidUpdate(BidUpdate),
+    /// The ladder has changed. It is sent at most once a second.
+    #[serde(rename_all = "camelCase")]
+    LadderUpdate {
+        auction_id: Id,
+        version: u64,
+        ladder: Vec<Rung>,
+    },
     #[serde(rename_all = "camelCase")]
     BidPlaced {
         auction_id: Id,
@@ -152,18 +159,22 @@ impl Event<'_> {
         Self::AuctionUpdate { auction_id: Id(auction.id), auction: Box::new(auction.into()), server_time }
     }
 
-    pub fn bid_update(tick: &Tick) -> Self {
+    pub fn bid_update(tick: &Tick, places: usize) -> Self {
         let place =
             |(rank, at): (u64, &model::Standing)| Place { rank, paddle: at.paddle, amount: at.amount, user_id: None };
         Self::BidUpdate(BidUpdate {
             auction_id: Id(tick.auction),
             version: tick.version,
-            top: (1..).zip(&tick.top).map(place).collect(),
+            top: (1..).zip(&tick.ladder).take(places).map(place).collect(),
             active_bids: tick.active_bids,
             accepted_bids: tick.accepted_bids,
             price_to_win: tick.price_to_win,
             server_time: tick.time,
         })
+    }
+
+    pub fn ladder_update(tick: &Tick) -> Self {
+        Self::LadderUpdate { auction_id: Id(tick.auction), version: tick.version, ladder: Rung::all_of(tick) }
     }
 
     pub fn bid_placed(auction: model::AuctionId, bid: model::Placed) -> Self {

@@ -67,6 +67,8 @@ whole_numbers! {
     WindowMs(u64): 1, limits::LONGEST_ROUND_MS;
     GraceMs(u64): 0, limits::LONGEST_ROUND_MS;
     Paddle(u64): 1, model::Amount::MAX;
+    /// How many of the first places.
+    Places(usize): 0, model::Tick::TOP_PLACES;
     Count(u32): 1, u32::MAX;
     PageLimit(u32): 1, limits::PAGE_ITEMS;
     Offset(u64): 0, model::Amount::MAX;

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::{
     event::SocketError,
-    field::{Amount, Id, Paddle, RequestId, Rounds, UserId, parse_string},
+    field::{Amount, Id, Paddle, Places, RequestId, Rounds, UserId, parse_string},
     json,
     plain::{Scanner, once},
     request::{BidFields, NewBid},
@@ -18,7 +18,7 @@ use crate::{
 #[derive(Debug)]
 pub enum Message<'a> {
     Bid(SocketBid<'a>),
-    Subscribe { subject: Subject, ticker: bool },
+    Subscribe { subject: Subject, view: View },
     Unsubscribe(Subject),
 }
 
@@ -33,6 +33,20 @@ pub struct SocketBid<'a> {
     pub request_id: Option<RequestId<'a>>,
     pub round_number: Option<Rounds>,
     pub paddle: Option<Paddle>,
+}
+
+/// What a subscriber wants of an auction's ticks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct View {
+    pub top: usize,
+    pub ticker: bool,
+    pub ladder: bool,
+}
+
+impl Default for View {
+    fn default() -> Self {
+        Self { top: 10, ticker: true, ladder: false }
+    }
 }
 
 /// What a client can subscribe to.
@@ -55,9 +69,11 @@ impl<'a> Message<'a> {
         let data = data.get();
         let message = match kind {
             Kind::Bid => json::read(data, "data").map(Self::Bid),
-            Kind::Subscribe => json::read(data, "data").map(|Subscribe { auction_id, ticker }| Self::Subscribe {
-                subject: auction_id,
-                ticker: ticker.unwrap_or(true),
+            Kind::Subscribe => json::read(data, "data").map(|Subscribe { auction_id, ticker, top, ladder }| {
+                let usual = View::default();
+                let top = top.map_or(usual.top, |places| places.0);
+                let view = View { top, ticker: ticker.unwrap_or(usual.ticker), ladder: ladder.unwrap_or(usual.ladder) };
+                Self::Subscribe { subject: auction_id, view }
             }),
             Kind::Unsubscribe => {
                 json::read(data, "data").map(|Unsubscribe { auction_id }| Self::Unsubscribe(auction_id))
@@ -144,6 +160,10 @@ pub(crate) struct Subscribe {
     #[schema(value_type = String, pattern = "^([0-9a-fA-F]{24}|[*])$")]
     auction_id: Subject,
     ticker: Option<bool>,
+    /// How many places each `bid_update` shows: 10 by default.
+    top: Option<Places>,
+    /// Whether to get `ladder_update`: false by default.
+    ladder: Option<bool>,
 }
 
 #[derive(Deserialize, ToSchema)]

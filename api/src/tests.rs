@@ -160,7 +160,7 @@ fn a_message_has_its_fields_in_any_order() {
         assert_eq!((bid.auction_id.0.to_string(), bid.amount.0.get()), (ID.to_owned(), 5));
     }
     let subscribe = Message::read(r#"{"data":{"auctionId":"*"},"type":"subscribe"}"#);
-    assert!(matches!(subscribe, Ok(Message::Subscribe { subject: Subject::List, ticker: true })));
+    assert!(matches!(subscribe, Ok(Message::Subscribe { subject: Subject::List, view }) if view == Default::default()));
 }
 
 #[test]

@@ -95,6 +95,23 @@ impl Book {
         self.best(rank.checked_sub(1)?).next()
     }
 
+    /// The keys with these ranks, which ascend from 1, as far as there are keys. It sorts only the best ranges.
+    pub fn at_ranks(&mut self, ranks: impl Iterator<Item = u64>) -> Vec<Key> {
+        self.file();
+        let (mut ranks, mut keys, mut before) = (ranks.peekable(), Vec::new(), 0);
+        for range in self.ranges.iter_mut().rev() {
+            let len = range.keys.len();
+            while let Some(rank) = ranks.next_if(|&rank| rank as usize <= before + len) {
+                let place = len - (rank as usize - before);
+                // A sorted range is slower to add to, which only those that are read whole are worth.
+                let is_read_whole = range.sorted || ranks.peek() == Some(&(rank + 1));
+                keys.push(if is_read_whole { range.sort()[place] } else { *range.keys.select_nth_unstable(place).1 });
+            }
+            before += len;
+        }
+        keys
+    }
+
     pub fn worst(&mut self) -> Option<Key> {
         self.file();
         self.ranges.iter_mut().find_map(|range| range.sort().first().copied())
@@ -238,6 +255,11 @@ mod tests {
                     22 => {
                         let offset = random.usize(..=twin.len());
                         assert!(book.best(offset).take(200).eq(twin[offset..].iter().copied().take(200)));
+                    }
+                    23 => {
+                        let ranks = || (1..5).chain((9..).step_by(97));
+                        let expected: Vec<_> = ranks().map_while(|rank| twin.get(rank as usize - 1).copied()).collect();
+                        assert_eq!(book.at_ranks(ranks()), expected);
                     }
                     _ => {}
                 }

@@ -29,6 +29,10 @@ pub struct Counted(Gauge);
 const ACCEPTED: usize = Code::ALL.len();
 const DUPLICATE: usize = ACCEPTED + 1;
 
+pub fn skipped_ticks() -> Counter {
+    counter!("outcry_websocket_skipped_ticks_total")
+}
+
 impl Meters {
     pub fn register() -> Self {
         let outcomes = Code::ALL.iter().map(|code| code.name()).chain(["accepted", "duplicate"]);
@@ -44,7 +48,7 @@ impl Meters {
             evicted_for_memory: counter!("outcry_connections_evicted_total", "limit" => "memory"),
             paused: counter!("outcry_connections_paused_total"),
             sockets: gauge!("outcry_websocket_connections"),
-            skipped_ticks: counter!("outcry_websocket_skipped_ticks_total"),
+            skipped_ticks: skipped_ticks(),
             evicted_for_gap: counter!("outcry_websocket_evictions_total", "reason" => "missed_event"),
             evicted_as_dead: counter!("outcry_websocket_evictions_total", "reason" => "dead_peer"),
             evicted_as_replaced: counter!("outcry_websocket_evictions_total", "reason" => "replaced"),

@@ -7,6 +7,7 @@ pub mod limits;
 mod message;
 mod refusal;
 mod request;
+mod tick;
 mod view;
 
 pub use amount::Amount;
@@ -15,6 +16,7 @@ pub use id::*;
 pub use message::*;
 pub use refusal::*;
 pub use request::*;
+pub use tick::*;
 pub use view::*;
 
 /// The newest format of a journal's batches, which is the one that is written. Every earlier one is read.

@@ -143,7 +143,7 @@ crate::wire_types! {
         pub created_at: Millis,
         pub version: u64,
         pub rank: Option<u64>,
-        /// For an active bid that its auction has ranked: see [`Standing::order`].
+        /// For an active bid that its auction has ranked: see [`crate::Standing::order`].
         pub order: Option<u32>,
         /// The least total to which an active bid may be raised, where it may be.
         pub min_amount: Option<u64>,
@@ -159,38 +159,6 @@ crate::wire_types! {
         pub bid: Bid,
         /// Where the auction keeps the bid.
         pub row: u32,
-    }
-
-    /// A place in the ranking: a higher amount ranks first, then a lower order.
-    #[derive(Copy)]
-    pub struct Standing {
-        pub amount: u64,
-        /// Breaks ties, as the auction's `ties` says.
-        pub order: u32,
-        pub paddle: u64,
-    }
-
-    #[derive(Copy)]
-    pub struct Placed {
-        pub paddle: u64,
-        pub amount: u64,
-        pub time: Millis,
-    }
-
-    /// An auction's book at a glance.
-    pub struct Tick {
-        pub auction: AuctionId,
-        pub version: u64,
-        /// The first 10 places, best first.
-        pub top: Vec<Standing>,
-        pub active_bids: u64,
-        pub accepted_bids: u64,
-        pub price_to_win: Option<u64>,
-        /// The last place that wins if the round closes now. `None` while every active bid would win.
-        pub line: Option<Standing>,
-        /// The latest bids since the tick before, 10 at most, oldest first.
-        pub placed: Vec<Placed>,
-        pub time: Millis,
     }
 
     #[derive(Copy)]
@@ -238,6 +206,8 @@ crate::wire_types! {
         pub wallet: Wallet,
         /// The bid that was accepted, raised, won or refunded, if that is what happened.
         pub stake: Option<Stake>,
+        /// The `seq` at which that bid reached its amount, if that has just happened.
+        pub seq: Option<u64>,
     }
 }
 
@@ -255,12 +225,5 @@ impl Settings {
         /// Long enough for a bidder to reconnect, look and bid.
         const USUAL_MS: Millis = 30_000;
         self.outage_grace_ms.unwrap_or(USUAL_MS.min(self.round(round).duration_ms))
-    }
-}
-
-impl Standing {
-    /// Whether this place ranks at or above `line`.
-    pub fn reaches(self, line: Self) -> bool {
-        (self.amount, line.order) >= (line.amount, self.order)
     }
 }

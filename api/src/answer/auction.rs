@@ -104,6 +104,13 @@ pub struct Place {
     pub user_id: Option<String>,
 }
 
+/// The amount at one rank.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Rung {
+    pub rank: u64,
+    pub amount: u64,
+}
+
 /// All that a polling page needs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -198,6 +205,12 @@ impl From<model::Round> for Round {
 impl Place {
     pub fn new(place: model::Place, shows_user: bool) -> Self {
         Self { rank: place.rank, paddle: place.paddle, amount: place.amount, user_id: shows_user.then_some(place.user) }
+    }
+}
+
+impl Rung {
+    pub fn all_of(tick: &model::Tick) -> Vec<Self> {
+        tick.rungs().map(|(rank, amount)| Self { rank, amount }).collect()
     }
 }
 

@@ -45,6 +45,9 @@ pub struct Bid {
     /// While it is active.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<u64>,
+    /// Only in a `position_update`, and never for a rank of 100 or better.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rank_estimated: bool,
     /// The least total to which it may be raised, if it may be.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_amount: Option<u64>,
@@ -93,6 +96,7 @@ impl Bid {
             created_at: bid.created_at,
             version: bid.version,
             rank: bid.rank,
+            rank_estimated: false,
             min_amount: bid.min_amount,
             serial: bid.serial,
             winning: bid.winning,

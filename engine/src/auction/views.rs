@@ -10,7 +10,7 @@ use outcry_types::{
 use super::Auction;
 use crate::{Engine, book::Key};
 
-/// How many places a tick or a dashboard shows.
+/// How many places a dashboard shows.
 const TOP_PLACES: usize = 10;
 
 impl Engine {
@@ -93,8 +93,8 @@ impl Engine {
         Ok(match held.serial.small() {
             0 if bids.is_in_book(row) => {
                 let (rank, order) = (bids.rank(row) as u64, Some(bids.key(row).order));
-                let min_amount = Some(bid.amount + auction.settings.min_raise)
-                    .filter(|&least| auction.settings.mode == Mode::CarryOver && least <= auction.max_amount());
+                let min_amount =
+                    auction.min_raise().map(|step| bid.amount + step).filter(|&least| least <= auction.max_amount());
                 Bid { rank: Some(rank), order, min_amount, winning: rank <= auction.round.gifts.into(), ..bid }
             }
             0 => Bid { status: BidStatus::Refunded, ..bid },
@@ -109,15 +109,20 @@ impl Engine {
     pub fn tick(&mut self, id: AuctionId) -> Result<Tick, Refusal> {
         let time = self.now;
         let auction = self.find_auction(id)?;
-        let top: Vec<_> = auction.bids.iter_mut().flat_map(|bids| bids.book.best(0).take(TOP_PLACES)).collect();
+        let ladder = auction.bids.as_mut().map_or_else(Vec::new, |bids| bids.book.at_ranks(Tick::ranks()));
         Ok(Tick {
             auction: id,
             version: auction.version,
-            top: top.into_iter().map(|key| auction.standing(key)).collect(),
+            round: auction.round.number,
+            ladder: ladder.into_iter().map(|key| auction.standing(key)).collect(),
             active_bids: auction.active_bids(),
             accepted_bids: auction.accepted,
             price_to_win: auction.price_to_win(),
             line: auction.line().map(|key| auction.standing(key)),
+            gifts: auction.round.gifts,
+            ties: auction.settings.ties,
+            min_raise: auction.min_raise(),
+            max_amount: auction.max_amount(),
             placed: Vec::new(),
             time,
         })
@@ -164,6 +169,10 @@ impl Auction {
     fn standing(&mut self, key: Key) -> Standing {
         let bids = self.bids();
         Standing { amount: key.amount, order: key.order, paddle: bids.rows[bids.row(key)].paddle.get() }
+    }
+
+    fn min_raise(&self) -> Option<u64> {
+        (self.settings.mode == Mode::CarryOver).then_some(self.settings.min_raise)
     }
 
     fn active_bids(&self) -> u64 {

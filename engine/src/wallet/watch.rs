@@ -40,6 +40,7 @@ impl Engine {
             user: self.wallets.accounts.name(wallet).into(),
             wallet: self.wallets.accounts.view(Some(wallet)),
             stake: auction.and_then(|auction| self.wallets.stake(wallet, auction)),
+            seq: None,
         };
         touched.into_iter().map(notice).collect()
     }

@@ -1,4 +1,5 @@
-//! Wakes a channel's sockets a few at a time, and gathers their questions about rank into batches.
+//! Wakes the sockets that have urgent news, a few at a time, and hands ticks to the sweeper. It also gathers
+//! the sockets' questions about their bids into batches.
 
 use std::{
     collections::VecDeque,
@@ -13,14 +14,18 @@ use tokio::sync::Notify;
 use super::{
     channel::Channel,
     note::{Note, Subscriber},
+    sweeper::Sweeper,
 };
 use crate::upstream::Upstream;
 
-/// Sockets woken before other work gets a turn. Their writes take about a millisecond, which a bid may have to wait.
-const SLICE_SOCKETS: usize = 104;
+/// Sockets woken before other work gets a turn. Their writes take under a millisecond, which a bid may have to wait.
+const SLICE_SOCKETS: usize = 64;
 
-#[derive(Default)]
+/// Looking at this many for a crossing of the line takes as long as one write.
+const LOOKS_PER_WAKE: usize = 64;
+
 pub struct Fanout {
+    pub sweeper: Sweeper,
     /// Each channel at most once.
     changed: Mutex<VecDeque<Arc<Channel>>>,
     /// At most one for each subscription.
@@ -29,7 +34,18 @@ pub struct Fanout {
 }
 
 impl Fanout {
+    pub fn new(sweeper: Sweeper) -> Arc<Self> {
+        Arc::new(Self { sweeper, changed: Mutex::default(), questions: Mutex::default(), has_work: Notify::new() })
+    }
+
+    /// For what must never thin out.
     pub fn wake(&self, channel: &Arc<Channel>) {
+        channel.is_urgent.store(true, Ordering::Release);
+        self.spread_tick(channel);
+    }
+
+    /// Only those whose bid has started or stopped winning are woken for it.
+    pub fn spread_tick(&self, channel: &Arc<Channel>) {
         if !channel.is_queued.swap(true, Ordering::AcqRel) {
             self.changed.lock().push_back(channel.clone());
             self.has_work.notify_one();
@@ -48,20 +64,26 @@ impl Fanout {
     }
 }
 
-/// If a sweep takes longer than a tick, the next starts late, and sockets get fewer ticks but always the newest.
 pub async fn run(fanout: Arc<Fanout>, upstream: Arc<Upstream>) {
-    let mut woken = 0;
+    let mut work = 0;
     loop {
         fanout.has_work.notified().await;
         // More channels or questions are probably about to follow.
         tokio::task::yield_now().await;
         while let Some(channel) = fanout.next_channel() {
-            let mut next = Some(0);
-            while let Some(first) = next {
-                let count;
-                (count, next) = channel.wake_some(first, SLICE_SOCKETS - woken);
-                woken = (woken + count) % SLICE_SOCKETS;
-                if woken == 0 {
+            let (is_urgent, watchers) = (channel.is_urgent.swap(false, Ordering::AcqRel), channel.watchers());
+            let tick = channel.newest_tick().filter(|_| !is_urgent);
+            if tick.is_some() {
+                fanout.sweeper.sweep(Some(&channel), &watchers);
+            }
+            for watcher in watchers.iter() {
+                work += 1;
+                if tick.as_ref().is_none_or(|newest| watcher.has_crossed_line(&newest.tick)) {
+                    watcher.subscriber.wake();
+                    work += LOOKS_PER_WAKE;
+                }
+                if work >= SLICE_SOCKETS * LOOKS_PER_WAKE {
+                    work = 0;
                     tokio::task::yield_now().await;
                     send_questions(&fanout, &upstream);
                 }

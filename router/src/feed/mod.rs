@@ -1,28 +1,38 @@
 //! What shards publish, on its way to sockets.
 //!
 //! Each topic that a socket follows has one [`Channel`], into which ticks and events are encoded once. Sockets pull
-//! from channels at their own pace, so a slow one costs nothing; `fanout` wakes them when there is something to pull.
+//! from channels at their own pace, so a slow one costs nothing, and `fanout` wakes them for what is urgent. A plain tick
+//! needs no task: `sweeper` writes it.
 
 mod channel;
 mod fanout;
 mod list;
 mod note;
+mod outlet;
 mod schedule;
+mod sweeper;
+mod tick;
 mod topics;
+mod watcher;
 
 use std::sync::Arc;
 
 pub use channel::Missed;
-pub use note::{Cursor, Note, State, Subscriber};
-use outcry_api::{ApiError, event::Event};
+pub use note::{Note, State, Subscriber};
+use outcry_api::{ApiError, event::Event, message::View};
 use outcry_link::{
     ToRouter, Topic,
     query::{GetStake, SubscribeAuction, SubscribeList, SubscribeUser, Subscribed},
 };
-use outcry_types::{AuctionId, Failure, ShardId, Stake, UserNotice};
+use outcry_types::{AuctionId, BidStatus, Failure, ShardId, Stake, Standing, UserNotice};
+pub use outlet::Outlet;
+use parking_lot::Mutex;
+pub use tick::EncodedTick;
+pub use watcher::Progress;
 
-use self::{channel::Channel, fanout::Fanout, list::List, topics::Topics};
+use self::{channel::Channel, fanout::Fanout, list::List, sweeper::Sweeper, topics::Topics, watcher::Watcher};
 use crate::{
+    meters,
     tasks::Tasks,
     upstream::{Listener, Upstream},
 };
@@ -36,13 +46,14 @@ pub struct Feed {
 pub struct Membership {
     feed: Arc<Feed>,
     pub channel: Arc<Channel>,
-    subscriber: Subscriber,
+    pub watcher: Arc<Watcher>,
     key: usize,
 }
 
 impl Feed {
     pub fn start(upstream: Arc<Upstream>, tasks: &Tasks) -> Arc<Self> {
-        let (fanout, list) = (Arc::<Fanout>::default(), Arc::<List>::default());
+        let sweeper = Sweeper::start(&meters::skipped_ticks()).expect("a few more threads");
+        let (fanout, list) = (Fanout::new(sweeper), Arc::<List>::default());
         tasks.spawn(fanout::run(fanout.clone(), upstream.clone()));
         let topics = Arc::new(Topics { upstream, channels: Default::default(), fanout });
         tasks.spawn(list.clone().send_updates(topics.clone()));
@@ -51,10 +62,11 @@ impl Feed {
     }
 
     /// Nothing flows until [`Membership::ask_state`] is called.
-    pub fn join(self: &Arc<Self>, topic: Topic, subscriber: &Subscriber) -> Membership {
+    pub fn join(self: &Arc<Self>, topic: Topic, subscriber: &Subscriber, outlet: &Arc<Mutex<Outlet>>) -> Membership {
+        let watcher = Arc::new(Watcher::new(subscriber.clone(), outlet.clone()));
         let channel = self.topics.channels.entry(topic.clone()).or_insert_with(|| Arc::new(Channel::new(topic)));
-        let key = channel.add(subscriber);
-        Membership { feed: self.clone(), channel: channel.clone(), subscriber: subscriber.clone(), key }
+        let key = channel.add(watcher.clone());
+        Membership { feed: self.clone(), channel: channel.clone(), watcher, key }
     }
 
     /// Brings `subscriber` a [`Note::Stake`] if the user has a bid in the auction.
@@ -71,6 +83,25 @@ impl Feed {
     pub fn ask_position(&self, stake: Stake, subscriber: &Subscriber) {
         self.topics.fanout.ask_position(stake, subscriber);
     }
+
+    /// A bid that has ended or may be winning is told at once. Other news is spread out like a tick, and shares its write.
+    fn tell_users(&self, notices: Vec<UserNotice>) {
+        let is_urgent = |Stake { bid, .. }| {
+            let tick = self.topics.channel(&Topic::Auction(bid.auction)).and_then(|channel| channel.newest_tick());
+            let at_best = Standing { amount: bid.amount, order: 0, paddle: bid.paddle };
+            bid.status != BidStatus::Active || tick.is_none_or(|newest| newest.tick.is_winning(at_best))
+        };
+        let mut later = Vec::new();
+        for UserNotice { user, wallet, stake, seq } in notices {
+            // A bidder who awaits a verdict gets their wallet with it.
+            match self.topics.channel(&Topic::User(user)).filter(|it| it.tell(|| Note::Changed(wallet, stake, seq))) {
+                Some(channel) if stake.is_some_and(is_urgent) => self.topics.fanout.wake(&channel),
+                Some(channel) => later.extend_from_slice(&channel.watchers()),
+                None => {}
+            }
+        }
+        self.topics.fanout.sweeper.sweep(None, &later.into());
+    }
 }
 
 impl Listener for Feed {
@@ -82,9 +113,9 @@ impl Listener for Feed {
             match channel.topic.clone() {
                 Topic::Auction(auction) => {
                     self.topics.renew(shard, channel, SubscribeAuction { auction }, |_, channel, state| {
-                        channel.align(state.last_event, &state.tick);
+                        channel.align(state.last_event);
                         // What changed while the shard was away may never come as a tick.
-                        channel.set_tick(&state.tick);
+                        channel.set_tick(state.tick);
                     })
                 }
                 Topic::User(user) => self.topics.renew(shard, channel, SubscribeUser { user }, |_, channel, wallet| {
@@ -103,7 +134,10 @@ impl Listener for Feed {
         match message {
             ToRouter::Ticks(ticks) => {
                 for tick in ticks {
-                    self.topics.publish(&Topic::Auction(tick.auction), |channel| channel.set_tick(&tick));
+                    if let Some(channel) = self.topics.channel(&Topic::Auction(tick.auction)) {
+                        channel.set_tick(tick);
+                        self.topics.fanout.spread_tick(&channel);
+                    }
                 }
             }
             ToRouter::Events(events) => {
@@ -111,16 +145,7 @@ impl Listener for Feed {
                     self.topics.publish(&Topic::Auction(event.auction), |channel| channel.publish(event));
                 }
             }
-            ToRouter::Users(notices) => {
-                for UserNotice { user, wallet, stake } in notices {
-                    // A bidder who awaits a verdict gets their wallet with it.
-                    if let Some(channel) = self.topics.channels.get(&Topic::User(user))
-                        && channel.tell(|| Note::Changed(wallet, stake))
-                    {
-                        self.topics.fanout.wake(&channel);
-                    }
-                }
-            }
+            ToRouter::Users(notices) => self.tell_users(notices),
             ToRouter::Changed(auctions) => self.list.changed(auctions),
             _ => {}
         }
@@ -129,15 +154,16 @@ impl Listener for Feed {
 
 impl Membership {
     /// Starts the flow. The subscriber gets a [`Note::State`] with `ticket`, or for a user a [`Note::Watching`].
-    pub fn ask_state(&self, ticket: u64) {
-        let (shard, subscriber) = (self.feed.topics.shards_of(&self.channel.topic).start, self.subscriber.clone());
+    pub fn ask_state(&self, ticket: u64, view: View) {
+        let (shard, subscriber) =
+            (self.feed.topics.shards_of(&self.channel.topic).start, self.watcher.subscriber.clone());
         match self.channel.topic.clone() {
             Topic::Auction(auction) => self.feed.topics.subscribe(
                 shard,
                 &self.channel,
                 SubscribeAuction { auction },
                 move |_, channel, answer| {
-                    subscriber.post(Note::State { ticket, state: auction_state(channel, answer) });
+                    subscriber.post(Note::State { ticket, state: auction_state(channel, answer, view) });
                 },
             ),
             Topic::User(user) => self.feed.topics.subscribe(
@@ -161,6 +187,8 @@ impl Membership {
 
 impl Drop for Membership {
     fn drop(&mut self) {
+        // A sweep may still hold the watcher.
+        self.watcher.progress.lock().cursor = None;
         // Under the entry's lock, so that the next to join subscribes after this unsubscribes.
         let feed = &self.feed;
         feed.topics.channels.remove_if(&self.channel.topic, |topic, channel| {
@@ -176,10 +204,11 @@ impl Drop for Membership {
     }
 }
 
-fn auction_state(channel: &Channel, answer: Result<Subscribed, Failure>) -> Result<State, ApiError> {
+fn auction_state(channel: &Channel, answer: Result<Subscribed, Failure>, view: View) -> Result<State, ApiError> {
     let Subscribed { auction, tick, last_event } = answer?;
-    let cursor = channel.align(last_event, &tick);
+    let cursor = channel.align(last_event);
     let mut frames = channel.first_update(*auction, tick.time);
-    frames.push(Event::bid_update(&tick).to_frame().into());
+    frames.push(Event::bid_update(&tick, view.top).to_frame().into());
+    frames.extend(view.ladder.then(|| Event::ladder_update(&tick).to_frame().into()));
     Ok(State { frames, cursor })
 }

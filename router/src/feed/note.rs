@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use outcry_api::ApiError;
-use outcry_types::{AuctionId, Bid, Stake, Standing, Wallet};
+use outcry_types::{AuctionId, Bid, Stake, Wallet};
 
 use crate::{mailbox::Mailbox, output::Shared};
 
@@ -16,8 +16,8 @@ pub enum Note {
     State { ticket: u64, state: Result<State, ApiError> },
     /// The user's wallet as it was when they were first watched.
     Watching(Wallet),
-    /// The wallet changed, or the bid, or both.
-    Changed(Wallet, Option<Stake>),
+    /// The wallet changed, or the bid, or both; with the `seq` of a bid that was just accepted.
+    Changed(Wallet, Option<Stake>, Option<u64>),
     /// The answer to `Feed::ask_stake`.
     Stake(Stake),
     /// The user's shard moved, and notices may have been lost.
@@ -41,9 +41,6 @@ pub struct State {
 /// How far a socket has read a channel.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Cursor {
-    pub(super) revision: u64,
     pub(super) last_event: u64,
     pub(super) last_tick: u64,
-    /// The winning line, as of the last tick.
-    pub line: Option<Standing>,
 }

@@ -67,12 +67,10 @@ impl Client {
                         Event::Error(bid.refused(error)).write_frame(out);
                     }
                 }
-                Ok(Message::Subscribe { subject, ticker }) => {
+                Ok(Message::Subscribe { subject, view }) => {
                     let allowed = subscriptions.check_room(subject).and_then(|()| admit(RequestKind::Read));
-                    allowed.map_or_else(
-                        |error| refuse(subject, error, out),
-                        |()| subscriptions.add(parts, subject, ticker),
-                    );
+                    allowed
+                        .map_or_else(|error| refuse(subject, error, out), |()| subscriptions.add(parts, subject, view));
                 }
                 Ok(Message::Unsubscribe(subject)) => subscriptions.remove(subject),
                 Err(error) => {

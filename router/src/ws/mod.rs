@@ -38,9 +38,11 @@ pub async fn run(
             return;
         }
     };
+    let (outlet, (mut reader, writer)) = (client.subscriptions.outlet.clone(), stream.into_split());
+    outlet.lock().writer = Some(writer);
     // All of a socket's state lies in its task: among thousands, each separate piece is a cache miss.
     let alarm = pin!(sleep(Duration::ZERO));
-    let mut socket = Socket::new(parts, &mut stream, &mut slot, alarm, *client, early_input);
+    let mut socket = Socket::new(parts, &mut reader, &mut slot, alarm, *client, early_input);
     let (mut stopped, mut is_watching) = (pin!(stop.cancelled()), false);
     let ended = poll_fn(|context| {
         // Polling the token takes its lock, so it is polled only to be woken by it, and when the stop has come.
@@ -48,10 +50,11 @@ pub async fn run(
         if may_stop && !socket.is_closing() && stopped.as_mut().poll(context).is_ready() {
             socket.close(Close(CloseCode::Away, "The server is stopping".into()));
         }
-        socket.turn(context)
+        socket.turn(context, &mut outlet.lock())
     })
     .await;
     let last_verdicts = socket.into_client().leave();
+    let stream = reader.reunite(outlet.lock().writer.take().expect("an open socket")).expect("its own halves");
     drop(counted);
     if ended.is_ok() {
         hang_up(stream, &mut slot).await;

@@ -1,102 +1,126 @@
-//! Decides when a bidder's place in one auction must be looked up, and when they must be told.
+//! Works out a bidder's place in one auction from its ticks, and decides when they must be told.
 //!
-//! The tick's line shows who started or stopped winning, and only those are looked up at once. A mere change of rank
-//! waits for the second to pass.
+//! The auction's shard is asked only at the start, and when the bid seems to have ended, or to have started or stopped
+//! winning. So a watcher costs it nothing, and `winning` is always its own word. A mere change of rank waits for the
+//! second to pass.
 
 use std::time::Duration;
 
-use outcry_types::{Bid, BidStatus, Stake, Standing};
+use outcry_types::{Bid, BidStatus, Stake, Standing, Tick, Ties};
 use tokio::time::Instant;
 
-const PAUSE: Duration = Duration::from_secs(1);
+pub const PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Position {
     stake: Stake,
-    /// The bid as its auction last showed it.
-    known: Option<Bid>,
+    /// The `seq` at which the stake reached its amount, if known.
+    seq: Option<u64>,
+    /// The bid as its auction or a later tick showed it, and whether its rank is an estimate.
+    known: Option<(Bid, bool)>,
     told: Option<(Bid, Instant)>,
-    asked_at: Option<Instant>,
+    /// The tick's version and the stake's progress at the last question.
+    asked_about: Option<(u64, Progress)>,
     is_asking: bool,
-    has_failed: bool,
-    /// Whether the book or the bid has changed since we last asked.
-    is_stale: bool,
+    /// Set after a question that got no answer.
+    ask_again_at: Option<Instant>,
 }
 
-impl Position {
-    pub fn new(stake: Stake) -> Self {
-        Self { stake, known: None, told: None, asked_at: None, is_asking: false, has_failed: false, is_stale: true }
-    }
+/// Orders the states of one user's bids in one auction, which reach us from two shards.
+type Progress = (u64, bool, u64);
 
-    pub fn see_tick(&mut self) {
-        self.is_stale = true;
+impl Position {
+    pub fn new(stake: Stake, seq: Option<u64>) -> Self {
+        Self { stake, seq, known: None, told: None, asked_about: None, is_asking: false, ask_again_at: None }
     }
 
     /// A stake is never told as it is, even one that has ended: only its auction can give it a version.
-    pub fn see_stake(&mut self, stake: Stake) {
-        if progress(&stake.bid) >= progress(&self.stake.bid) {
-            (self.stake, self.is_stale) = (stake, true);
+    pub fn see_stake(&mut self, stake: Stake, seq: Option<u64>) {
+        if progress(&stake.bid) > progress(&self.stake.bid) {
+            (self.stake, self.seq) = (stake, seq);
         }
     }
 
     /// `None` if the shard did not answer.
-    pub fn see_answer(&mut self, bid: Option<Bid>) {
-        self.is_asking = false;
-        let is_newer = |bid: Bid, known: Bid| progress(&bid) >= progress(&known) && bid.version >= known.version;
-        match bid {
-            Some(bid) if self.known.is_none_or(|known| is_newer(bid, known)) => self.known = Some(bid),
-            Some(_) => {}
-            None => self.is_stale = true,
+    pub fn see_answer(&mut self, bid: Option<Bid>, now: Instant) {
+        let is_newer = |bid: &Bid, known: &Bid| progress(bid) >= progress(known) && bid.version >= known.version;
+        if let Some(bid) = bid.filter(|bid| self.known.is_none_or(|(known, _)| is_newer(bid, &known))) {
+            self.known = Some((bid, false));
         }
-        self.has_failed = bid.is_none();
+        if bid.is_none() {
+            (self.asked_about, self.ask_again_at) = (None, Some(now + PAUSE));
+        }
+        self.is_asking = false;
     }
 
-    /// The stake to look up, if it is time to.
-    pub fn next_question(&mut self, line: Option<Standing>, now: Instant) -> Option<Stake> {
-        let Bid { amount, paddle, status, .. } = self.stake.bid;
-        // A raise may have changed the bid's order, which matters only in a tie with the line.
-        let is_outdated = |known: Bid| {
-            let standing = Standing { amount, paddle, order: known.order.unwrap_or_default() };
-            (known.paddle, known.status, known.winning) != (paddle, status, line.is_none_or(|it| standing.reaches(it)))
-                || (known.amount != amount && line.is_some_and(|line| line.amount == amount))
-        };
-        let is_urgent = !self.has_failed && self.known.is_none_or(is_outdated);
-        if !self.wants_to_ask() || (!is_urgent && self.asked_at.is_some_and(|asked| now < asked + PAUSE)) {
+    /// Takes in the newest tick. Returns the stake to ask the auction about, if that is not enough.
+    pub fn follow(&mut self, tick: Option<&Tick>, now: Instant) -> Option<Stake> {
+        self.ask_again_at.take_if(|time| now >= *time);
+        let about = Some((tick.map_or(0, |tick| tick.version), progress(&self.stake.bid)));
+        if self.is_asking || self.ask_again_at.is_some() || self.asked_about == about || self.work_out(tick).is_some() {
             return None;
         }
-        (self.asked_at, self.is_asking, self.is_stale) = (Some(now), true, false);
+        (self.asked_about, self.is_asking) = (about, true);
         Some(self.stake)
     }
 
-    /// The bid to tell the bidder of, if it is time to.
-    pub fn next_update(&mut self, now: Instant) -> Option<Bid> {
-        let bid = self.untold()?;
+    /// The bid to tell the bidder of, if it is time to, and whether its rank is an estimate.
+    pub fn next_update(&mut self, now: Instant) -> Option<(Bid, bool)> {
+        let (bid, is_estimate) = self.untold()?;
         let can_wait = |told: Bid| (told.paddle, told.status, told.winning) == (bid.paddle, bid.status, bid.winning);
         if self.told.is_some_and(|(told, at)| can_wait(told) && now < at + PAUSE) {
             return None;
         }
         self.told = Some((bid, now));
-        Some(bid)
+        Some((bid, is_estimate))
     }
 
     pub fn next_due(&self) -> Option<Instant> {
-        let asked = self.asked_at.filter(|_| self.wants_to_ask());
-        let told = self.untold().and(self.told).map(|(_, at)| at);
-        Some(asked.into_iter().chain(told).min()? + PAUSE)
+        self.untold().and(self.told).map(|(_, at)| at + PAUSE).into_iter().chain(self.ask_again_at).min()
     }
 
-    fn wants_to_ask(&self) -> bool {
-        let has_ended = |bid: Bid| bid.status != BidStatus::Active && bid.paddle >= self.stake.bid.paddle;
-        self.is_stale && !self.is_asking && !self.known.is_some_and(has_ended)
+    /// The place of an active bid, and whether it is known as winning.
+    pub fn place(&self, ties: Ties) -> Option<(Standing, bool)> {
+        let (known, _) = self.known.filter(|(known, _)| known.status == BidStatus::Active)?;
+        let mut place = Standing { amount: known.amount, order: known.order?, paddle: known.paddle };
+        if self.stake.bid.paddle == known.paddle && self.stake.bid.amount > known.amount {
+            place.amount = self.stake.bid.amount;
+            place.order = self.seq.filter(|_| ties == Ties::FirstToReach).map_or(place.order, |seq| seq as u32 - 1);
+        }
+        Some((place, known.winning))
+    }
+
+    /// Brings what is known up to date with the tick; `None` if only the auction can.
+    fn work_out(&mut self, tick: Option<&Tick>) -> Option<()> {
+        let ((known, _), stake) = (self.known?, self.stake.bid);
+        let mut least_accepted = 0;
+        if progress(&stake) > progress(&known) {
+            least_accepted = self.seq.filter(|_| (stake.paddle, stake.status) == (known.paddle, known.status))?;
+        }
+        let is_news = |tick: &&Tick| tick.version > known.version && tick.accepted_bids >= least_accepted;
+        let Some(tick) = tick.filter(|tick| is_news(tick) && known.status == BidStatus::Active) else {
+            return Some(());
+        };
+        let (place, was_winning) = self.place(tick.ties)?;
+        // One that was winning when its round closed has most likely won.
+        if tick.is_winning(place) != was_winning || (was_winning && tick.round != known.round) {
+            return None;
+        }
+        let (rank, is_estimate) = tick.rank(place)?;
+        let min_amount = tick.min_raise.map(|step| place.amount + step).filter(|&least| least <= tick.max_amount);
+        let (amount, rank, order) = (place.amount, Some(rank), Some(place.order));
+        let bid = Bid { amount, rank, order, min_amount, round: tick.round, version: tick.version, ..known };
+        self.known = Some((bid, is_estimate));
+        Some(())
     }
 
     /// The version alone is no news: it grows with everybody's bids.
-    fn untold(&self) -> Option<Bid> {
-        self.known.filter(|&known| self.told.is_none_or(|(told, _)| Bid { version: known.version, ..told } != known))
+    fn untold(&self) -> Option<(Bid, bool)> {
+        self.known
+            .filter(|&(known, _)| self.told.is_none_or(|(told, _)| Bid { version: known.version, ..told } != known))
     }
 }
 
-/// Orders the states of one user's bids in one auction, which reach us from two shards.
-fn progress(bid: &Bid) -> (u64, bool, u64) {
+fn progress(bid: &Bid) -> Progress {
     (bid.paddle, bid.status != BidStatus::Active, bid.amount)
 }
 
@@ -121,58 +145,73 @@ mod tests {
 
     /// A position whose bidder was just told of `BID`.
     fn told(now: Instant) -> Position {
-        let mut position = Position::new(Stake { bid: BID, row: 0 });
-        assert!(position.next_question(None, now).is_some());
-        position.see_answer(Some(BID));
-        assert_eq!(position.next_update(now), Some(BID));
+        let mut position = Position::new(Stake { bid: BID, row: 0 }, None);
+        assert!(position.follow(None, now).is_some());
+        position.see_answer(Some(BID), now);
+        assert_eq!((position.follow(None, now), position.next_update(now)), (None, Some((BID, false))));
         assert_eq!(position.next_due(), None);
         position
     }
 
-    #[test]
-    fn being_outbid_is_told_at_once() {
-        let now = Instant::now();
-        let (mut position, outbid) = (told(now), Bid { rank: Some(2), winning: false, ..BID });
-        position.see_tick();
-        assert!(position.next_question(Some(Standing { amount: 101, order: 1, paddle: 2 }), now).is_some());
-        position.see_answer(Some(outbid));
-        assert_eq!(position.next_update(now), Some(outbid));
+    /// Two bids win. Ours has `amount`, and so many rivals have bid 200.
+    fn tick(version: u64, amount: u64, rivals: u32) -> Tick {
+        let place = |order: u32| Standing {
+            amount: if order == 0 { amount } else { 200 },
+            order,
+            paddle: u64::from(order) + 1,
+        };
+        let mut book: Vec<_> = (0..=rivals).map(place).collect();
+        book.sort_by_key(|place| std::cmp::Reverse(place.amount));
+        let ladder = Tick::ranks().map_while(|rank| book.get(rank as usize - 1).copied()).collect();
+        let (active_bids, line) = (book.len() as u64, book.get(1).copied());
+        Tick { version, round: 1, ladder, active_bids, accepted_bids: version, gifts: 2, line, ..Tick::default() }
     }
 
     #[test]
-    fn a_change_of_rank_waits_a_second_and_no_change_is_not_told() {
+    fn being_outbid_is_asked_and_told_at_once_and_later_ranks_are_worked_out() {
         let now = Instant::now();
-        let mut position = told(now);
-        for (seconds, bid, is_told) in
-            [(1, Bid { version: 2, ..BID }, false), (2, Bid { version: 3, rank: Some(2), ..BID }, true)]
-        {
-            let due = now + PAUSE * seconds;
-            position.see_tick();
-            assert_eq!((position.next_question(None, due - PAUSE / 2), position.next_due()), (None, Some(due)));
-            assert!(position.next_question(None, due).is_some());
-            position.see_answer(Some(bid));
-            assert_eq!(position.next_update(due), is_told.then_some(bid));
+        let (mut position, outbid) = (told(now), Bid { rank: Some(3), winning: false, version: 3, ..BID });
+        assert!(position.follow(Some(&tick(3, 100, 2)), now).is_some());
+        position.see_answer(Some(outbid), now);
+        assert_eq!(position.next_update(now), Some((outbid, false)));
+        for (seconds, rivals, rank, is_estimate) in [(1, 99, 100, false), (2, 250, 226, true)] {
+            let (due, version) = (now + PAUSE * seconds, u64::from(rivals));
+            assert_eq!(position.follow(Some(&tick(version, 100, rivals)), due - PAUSE / 2), None);
+            assert_eq!((position.next_update(due - PAUSE / 2), position.next_due()), (None, Some(due)));
+            assert_eq!(position.next_update(due), Some((Bid { rank: Some(rank), version, ..outbid }, is_estimate)));
         }
+    }
+
+    #[test]
+    fn no_change_is_not_told_and_a_raise_waits_for_a_tick_that_has_it() {
+        let now = Instant::now();
+        let (mut position, later) = (told(now), now + PAUSE);
+        assert_eq!((position.follow(Some(&tick(2, 100, 0)), later), position.next_update(later)), (None, None));
+        position.see_stake(Stake { bid: Bid { amount: 150, ..BID }, row: 0 }, Some(4));
+        assert_eq!((position.follow(Some(&tick(3, 100, 1)), later), position.next_update(later)), (None, None));
+        assert_eq!(position.follow(Some(&tick(4, 150, 1)), later), None);
+        assert_eq!(position.next_update(later), Some((Bid { amount: 150, rank: Some(2), version: 4, ..BID }, false)));
     }
 
     #[test]
     fn a_win_is_told_under_its_auctions_version_and_never_undone() {
         let now = Instant::now();
         let (mut position, won) = (told(now), Bid { status: BidStatus::Won, serial: Some(1), rank: None, ..BID });
-        position.see_stake(Stake { bid: Bid { version: 0, ..won }, row: 0 });
+        position.see_stake(Stake { bid: Bid { version: 0, ..won }, row: 0 }, None);
         assert_eq!(position.next_update(now), None);
-        assert!(position.next_question(None, now).is_some());
-        position.see_answer(Some(won));
-        position.see_answer(Some(BID));
-        assert_eq!(position.next_update(now), Some(won));
-        assert_eq!((position.next_question(None, now + PAUSE), position.next_due()), (None, None));
+        assert!(position.follow(None, now).is_some());
+        position.see_answer(Some(won), now);
+        position.see_answer(Some(BID), now);
+        assert_eq!(position.next_update(now), Some((won, false)));
+        assert_eq!((position.follow(Some(&tick(9, 100, 5)), now + PAUSE), position.next_due()), (None, None));
     }
 
     #[test]
     fn a_shard_that_is_down_is_asked_once_a_second() {
-        let (now, mut position) = (Instant::now(), Position::new(Stake { bid: BID, row: 0 }));
-        assert!(position.next_question(None, now).is_some());
-        position.see_answer(None);
-        assert_eq!((position.next_question(None, now), position.next_due()), (None, Some(now + PAUSE)));
+        let (now, mut position) = (Instant::now(), Position::new(Stake { bid: BID, row: 0 }, None));
+        assert!(position.follow(None, now).is_some());
+        position.see_answer(None, now);
+        assert_eq!((position.follow(None, now), position.next_due()), (None, Some(now + PAUSE)));
+        assert!(position.follow(None, now + PAUSE).is_some());
     }
 }

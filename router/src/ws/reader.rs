@@ -13,7 +13,7 @@ use outcry_api::{
 };
 use tokio::{
     io::{AsyncRead, ReadBuf},
-    net::TcpStream,
+    net::tcp::OwnedReadHalf,
 };
 
 use super::close::Close;
@@ -53,7 +53,7 @@ impl Reader {
     pub fn poll_read<T>(
         &mut self,
         context: &mut Context<'_>,
-        stream: &mut TcpStream,
+        stream: &mut OwnedReadHalf,
         most_bytes: usize,
         take: impl FnOnce(&mut Self, &mut [u8]) -> T,
     ) -> Poll<io::Result<T>> {

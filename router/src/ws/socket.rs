@@ -12,7 +12,7 @@ use outcry_api::{
     frame::{self, CloseCode, OpCode},
 };
 use tokio::{
-    net::TcpStream,
+    net::tcp::OwnedReadHalf,
     time::{Instant, Sleep},
 };
 
@@ -23,6 +23,7 @@ use super::{
 };
 use crate::{
     clock::unix_ms,
+    feed::Outlet,
     output::Output,
     parts::Parts,
     slots::{Slot, Usage},
@@ -54,7 +55,7 @@ const LONGEST_LIFE: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 pub struct Socket<'a> {
     parts: &'a Parts,
-    stream: &'a mut TcpStream,
+    stream: &'a mut OwnedReadHalf,
     slot: &'a mut Slot,
     reader: Reader,
     client: Client,
@@ -82,14 +83,14 @@ enum Phase {
 impl<'a> Socket<'a> {
     pub fn new(
         parts: &'a Parts,
-        stream: &'a mut TcpStream,
+        stream: &'a mut OwnedReadHalf,
         slot: &'a mut Slot,
         mut alarm: Pin<&'a mut Sleep>,
         client: Client,
         mut early_input: Vec<u8>,
     ) -> Self {
         if client.identity.is_bidder() {
-            let _ = socket2::SockRef::from(&*stream).set_send_buffer_size(BIDDER_SEND_BUFFER_BYTES);
+            let _ = socket2::SockRef::from(stream.as_ref()).set_send_buffer_size(BIDDER_SEND_BUFFER_BYTES);
         }
         let now = Instant::now();
         alarm.as_mut().reset(now + HEARTBEAT_AFTER);
@@ -135,14 +136,17 @@ impl<'a> Socket<'a> {
     }
 
     /// Does all that can be done now. Ready once the close frame is written, or the connection is lost.
-    pub fn turn(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+    pub fn turn(&mut self, context: &mut Context<'_>, outlet: &mut Outlet) -> Poll<io::Result<()>> {
+        outlet.is_clear = false;
+        self.out.tail.append(&mut std::mem::take(&mut outlet.rest));
+        self.next_heartbeat = outlet.written_at.take().map_or(self.next_heartbeat, |time| time + HEARTBEAT_AFTER);
         let now = Instant::now();
         if now >= self.expires {
             self.close(Close(CloseCode::Policy, "The token has expired".into()));
         }
         self.paused_until.take_if(|until| now >= *until);
         // While an earlier write is stuck, the feed waits in its channels, where newer ticks replace older.
-        let is_keeping_up = self.flush(context)?;
+        let is_keeping_up = self.flush(context, outlet)?;
         self.read(context, now)?;
         if self.client.bids_in_flight > 0 && !self.is_closing() {
             // A peer that waits for us is not silent, and we may not even be listening.
@@ -163,15 +167,16 @@ impl<'a> Socket<'a> {
         }
         self.write_own_frames(now);
 
-        let is_flushed = self.flush(context)?;
+        let is_flushed = self.flush(context, outlet)?;
         if is_flushed && matches!(self.phase, Phase::Closed) {
             return Poll::Ready(Ok(()));
         }
         if self.poll_evicted(context, is_flushed).is_ready() {
             return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
         }
+        outlet.is_clear = is_flushed;
         // One read a turn, so that a busy socket takes its place in line with the others.
-        let has_input = self.read_bytes().is_some() && self.stream.poll_read_ready(context).is_ready();
+        let has_input = self.read_bytes().is_some() && self.stream.as_ref().poll_read_ready(context).is_ready();
         if self.set_alarm(context, takes_feed).is_ready() || has_input || (is_flushed && !is_keeping_up) {
             context.waker().wake_by_ref();
         }
@@ -257,8 +262,8 @@ impl<'a> Socket<'a> {
     }
 
     /// Whether all output is written.
-    fn flush(&mut self, context: &mut Context<'_>) -> io::Result<bool> {
-        let is_flushed = self.out.poll_flush(context, self.stream)?.is_ready();
+    fn flush(&mut self, context: &mut Context<'_>, outlet: &mut Outlet) -> io::Result<bool> {
+        let is_flushed = self.out.poll_flush(context, outlet.writer.as_mut().expect("an open socket"))?.is_ready();
         if is_flushed && self.client.bids_in_flight == 0 {
             // A socket at rest holds no buffer.
             self.out.tail.shrink_to_fit();

@@ -1,6 +1,6 @@
 //! What one socket follows: the auctions and the list that it subscribed to, and a bidder's own wallet and bids.
 
-use std::task::Context;
+use std::{sync::Arc, task::Context};
 
 use outcry_api::{
     ApiError, Code,
@@ -8,26 +8,28 @@ use outcry_api::{
     event::{Event, SocketError},
     field::Id,
     limits,
-    message::Subject,
+    message::{Subject, View},
 };
 use outcry_link::Topic;
 use outcry_types::{self as model, AuctionId};
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 
 use super::{
     close::{Close, REPLACED},
-    position::Position,
+    position::{PAUSE, Position},
 };
 use crate::{
     auth::Identity,
-    feed::{Cursor, Membership, Missed, Note, State, Subscriber},
+    feed::{EncodedTick, Membership, Missed, Note, Outlet, Progress, State, Subscriber},
     output::{Output, share_of},
     parts::Parts,
 };
 
 pub struct Subscriptions {
     notes: Subscriber,
+    pub outlet: Arc<Mutex<Outlet>>,
     list: SmallVec<Subscription, 1>,
     last_ticket: u64,
     bidder: Option<Bidder>,
@@ -38,13 +40,16 @@ struct Subscription {
     membership: Membership,
     /// Tells its state from that of an earlier subscription to the same subject.
     ticket: u64,
-    ticker: bool,
     /// Subscribing again while a state is owed earns one more, however often it is done.
     states_owed: u8,
     /// Has arrived, and waits to be written.
     state: Option<Result<State, ApiError>>,
-    /// `None` until the first state is written.
-    cursor: Option<Cursor>,
+    /// Whether the first state has been written.
+    has_begun: bool,
+    /// The rank and the ladder are looked at once a second: when that next is, and the version that was last seen.
+    next_look: Option<Instant>,
+    seen_version: u64,
+    ladder_number: u64,
     position: Option<Box<Position>>,
 }
 
@@ -56,14 +61,14 @@ struct Bidder {
 
 impl Subscriptions {
     pub fn new(parts: &Parts, identity: &Identity) -> Self {
-        let notes = Subscriber::default();
+        let (notes, outlet) = (Subscriber::default(), Arc::default());
         let bidder = identity.is_bidder().then(|| {
-            let membership = parts.feed.join(Topic::User(identity.user.clone()), &notes);
+            let membership = parts.feed.join(Topic::User(identity.user.clone()), &notes, &outlet);
             membership.replace_oldest(parts.config.bidder_sockets);
-            membership.ask_state(0);
+            membership.ask_state(0, View::default());
             Bidder { _membership: membership, wallet: Default::default(), is_wallet_due: false }
         });
-        Self { notes, list: SmallVec::new(), last_ticket: 0, bidder }
+        Self { notes, outlet, list: SmallVec::new(), last_ticket: 0, bidder }
     }
 
     pub fn check_room(&self, subject: Subject) -> Result<(), ApiError> {
@@ -75,12 +80,13 @@ impl Subscriptions {
         Ok(())
     }
 
-    pub fn add(&mut self, parts: &Parts, subject: Subject, ticker: bool) {
+    pub fn add(&mut self, parts: &Parts, subject: Subject, view: View) {
         if let Some(known) = self.find(subject) {
             if known.states_owed == 0 {
-                known.membership.ask_state(known.ticket);
+                known.membership.ask_state(known.ticket, view);
             }
-            (known.ticker, known.states_owed) = (ticker, known.states_owed.min(1) + 1);
+            known.membership.watcher.progress.lock().view = view;
+            known.states_owed = known.states_owed.min(1) + 1;
             return;
         }
         let topic = match subject {
@@ -88,17 +94,20 @@ impl Subscriptions {
             Subject::List => Topic::List,
         };
         self.last_ticket += 1;
-        let (membership, ticket) = (parts.feed.join(topic, &self.notes), self.last_ticket);
-        membership.ask_state(ticket);
+        let (membership, ticket) = (parts.feed.join(topic, &self.notes, &self.outlet), self.last_ticket);
+        membership.watcher.progress.lock().view = view;
+        membership.ask_state(ticket, view);
         self.list.reserve_exact(1);
         self.list.push(Subscription {
             subject,
             membership,
             ticket,
-            ticker,
             states_owed: 1,
             state: None,
-            cursor: None,
+            has_begun: false,
+            next_look: None,
+            seen_version: 0,
+            ladder_number: 0,
             position: None,
         });
     }
@@ -142,7 +151,7 @@ impl Subscriptions {
         for subscription in &mut self.list {
             state_bytes += subscription.write(parts, user, &self.notes, now, out)?;
         }
-        self.list.retain(|subscription| subscription.cursor.is_some() || subscription.states_owed > 0);
+        self.list.retain(|subscription| subscription.has_begun || subscription.states_owed > 0);
         Ok(state_bytes)
     }
 
@@ -154,7 +163,11 @@ impl Subscriptions {
 
     /// When something falls due without anything arriving.
     pub fn next_due(&self) -> Option<Instant> {
-        self.list.iter().filter_map(|subscription| subscription.position.as_ref()?.next_due()).min()
+        self.list
+            .iter()
+            .flat_map(|it| [it.next_look, it.position.as_ref().and_then(|it| it.next_due())])
+            .flatten()
+            .min()
     }
 
     fn take(&mut self, parts: &Parts, user: Option<&str>, note: Note) -> Result<(), Close> {
@@ -165,18 +178,18 @@ impl Subscriptions {
                 }
             }
             Note::Watching(wallet) => self.see_wallet(wallet, false),
-            Note::Changed(wallet, stake) => {
+            Note::Changed(wallet, stake, seq) => {
                 self.see_wallet(wallet, true);
-                stake.into_iter().for_each(|stake| self.see_stake(stake));
+                stake.into_iter().for_each(|stake| self.see_stake(stake, seq));
             }
             Note::Rewatching(wallet) => {
                 self.see_wallet(wallet, true);
                 self.list.iter().for_each(|known| known.ask_stake(parts, user, &self.notes));
             }
-            Note::Stake(stake) => self.see_stake(stake),
+            Note::Stake(stake) => self.see_stake(stake, None),
             Note::Position { auction, bid } => {
                 if let Some(Some(position)) = self.position(auction) {
-                    position.see_answer(bid);
+                    position.see_answer(bid, Instant::now());
                 }
             }
             Note::Lost => return Err(Missed.into()),
@@ -194,10 +207,10 @@ impl Subscriptions {
         }
     }
 
-    fn see_stake(&mut self, stake: model::Stake) {
+    fn see_stake(&mut self, stake: model::Stake, seq: Option<u64>) {
         match self.position(stake.bid.auction) {
-            Some(Some(position)) => position.see_stake(stake),
-            Some(position) => *position = Some(Box::new(Position::new(stake))),
+            Some(Some(position)) => position.see_stake(stake, seq),
+            Some(position) => *position = Some(Box::new(Position::new(stake, seq))),
             None => {}
         }
     }
@@ -220,45 +233,63 @@ impl Subscription {
         now: Instant,
         out: &mut Output,
     ) -> Result<usize, Missed> {
-        let mut state_bytes = 0;
+        let (watcher, mut state_bytes) = (self.membership.watcher.clone(), 0);
+        // Held throughout, so that the fan-out sees either a tick that was taken in here, or the bid as it is after that.
+        let progress = &mut *watcher.progress.lock();
         if let Some(state) = self.state.take() {
             self.states_owed -= 1;
             if self.states_owed > 0 {
-                self.membership.ask_state(self.ticket);
+                self.membership.ask_state(self.ticket, progress.view);
             }
             match state {
                 Ok(State { frames, cursor }) => {
                     // One who subscribes again is still owed the events up to here.
-                    self.pull(parts, out)?;
+                    self.pull(parts, progress, out)?;
                     frames.iter().for_each(|piece| out.append(piece));
                     state_bytes = frames.iter().map(|piece| piece.len()).sum();
-                    self.cursor.get_or_insert(cursor);
-                    self.position = None;
+                    progress.cursor.get_or_insert(cursor);
+                    (self.has_begun, self.position) = (true, None);
+                    self.next_look = progress.view.ladder.then(|| now + PAUSE);
                     self.ask_stake(parts, user, notes);
                 }
                 Err(error) => refuse(self.subject, error, &mut out.tail),
             }
         }
-        self.pull(parts, out)?;
-        if let (Some(cursor), Some(position), Some(user)) = (&self.cursor, &mut self.position, user) {
-            if let Some(bid) = position.next_update(now) {
-                Event::PositionUpdate(Bid::new(user, bid)).write_frame(&mut out.tail);
-            }
-            if let Some(stake) = position.next_question(cursor.line, now) {
+        self.pull(parts, progress, out)?;
+        progress.bid = None;
+        let is_looking = self.has_begun && (self.position.is_some() || progress.view.ladder);
+        let newest = is_looking.then(|| self.membership.channel.newest_tick()).flatten();
+        if let (Some(position), Some(user)) = (self.position.as_mut().filter(|_| is_looking), user) {
+            let tick = newest.as_ref().map(|newest| &newest.tick);
+            if let Some(stake) = position.follow(tick, now) {
                 parts.feed.ask_position(stake, notes);
             }
+            if let Some((bid, rank_estimated)) = position.next_update(now) {
+                Event::PositionUpdate(Bid { rank_estimated, ..Bid::new(user, bid) }).write_frame(&mut out.tail);
+            }
+            progress.bid = position.place(tick.map(|tick| tick.ties).unwrap_or_default());
         }
+        self.next_look.take_if(|time| now >= *time);
+        newest.iter().for_each(|newest| self.look(newest, progress.view, now, out));
+        progress.wants_tick = self.next_look.is_none() && (progress.bid.is_some() || progress.view.ladder);
         Ok(state_bytes)
     }
 
-    fn pull(&mut self, parts: &Parts, out: &mut Output) -> Result<(), Missed> {
-        let Some(cursor) = &mut self.cursor else { return Ok(()) };
-        let ticks = self.membership.channel.pull(cursor, self.ticker, out)?;
-        if ticks > 1 {
-            parts.meters.skipped_ticks.increment(ticks - 1);
+    /// If a second has passed and the book has changed, writes the ladder and starts the next second.
+    fn look(&mut self, newest: &EncodedTick, view: View, now: Instant, out: &mut Output) {
+        if self.next_look.is_none() && newest.tick.version > self.seen_version {
+            (self.next_look, self.seen_version) = (Some(now + PAUSE), newest.tick.version);
+            if view.ladder && std::mem::replace(&mut self.ladder_number, newest.ladder_number) != newest.ladder_number {
+                out.tail.extend_from_slice(newest.ladder_frame());
+            }
         }
-        if let Some(position) = self.position.as_mut().filter(|_| ticks > 0) {
-            position.see_tick();
+    }
+
+    fn pull(&self, parts: &Parts, progress: &mut Progress, out: &mut Output) -> Result<(), Missed> {
+        let Some(cursor) = &mut progress.cursor else { return Ok(()) };
+        let skipped = self.membership.channel.pull(cursor, progress.view, out)?;
+        if skipped > 0 {
+            parts.meters.skipped_ticks.increment(skipped);
         }
         Ok(())
     }

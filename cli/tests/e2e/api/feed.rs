@@ -8,6 +8,8 @@ scenarios![
     a_single_bid_round_opens_after_the_last_has_settled,
     a_bidder_learns_of_their_place_and_wallet,
     the_ticker_can_be_turned_off_and_so_can_the_feed,
+    a_subscriber_chooses_the_places_and_the_ladder,
+    a_deep_rank_is_an_estimate_and_one_in_the_top_is_exact,
     the_list_of_auctions_is_followed,
     a_silent_feed_has_a_heartbeat,
 ];
@@ -59,6 +61,51 @@ fn a_subscriber_gets_the_present_state_and_then_ticks(site: &Site) {
     assert!(ticks.is_sorted_by_key(|tick| tick["version"].number()));
     assert!(ticks[1..].is_sorted_by(|earlier, later| earlier["version"] != later["version"]));
     assert!(socket.all("bid_placed").len() <= 10 * (ticks.len() - 1));
+}
+
+fn a_subscriber_chooses_the_places_and_the_ladder(site: &Site) {
+    let (users, auction) = (site.crowd(250, 1000), site.long_auction(json!({})));
+    let mut sockets = [(0, false), (100, false), (3, true)].map(|(top, ladder)| {
+        let mut socket = site.socket(&site.admin);
+        socket.send("subscribe", json!({"auctionId": auction, "top": top, "ticker": false, "ladder": ladder}));
+        socket.expect("bid_update", json!({"top": []}));
+        socket
+    });
+    for (first, some) in (1..).step_by(50).zip(users.chunks(50)) {
+        site.batch(&auction, (first..).zip(some).map(|(amount, user)| json!({"userId": user, "amount": amount})));
+    }
+    let ticks = sockets.each_mut().map(|socket| socket.expect("bid_update", json!({"activeBids": 250})));
+    assert_eq!(ticks.each_ref().map(|tick| tick["top"].items().len()), [0, 100, 3]);
+    assert!(json!({"type": "bid_update", "data": ticks[0]}).to_string().len() < 220);
+
+    let rungs: Value = (1..=100).chain([200]).map(|rank| json!({"rank": rank, "amount": 251 - rank})).collect();
+    sockets[2]
+        .expect_ever("ladder_update", json!({"auctionId": auction, "version": ticks[2]["version"], "ladder": rungs}));
+    assert_eq!(sockets[2].all("ladder_update")[0]["ladder"], json!([]));
+    assert!(sockets[1].all("ladder_update").is_empty());
+    sockets[0].send("subscribe", json!({"auctionId": auction, "top": 101}));
+    assert!(sockets[0].expect("error", json!({"code": "invalid_request"}))["message"].text().contains("top"));
+}
+
+fn a_deep_rank_is_an_estimate_and_one_in_the_top_is_exact(site: &Site) {
+    let (alice, users) = (site.bidder("alice", 1000), site.crowd(350, 1000));
+    let auction = site.long_auction(json!({"ties": "first_to_reach"}));
+    let mut socket = site.watch(&alice, &auction);
+    alice.bid(&auction, 200).ok();
+    socket.expect("position_update", json!({"rank": 1, "winning": true}));
+    let bid = |amounts: std::ops::RangeInclusive<usize>| {
+        site.batch(&auction, amounts.map(|amount| json!({"userId": users[amount - 1], "amount": amount})));
+    };
+    bid(1..=201);
+    socket.expect("position_update", json!({"rank": 2, "winning": false}));
+    bid(202..=350);
+    let deep = socket.expect("position_update", json!({"rankEstimated": true, "winning": false}));
+    assert!(deep["rank"].number().abs_diff(151) <= 2, "{deep}");
+
+    // She reaches 300 after the one who has bid that already.
+    alice.bid(&auction, 300).ok();
+    let near = socket.expect("position_update", json!({"amount": 300}));
+    assert_eq!((&near["rank"], &near["minAmount"], near.get("rankEstimated")), (&json!(52), &json!(301), None));
 }
 
 fn round_events_come_once_and_in_order(site: &Site) {
