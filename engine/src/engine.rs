@@ -24,6 +24,10 @@ pub struct Engine {
     /// For the caller to take, and to publish once they are durable.
     #[serde(skip)]
     pub events: Vec<AuctionEvent>,
+    /// Whether a close waits for this shard. A bid that cannot be sent is then refused at once, though a verdict on
+    /// its user's pending bids might have given it another refusal: waiting for each would let one user hold the close.
+    #[serde(skip)]
+    pub is_hurried: bool,
     /// The work of a replay, in facts, since the engine was made or restored, or last took a snapshot.
     #[serde(skip)]
     pub(crate) facts_since_snapshot: u64,
@@ -65,6 +69,7 @@ impl Engine {
             batch: Batch::default(),
             verdicts: Vec::new(),
             events: Vec::new(),
+            is_hurried: false,
             facts_since_snapshot: 0,
             next_snapshot_check: 0,
             name_buffer: String::new(),

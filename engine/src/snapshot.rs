@@ -58,7 +58,11 @@ impl Restoring {
     pub fn new(format: u32, head: &[u8]) -> Result<Option<Self>, Garbled> {
         Ok(Some(Self(match format {
             SNAPSHOT_FORMAT => postcard::from_bytes(head)?,
-            2 => postcard::from_bytes(&stored::older::head_of_format_2(head)?)?,
+            2 => {
+                let mut engine: Engine = postcard::from_bytes(&stored::older::head_of_format_2(head)?)?;
+                engine.wallets.expect_whole_digests();
+                engine
+            }
             _ => return Ok(None),
         })))
     }

@@ -51,7 +51,7 @@ impl Engine {
         let auction = self.catalog.at(index);
         let bids = auction.bids();
         let bid = bids.rows[row];
-        let user = bids.names.text(bid.name).to_owned();
+        let user = bids.names.text(bid.name);
         let (amount, paddle, serial) = (bid.amount.get(), bid.paddle.get(), bid.serial.small());
         let (round, gift) = (auction.round_of(serial), Gift { collection: auction.collection, serial });
         let auction = auction.id;

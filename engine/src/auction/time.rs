@@ -9,6 +9,9 @@ use crate::{Engine, Fact};
 /// After this many, a round is extended for no further outage, so that it ends on a store that never gets well.
 const MOST_OUTAGES: u32 = 10;
 
+/// An outage starts the auctions that are due only while the batch is this small, since any number may be.
+const STARTS_UP_TO_BYTES: usize = 256 << 10;
+
 /// The outages for which the open round has been extended.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Outages {
@@ -21,7 +24,7 @@ impl Engine {
     /// Service was not whole from `started_at` until `ended_at`, which is not in the future.
     pub fn outage(&mut self, started_at: Millis, ended_at: Millis) {
         // A round that should have started meanwhile counts from then, and so has lost time too.
-        while self.start_next_auction() {}
+        while self.unsealed_bytes() < STARTS_UP_TO_BYTES && self.start_next_auction() {}
         if !self.extended_by(started_at, ended_at).is_empty() {
             self.record(Fact::Outage { started_at, ended_at });
         }

@@ -54,7 +54,7 @@ impl Engine {
         let keys: Vec<_> = bids.book.best(offset).take(limit).collect();
         let places = keys.iter().zip(offset as u64 + 1..).map(|(&key, rank)| {
             let bid = &bids.rows[bids.row(key)];
-            Place { rank, paddle: bid.paddle.get(), amount: key.amount, user: bids.names.text(bid.name).into() }
+            Place { rank, paddle: bid.paddle.get(), amount: key.amount, user: bids.names.text(bid.name) }
         });
         let last = keys.last().filter(|_| offset + keys.len() < bids.book.len());
         Ok((places.collect(), last.map(|&Key { amount, order }| PlaceCursor { amount, order })))

@@ -23,6 +23,11 @@ pub(crate) fn digest(scope: u64, id: &[u8]) -> [u8; 16] {
     digest
 }
 
+/// The half of a digest that is never zero. It is enough to tell one user's ids apart.
+pub(crate) fn short(digest: [u8; 16]) -> [u8; 8] {
+    *digest.last_chunk().expect("a longer digest")
+}
+
 /// postcard's own flavours take the vector by value, and moving it in and out costs more than encoding a fact.
 struct Append<'a>(&'a mut Vec<u8>);
 

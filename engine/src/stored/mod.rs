@@ -10,7 +10,7 @@ pub(crate) mod older;
 mod request;
 
 pub use codec::Garbled;
-pub(crate) use codec::{digest, encode};
+pub(crate) use codec::{digest, encode, short};
 pub(crate) use request::{auction_request, collection_request};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 

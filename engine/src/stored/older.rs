@@ -34,7 +34,8 @@ pub(crate) fn fact_of_format_1(bytes: &[u8]) -> Result<(Fact<'_>, &[u8]), Garble
     })
 }
 
-/// The head of a snapshot of format 2, as the present format would have it. Its pages need no change.
+/// The head of a snapshot of format 2, as the present format would have it. Of its pages, only those of stakes
+/// differ: see `Stakes::expect_whole_digests`.
 ///
 /// The types below read the one and write the other: `skip_deserializing` marks what has been added since, and
 /// `skip_serializing` what has gone. A table is its number of rows.
@@ -50,8 +51,6 @@ type Table = u64;
 type Digest = [u8; 16];
 type Peer = (Vec<(u64, Vec<Message>, String)>, [u64; 4]);
 type Stakes = (Table, Table, u64, bool, bool);
-type PendingBid = (Id, u32, u32, u64, u64, Digest, Millis);
-type Wallets = ([Table; 2], [u128; 5], Table, Vec<(Id, Stakes)>, Vec<(Millis, Id)>, Vec<Vec<PendingBid>>, u64);
 type Round = (u32, Millis, Millis, u32, u32, Option<u64>);
 type Settling = (Option<(u32, u32, Vec<(u64, u64, u32)>)>, Vec<u32>, u32);
 type Supply = (Id, String, Option<String>, u32, u32, Option<u32>);
@@ -60,6 +59,26 @@ type Supply = (Id, String, Option<String>, u32, u32, Option<u32>);
 struct SettingsWithoutOptions(
     #[serde(deserialize_with = "BaseSettings::deserialize", serialize_with = "stored::serialize")] Settings,
 );
+
+#[derive(Serialize, Deserialize)]
+struct Wallets {
+    accounts: ([Table; 2], [u128; 5]),
+    #[serde(skip_deserializing)]
+    first_payments: Table,
+    payments: Table,
+    stakes: Vec<(Id, Stakes)>,
+    forgetting: Vec<(Millis, Id)>,
+    pending: Vec<Vec<PendingBid>>,
+    captures: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PendingBid {
+    bid: (Id, u32, u32, u64, u64),
+    #[serde(skip_serializing)]
+    _first_half_of_digest: [u8; 8],
+    rest: ([u8; 8], Millis),
+}
 
 #[derive(Serialize, Deserialize)]
 enum Message {

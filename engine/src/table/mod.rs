@@ -8,7 +8,7 @@ mod paged;
 
 pub use digests::Digests;
 pub use index::Index;
-pub use names::{Name, Names};
+pub use names::{Name, NameKey, Names};
 pub use packed::Packed;
 pub use paged::{Paged, SharedPage, Table};
 

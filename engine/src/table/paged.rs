@@ -21,6 +21,9 @@ pub struct Paged<T> {
     len: usize,
     #[serde(skip)]
     pages: Vec<Page<T>>,
+    /// While an older snapshot is restored: how many bytes its rows have in front that these do not.
+    #[serde(skip)]
+    pub dropped_bytes: usize,
 }
 
 /// A page stays shared until it is next written to, and is copied only if the snapshot still holds it then.
@@ -87,6 +90,10 @@ impl<T: Row> Paged<T> {
         (0..).zip(self.pages.iter().flat_map(Page::rows))
     }
 
+    fn rows_in_pages(&self) -> usize {
+        self.pages.split_last().map_or(0, |(last, full)| full.len() * Self::PAGE_ROWS + last.rows().len())
+    }
+
     /// With room for `more` rows.
     #[inline]
     fn last_page(&mut self, more: usize) -> &mut Vec<T> {
@@ -105,7 +112,7 @@ impl<T: Row> Paged<T> {
 
 impl<T> Default for Paged<T> {
     fn default() -> Self {
-        Self { len: 0, pages: Vec::new() }
+        Self { len: 0, pages: Vec::new(), dropped_bytes: 0 }
     }
 }
 
@@ -142,13 +149,23 @@ impl<T: Row> Table for Paged<T> {
     }
 
     fn lacks_pages(&self) -> bool {
-        self.pages.len() * Self::PAGE_ROWS < self.len
+        self.rows_in_pages() < self.len
     }
 
     fn restore_page(&mut self, bytes: &[u8]) -> Result<(), Garbled> {
-        let expected = Self::PAGE_ROWS.min(self.len - self.pages.len() * Self::PAGE_ROWS);
-        let rows = <[T]>::ref_from_bytes_with_elems(bytes, expected).map_err(|_| Garbled::SHAPE)?;
-        self.pages.push(Page::Own(rows.to_vec()));
+        let (restored, row_bytes) = (self.rows_in_pages(), size_of::<T>() + self.dropped_bytes);
+        if bytes.len() != (PAGE_BYTES / row_bytes).min(self.len - restored) * row_bytes {
+            return Err(Garbled::SHAPE);
+        }
+        let len = std::mem::replace(&mut self.len, restored);
+        if self.dropped_bytes == 0 {
+            self.extend(<[T]>::ref_from_bytes(bytes).map_err(|_| Garbled::SHAPE)?);
+        } else {
+            for row in bytes.chunks_exact(row_bytes) {
+                self.push(T::read_from_bytes(&row[self.dropped_bytes..]).map_err(|_| Garbled::SHAPE)?);
+            }
+        }
+        self.len = len;
         Ok(())
     }
 }
@@ -211,7 +228,7 @@ mod tests {
         table[1_500_000] = Packed::new(7_u32);
         table.push(Packed::new(8_u32));
 
-        let mut restored = Paged::<Packed<4>> { len: 2_500_000, pages: Vec::new() };
+        let mut restored = Paged::<Packed<4>> { len: 2_500_000, ..Paged::default() };
         pages.iter().for_each(|page| restored.restore_page((**page).as_ref()).unwrap());
         assert!(!restored.lacks_pages());
         assert!(restored.iter().all(|(row, value)| value.small() == row));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     fact::Entry,
     stored,
-    table::{Index, Name, Names, Packed, Paged, Table, row},
+    table::{Index, Name, NameKey, Names, Packed, Paged, Table, row},
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -32,12 +32,13 @@ row! {
 impl Accounts {
     #[inline]
     pub fn hash(&self, user: &str) -> u32 {
-        self.index.hash(user.as_bytes())
+        self.index.hash(NameKey::of(user.as_bytes()))
     }
 
     #[inline]
     pub fn find(&self, user: &str) -> Option<u32> {
-        self.index.find(self.hash(user), |row| self.names.bytes(self.rows[row].name) == user.as_bytes())
+        let key = NameKey::of(user.as_bytes());
+        self.index.find(self.index.hash(key), |row| self.names.key(self.rows[row].name) == key)
     }
 
     /// A wallet that does not exist yet is empty.
@@ -52,7 +53,7 @@ impl Accounts {
         }
     }
 
-    pub fn name(&self, wallet: u32) -> &str {
+    pub fn name(&self, wallet: u32) -> String {
         self.names.text(self.rows[wallet].name)
     }
 
@@ -103,6 +104,6 @@ impl Accounts {
     }
 
     pub fn reindex(&mut self) {
-        self.index.rebuild(self.rows.iter().map(|(_, account)| self.names.bytes(account.name)));
+        self.index.rebuild(self.rows.iter().map(|(_, account)| self.names.key(account.name)));
     }
 }

@@ -60,7 +60,8 @@ impl Engine {
                     match earlier.ticket.filter(|_| Some(earlier.request) == request) {
                         Some(first) if earlier.total == total => return FirstStep::Repeats(first),
                         // It is a conflict only if the earlier one is accepted.
-                        Some(_) => return self.keep_order(peer, waits),
+                        Some(_) if !self.is_hurried => return self.keep_order(peer, waits),
+                        Some(_) => return FirstStep::Answered(Err(Refusal::IdempotencyConflict)),
                         None => covered = covered.max(earlier.total),
                     }
                 }
@@ -75,7 +76,7 @@ impl Engine {
         let (difference, is_closed) = (total.saturating_sub(covered), row.raises_closed_bid(offer, admission));
         let Some(wallet) = wallet.filter(|_| !is_closed && difference <= self.wallets.accounts.view(wallet).available)
         else {
-            return match wait {
+            return match wait.filter(|_| !self.is_hurried) {
                 Some(waits) => self.keep_order(peer, waits),
                 None => FirstStep::Declined(DeclinedBid { bid: row.forward(auction, offer), is_closed }),
             };

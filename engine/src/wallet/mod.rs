@@ -17,12 +17,14 @@ pub use bidding::{Bidder, FirstStep};
 pub use pending::Verdict;
 pub use warm::WARM_ITEMS;
 
-use crate::table::{Digests, Table};
+use crate::table::{Digests, Paged, Table};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Wallets {
     accounts: accounts::Accounts,
-    /// For each payment's user and request id, its amount and direction.
+    /// The payment that opened each wallet, for the last so many wallets. Most have no other, and so need no index.
+    first_payments: Paged<payments::FirstPayment>,
+    /// For each other payment's user and request id, its amount and direction.
     payments: Digests,
     stakes: foldhash::HashMap<AuctionId, stakes::Stakes>,
     /// When the stakes of each auction that has ended may go, soonest first.
@@ -51,7 +53,15 @@ impl Wallets {
     pub fn tables(&mut self) -> impl Iterator<Item = &mut dyn Table> {
         let in_order: BTreeMap<_, _> = self.stakes.iter_mut().collect();
         let stakes = in_order.into_values().flat_map(stakes::Stakes::tables);
-        self.accounts.tables().into_iter().chain([&mut self.payments.rows as &mut dyn Table]).chain(stakes)
+        self.accounts
+            .tables()
+            .into_iter()
+            .chain([&mut self.first_payments as &mut dyn Table, &mut self.payments.rows])
+            .chain(stakes)
+    }
+
+    pub fn expect_whole_digests(&mut self) {
+        self.stakes.values_mut().for_each(stakes::Stakes::expect_whole_digests);
     }
 
     pub fn reindex(&mut self) {

@@ -3,10 +3,22 @@
 use outcry_types::{Amount, Direction, EntryKind, Paid, Payment, Refusal, Wallet};
 
 use super::{WARM_ITEMS, Wallets};
-use crate::{Engine, Fact, fact::Entry, stored::digest};
+use crate::{
+    Engine, Fact,
+    fact::Entry,
+    stored::{digest, short},
+    table::{Packed, row},
+};
 
 /// Set beside the terms of a withdrawal that was refused, so that a delayed copy of it cannot succeed later.
 const REFUSED: u64 = 1 << 55;
+
+row! {
+    pub(super) struct FirstPayment {
+        request: [u8; 8],
+        terms: Packed<7>,
+    }
+}
 
 impl Engine {
     pub fn wallet(&self, user: &str) -> Wallet {
@@ -24,10 +36,10 @@ impl Engine {
     }
 
     fn pay_one(&mut self, Payment { user, direction, amount, request_id }: &Payment) -> Result<Paid, Refusal> {
-        let Wallets { accounts, payments, .. } = &self.wallets;
+        let accounts = &self.wallets.accounts;
         let known = accounts.find(user);
         let (wallet, amount) = (accounts.view(known), amount.get());
-        if let Some(first) = known.and_then(|row| payments.get(payment_digest(row, request_id))) {
+        if let Some(first) = known.and_then(|row| self.wallets.remembered(row, request_id)) {
             return match first ^ terms(*direction, amount) {
                 0 => Ok(Paid { wallet, duplicate: true }),
                 REFUSED => Err(Refusal::InsufficientBalance),
@@ -53,26 +65,36 @@ impl Engine {
 
 impl Wallets {
     pub fn deposited(&mut self, entry: Entry<'_>, request_id: &str) {
-        self.open_if_new(entry);
+        self.remember(entry, request_id, terms(Direction::Deposit, entry.amount));
         self.post(EntryKind::Deposit, entry);
-        self.payments.insert(payment_digest(entry.wallet, request_id), terms(Direction::Deposit, entry.amount));
     }
 
     pub fn withdrawn(&mut self, entry: Entry<'_>, request_id: &str) {
         self.post(EntryKind::Withdrawal, entry);
-        self.payments.insert(payment_digest(entry.wallet, request_id), terms(Direction::Withdrawal, entry.amount));
+        self.remember(entry, request_id, terms(Direction::Withdrawal, entry.amount));
     }
 
     pub fn withdrawal_refused(&mut self, entry: Entry<'_>, amount: u64, request_id: &str) {
-        self.open_if_new(entry);
-        self.payments.insert(payment_digest(entry.wallet, request_id), terms(Direction::Withdrawal, amount) | REFUSED);
+        self.remember(entry, request_id, terms(Direction::Withdrawal, amount) | REFUSED);
     }
 
-    fn open_if_new(&mut self, entry: Entry<'_>) {
-        if entry.wallet == self.accounts.rows.next_row() {
-            self.accounts.open(entry.user);
-            self.watch.opened(entry.user, entry.wallet);
+    /// Opens the wallet if this is its first payment.
+    fn remember(&mut self, entry: Entry<'_>, request_id: &str, terms: u64) {
+        let digest = payment_digest(entry.wallet, request_id);
+        if entry.wallet < self.accounts.rows.next_row() {
+            return self.payments.insert(digest, terms);
         }
+        self.accounts.open(entry.user);
+        self.watch.opened(entry.user, entry.wallet);
+        self.first_payments.push(FirstPayment { request: short(digest), terms: Packed::new(terms) });
+    }
+
+    /// The terms of the payment that had this request id.
+    fn remembered(&self, wallet: u32, request_id: &str) -> Option<u64> {
+        let digest = payment_digest(wallet, request_id);
+        let row = wallet.checked_sub(self.accounts.rows.next_row() - self.first_payments.next_row());
+        let first = row.map(|row| self.first_payments[row]).filter(|first| first.request == short(digest));
+        first.map(|first| first.terms.get()).or_else(|| self.payments.get(digest))
     }
 
     #[inline(always)]

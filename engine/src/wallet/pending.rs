@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Bidder, Wallets,
-    stakes::{NO_REQUEST, Stakes, request_digest},
+    stakes::{NO_REQUEST, RequestDigest, Stakes, request_digest},
 };
 use crate::{Engine, Fact, fact::Entry};
 
@@ -35,7 +35,7 @@ pub(super) struct PendingBid {
     pub total: u64,
     /// Its share of what is locked for its user's pending bids.
     locked: u64,
-    pub request: [u8; 16],
+    pub request: RequestDigest,
     sent_at: Millis,
     #[serde(skip)]
     pub ticket: Option<u64>,
@@ -95,7 +95,7 @@ impl Engine {
     fn record_entry(&mut self, wallet: u32, amount: u64, fact: impl FnOnce(Entry<'_>) -> Fact<'_>) {
         let mut user = std::mem::take(&mut self.name_buffer);
         user.clear();
-        user.push_str(self.wallets.accounts.name(wallet));
+        self.wallets.accounts.names.write(self.wallets.accounts.rows[wallet].name, &mut user);
         self.record(fact(self.wallets.accounts.entry(wallet, &user, amount)));
         self.name_buffer = user;
     }
@@ -125,7 +125,7 @@ impl Wallets {
     pub fn bid_accepted(&mut self, peer: ShardId, acceptance: Acceptance) {
         let (bid, stakes) = self.take_pending(peer, |bid, held| bid.total - held);
         stakes.accept(bid.stake, bid.total, bid.request, bid.sent_at, acceptance);
-        self.watch.touch(bid.wallet, Some(bid.auction));
+        self.watch.touch(bid.wallet, Some((bid.auction, Some(acceptance.seq))));
     }
 
     pub fn bid_released(&mut self, peer: ShardId, entry: Entry<'_>) {
@@ -143,7 +143,7 @@ impl Wallets {
         self.stakes.get_mut(&auction).expect("stakes outlive their bids").rows[stake].end(entry.amount, ending);
         self.captures += u64::from(ending.gift.is_some());
         self.post(if ending.gift.is_some() { EntryKind::Capture } else { EntryKind::Refund }, entry);
-        self.watch.touch(entry.wallet, Some(auction));
+        self.watch.touch(entry.wallet, Some((auction, None)));
     }
 
     pub fn stakes_closed(&mut self, auction: AuctionId, now: Millis) {

@@ -10,8 +10,10 @@ use crate::{
     table::{Index, Packed, Paged, Table, row},
 };
 
+pub(super) type RequestDigest = [u8; 8];
+
 /// The digest of no request id.
-pub(super) const NO_REQUEST: [u8; 16] = [0; 16];
+pub(super) const NO_REQUEST: RequestDigest = [0; 8];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Stakes {
@@ -32,7 +34,7 @@ row! {
     /// One user's latest bid.
     pub(super) struct StakeRow {
         /// The request that placed it, until another is accepted. Most users bid once, and so need no [`Receipt`].
-        request: [u8; 16],
+        request: RequestDigest,
         pub wallet: Packed<4>,
         row: Packed<4>,
         amount: Packed<7>,
@@ -52,7 +54,7 @@ row! {
 row! {
     /// The answer to an accepted request.
     struct Receipt {
-        request: [u8; 16],
+        request: RequestDigest,
         stake: Packed<4>,
         amount: Packed<7>,
         seq: Packed<6>,
@@ -69,7 +71,7 @@ impl Stakes {
 
     /// The amount and the answer of an accepted request.
     #[inline]
-    pub fn first_answer(&self, stake: u32, request: [u8; 16]) -> Option<(u64, Accepted)> {
+    pub fn first_answer(&self, stake: u32, request: RequestDigest) -> Option<(u64, Accepted)> {
         let receipt =
             Some(self.rows[stake].placing_receipt(stake)).filter(|own| own.request == request).or_else(|| {
                 let is_match = |row| self.receipts[row].request == request && self.receipts[row].stake.small() == stake;
@@ -103,7 +105,7 @@ impl Stakes {
     }
 
     #[inline]
-    pub fn accept(&mut self, stake: u32, amount: u64, request: [u8; 16], sent_at: Millis, acceptance: Acceptance) {
+    pub fn accept(&mut self, stake: u32, amount: u64, request: RequestDigest, sent_at: Millis, acceptance: Acceptance) {
         let Acceptance { row, seq, paddle, round } = acceptance;
         self.any_accepted = true;
         let old = self.rows[stake];
@@ -130,12 +132,17 @@ impl Stakes {
     }
 
     #[inline]
-    pub fn receipt_hash(&self, stake: u32, request: [u8; 16]) -> u32 {
+    pub fn receipt_hash(&self, stake: u32, request: RequestDigest) -> u32 {
         self.receipt_index.hash(receipt_key(stake, request))
     }
 
     pub fn tables(&mut self) -> [&mut dyn Table; 2] {
         [&mut self.rows, &mut self.receipts]
+    }
+
+    /// In a snapshot of format 2, every row starts with the other half of its digest.
+    pub fn expect_whole_digests(&mut self) {
+        (self.rows.dropped_bytes, self.receipts.dropped_bytes) = (8, 8);
     }
 
     pub fn reindex(&mut self) {
@@ -243,10 +250,10 @@ impl StakeRow {
 }
 
 /// Receipts name their stake, so this needs no scope.
-pub(super) fn request_digest(request_id: &str) -> [u8; 16] {
-    stored::digest(0, request_id.as_bytes())
+pub(super) fn request_digest(request_id: &str) -> RequestDigest {
+    stored::short(stored::digest(0, request_id.as_bytes()))
 }
 
-fn receipt_key(stake: u32, request: [u8; 16]) -> u128 {
-    u128::from_le_bytes(request) ^ u128::from(stake)
+fn receipt_key(stake: u32, request: RequestDigest) -> (u64, u32) {
+    (u64::from_le_bytes(request), stake)
 }

@@ -10,7 +10,7 @@ use outcry_types::{AuctionId, BidRequest, Message, Payment, ShardId};
 use super::{
     Wallets,
     payments::payment_digest,
-    stakes::{Stakes, request_digest},
+    stakes::{RequestDigest, Stakes, request_digest},
 };
 use crate::{Engine, Fact, table::Index};
 
@@ -45,10 +45,8 @@ impl Wallets {
         if payments.len() < WORTH_WARMING {
             return;
         }
-        let mut new_wallets = self.accounts.rows.next_row()..;
-        let wallets = self.warm_users(payments.iter().map(|payment| &*payment.user));
-        let wallets = wallets.into_iter().filter_map(|wallet| wallet.or_else(|| new_wallets.next()));
-        self.payments.warm(wallets.zip(payments).map(|(wallet, payment)| payment_digest(wallet, &payment.request_id)));
+        let wallets = self.warm_users(payments.iter().map(|payment| &*payment.user)).into_iter().zip(payments);
+        self.payments.warm(wallets.filter_map(|(wallet, payment)| Some(payment_digest(wallet?, &payment.request_id))));
     }
 
     pub fn warm_messages(&self, peer: ShardId, messages: &[Message]) {
@@ -78,10 +76,8 @@ impl Wallets {
         let (mut wallets, mut users, mut payments, mut stakes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for fact in facts {
             match *fact {
-                Fact::Deposited { entry, request_id } => {
-                    users.push(self.accounts.hash(entry.user));
-                    payments.push(payment_digest(entry.wallet, request_id));
-                }
+                Fact::Deposited { entry, .. } if entry.number == 1 => users.push(self.accounts.hash(entry.user)),
+                Fact::Deposited { entry, request_id } => payments.push(payment_digest(entry.wallet, request_id)),
                 Fact::BidSent { entry, auction, .. } => {
                     wallets.push(entry.wallet);
                     stakes.extend(self.stakes.get(&auction).map(|of| (&of.index, of.index.hash(entry.wallet))));
@@ -115,7 +111,7 @@ impl Wallets {
     }
 }
 
-fn warm_receipts<'a>(requests: impl Iterator<Item = (&'a Stakes, u32, [u8; 16])>) {
+fn warm_receipts<'a>(requests: impl Iterator<Item = (&'a Stakes, u32, RequestDigest)>) {
     let hashes: Vec<_> =
         requests.map(|(of, stake, request)| (&of.receipt_index, of.receipt_hash(stake, request))).collect();
     Index::warm_each(hashes.into_iter());

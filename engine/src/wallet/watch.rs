@@ -10,8 +10,8 @@ pub(super) struct Watch {
     wallets: HashSet<u32>,
     /// Watched users who have no wallet yet.
     newcomers: HashSet<String>,
-    /// With repeats.
-    touched: Vec<(u32, Option<AuctionId>)>,
+    /// With repeats. For a bid, its auction, and its `seq` if it was accepted.
+    touched: Vec<(u32, Option<(AuctionId, Option<u64>)>)>,
 }
 
 impl Engine {
@@ -34,13 +34,15 @@ impl Engine {
     pub fn take_notices(&mut self) -> Vec<UserNotice> {
         let mut touched = std::mem::take(&mut self.wallets.watch.touched);
         touched.sort_unstable_by(|first, second| second.cmp(first));
-        // The notice of a bid carries the wallet too.
-        touched.dedup_by(|next, kept| next == kept || *next == (kept.0, None));
-        let notice = |(wallet, auction): (u32, Option<AuctionId>)| UserNotice {
-            user: self.wallets.accounts.name(wallet).into(),
+        // The notice of a bid carries the wallet too, and the latest `seq` comes first.
+        touched.dedup_by(|next, kept| {
+            next.0 == kept.0 && next.1.is_none_or(|(auction, _)| kept.1.is_some_and(|it| it.0 == auction))
+        });
+        let notice = |(wallet, bid): (u32, Option<(AuctionId, Option<u64>)>)| UserNotice {
+            user: self.wallets.accounts.name(wallet),
             wallet: self.wallets.accounts.view(Some(wallet)),
-            stake: auction.and_then(|auction| self.wallets.stake(wallet, auction)),
-            seq: None,
+            stake: bid.and_then(|(auction, _)| self.wallets.stake(wallet, auction)),
+            seq: bid.and_then(|(_, seq)| seq),
         };
         touched.into_iter().map(notice).collect()
     }
@@ -54,9 +56,9 @@ impl Watch {
     }
 
     #[inline]
-    pub fn touch(&mut self, wallet: u32, auction: Option<AuctionId>) {
+    pub fn touch(&mut self, wallet: u32, bid: Option<(AuctionId, Option<u64>)>) {
         if self.wallets.contains(&wallet) {
-            self.touched.push((wallet, auction));
+            self.touched.push((wallet, bid));
         }
     }
 }

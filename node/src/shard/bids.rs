@@ -140,6 +140,7 @@ impl Shard {
     /// Offers the waiting bids of the next bidder who is ready, so that they leave together. False if there is none.
     pub(super) fn offer_waiting_bids(&mut self) -> bool {
         let Some(bidder) = self.bids.ready.pop_front() else { return false };
+        self.engine.is_hurried = !self.markers.is_empty();
         let mut waiting = self.bids.waiting.remove(&bidder).unwrap_or_default();
         waiting.sort_by_key(|&(ticket, _)| (self.bids.requests[(ticket >> 32) as usize].arrival, ticket));
         let rest = waiting.split_off(waiting.len().min(OFFERED_AT_ONCE));
@@ -151,6 +152,7 @@ impl Shard {
             let peer = self.shard_of(bid);
             self.markers.wait_also_for(peer, arrival, self.engine.pending_bids(peer));
         }
+        self.engine.is_hurried = false;
         if !rest.is_empty() {
             // If some wait again, a verdict is to come, and makes the bidder ready.
             if !self.bids.waiting.contains_key(&bidder) {

@@ -28,6 +28,10 @@ impl Markers {
         Self { waiting: Vec::new(), verdicts: vec![0; shards.into()] }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
     pub fn count_verdicts(&mut self, peer: ShardId, count: usize) {
         self.verdicts[usize::from(peer)] += count as u64;
     }
@@ -52,7 +56,7 @@ impl Shard {
 
     /// A marker waits for the commit like any answer, so that neither a stuck shard nor a deposed one lets it pass.
     pub(super) fn return_markers(&mut self) {
-        if self.markers.waiting.is_empty() || self.bids.has_ready() {
+        if self.markers.is_empty() || self.bids.has_ready() {
             return;
         }
         let Markers { waiting, verdicts } = &mut self.markers;
