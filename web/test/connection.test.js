@@ -91,6 +91,27 @@ test("a socket that goes silent is replaced", async (t) => {
   await sees(region(page, "Leaderboard"), "333");
 });
 
+test("a socket that newer ones replace comes back only when its tab is in use, and no URL holds its token", async (t) => {
+  const { server } = stage;
+  const [auction, page, urls] = [await server.auction(), await stage.tab(t), []];
+  page.on("websocket", (socket) => urls.push(socket.url()));
+  await page.clock.install();
+  const link = await server.invite("collector", 1000, auction);
+  await page.goto(link);
+  await server.rivalBid(auction, "first", 111);
+  await sees(region(page, "Leaderboard"), "111");
+
+  const [url, token] = [`${server.url.replace("http", "ws")}/ws/auction`, link.match(/token=([^&]+)/)[1]];
+  const others = Array.from({ length: 16 }, () => new WebSocket(url, ["outcry", `bearer.${token}`]));
+  t.after(() => others.forEach((socket) => socket.close()));
+  await sees(page, "Live updates are down");
+  await page.clock.fastForward(30_000);
+  assert.deepEqual(urls, [url]);
+  await page.evaluate(() => dispatchEvent(new Event("focus")));
+  await page.getByText("Live updates are down").waitFor({ state: "hidden" });
+  assert.deepEqual(urls, [url, url]);
+});
+
 test("a subscription that is refused for now is sent again", async (t) => {
   const auction = await stage.server.auction();
   const page = await stage.tab(t);

@@ -6,6 +6,8 @@ import { session } from "./session.js";
 const SILENCE_LIMIT_MS = 12_000;
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 8000;
+/** The close code of a user's oldest socket, when they have opened too many. */
+const REPLACED = 4000;
 
 /**
  * @param {{up: () => void, down: () => void, message: (type: string, data: any) => void}} on
@@ -27,7 +29,10 @@ export function keepSocket(on) {
   }
 
   function connect() {
-    socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/auction?token=${session.token}`);
+    socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/auction`, [
+      "outcry",
+      `bearer.${session.token}`,
+    ]);
     schedule(drop, SILENCE_LIMIT_MS);
     socket.onopen = on.up;
     socket.onclose = drop;
@@ -39,13 +44,20 @@ export function keepSocket(on) {
     };
   }
 
-  function drop() {
+  /** @param {CloseEvent} [closed] */
+  function drop(closed) {
     // A dead peer never answers the close, so we do not wait for it.
     socket.onopen = socket.onclose = socket.onmessage = null;
     socket.close();
-    // At random, so that a restarted server is not met by every page at once.
-    schedule(connect, retryMs * (0.5 + Math.random() / 2));
-    retryMs = Math.min(2 * retryMs, LONGEST_RETRY_MS);
+    if (closed?.code === REPLACED) {
+      // Connecting at once would close the socket of the next tab, and so on for ever.
+      clearTimeout(timer);
+      addEventListener("focus", connect, { once: true });
+    } else {
+      // At random, so that a restarted server is not met by every page at once.
+      schedule(connect, retryMs * (0.5 + Math.random() / 2));
+      retryMs = Math.min(2 * retryMs, LONGEST_RETRY_MS);
+    }
     on.down();
   }
 
