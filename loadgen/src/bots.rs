@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
-use outcry_api::{
-    ApiError, Code,
-    answer::{Auction, Status},
-};
+use outcry_api::{ApiError, Code, answer::Status};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -16,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     client::{Client, path},
     ending::time_left,
+    views::Auction,
 };
 
 const BOTS: usize = 40;

@@ -62,6 +62,7 @@ impl ReadBuffer {
 
     /// Turns to another connection, given what was left unread of it here.
     pub fn start_over_with(&mut self, unread: &[u8]) {
+        self.bytes.resize(self.bytes.len().max(unread.len()), 0);
         self.bytes[..unread.len()].copy_from_slice(unread);
         (self.start, self.end) = (0, unread.len());
     }

@@ -11,17 +11,15 @@ use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
     rt::TokioExecutor,
 };
-use outcry_api::{
-    Code, Problem, Role,
-    answer::{Auction, List},
-    token,
-};
+use outcry_api::{Code, Problem, Role, answer::List, token};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::{
     net::{TcpSocket, TcpStream},
     time::{Instant, sleep, timeout},
 };
+
+use crate::views::Auction;
 
 /// Three times as long as the server lets a request wait: after this much silence it is not coming back.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
@@ -157,6 +155,17 @@ pub fn path(auction: &Auction, rest: &str) -> String {
     format!("/auctions/{}{rest}", auction.id.0)
 }
 
+/// Whether the response at the start succeeded, and where its head and its body end, once all of it has come.
+pub fn whole_response(bytes: &[u8]) -> Result<Option<(bool, usize, usize)>> {
+    let mut headers = [httparse::EMPTY_HEADER; 32];
+    let mut response = httparse::Response::new(&mut headers);
+    let httparse::Status::Complete(head_bytes) = response.parse(bytes)? else { return Ok(None) };
+    let length = response.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
+    let body_bytes: usize = str::from_utf8(length.context("an answer has no content-length")?.value)?.parse()?;
+    let end = head_bytes.saturating_add(body_bytes);
+    Ok((end <= bytes.len()).then_some((response.code == Some(200), head_bytes, end)))
+}
+
 /// Whether an error code means "send the same again".
 pub fn invites_retry(code: Code) -> bool {
     matches!(code, Code::Unavailable | Code::OutcomeUnknown | Code::RateLimited)
@@ -180,4 +189,16 @@ pub async fn until<F: Future<Output = Result<bool>>>(what: &str, pause: Duration
 /// Microseconds on the Unix clock, which the server's times are compared with.
 pub fn unix_micros() -> u64 {
     std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_response_counts_only_when_whole() {
+        let response = b"HTTP/1.1 409 Conflict\r\nContent-Length: 2\r\n\r\n{}";
+        assert!((0..response.len()).all(|cut| whole_response(&response[..cut]).unwrap().is_none()));
+        assert_eq!(whole_response(response).unwrap(), Some((false, response.len() - 2, response.len())));
+    }
 }

@@ -7,11 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use futures_util::future::try_join_all;
-use outcry_api::{
-    answer::{Auction, Status},
-    event::Event,
-    limits::SUBSCRIPTIONS,
-};
+use outcry_api::{answer::Status, limits::SUBSCRIPTIONS};
 use tokio::time::timeout;
 
 use crate::{
@@ -19,6 +15,7 @@ use crate::{
     buffer::ReadBuffer,
     client::{Client, LONGEST_BACKGROUND_WORK, PARALLEL_REQUESTS, each, unix_micros, until},
     socket::Socket,
+    views::{Auction, Event},
 };
 
 /// The worst among the auctions, from the deadline or from the cancelling.
@@ -76,15 +73,14 @@ async fn watch(client: &Client, auctions: &[Auction]) -> Result<Ending> {
         socket.read().await?;
         let now = unix_micros();
         let on_event = |text: &[u8]| {
-            let (id, reached) = match serde_json::from_slice(text)? {
-                Event::AuctionUpdate { auction, .. } if auction.status == Status::Active => (auction.id, Stage::Open),
-                Event::AuctionUpdate { auction_id, .. } if matches!(watched.get(&auction_id), Some((_, None))) => {
-                    bail!(MISSED_ROUND)
-                }
-                Event::RoundClosed(round) => (round.auction_id, Stage::Closed),
-                Event::RoundSettled(round) => (round.auction_id, Stage::Settled),
-                Event::AuctionFinished { auction_id, .. } => (auction_id, Stage::Finished),
-                Event::Error(error) => bail!("a subscription was refused: {}", error.message),
+            let Event { kind, data } = Event::read(text)?;
+            let Some(id) = data.auction_id else { return Ok(()) };
+            let reached = match kind {
+                "auction_update" if data.auction.is_some_and(|auction| auction.status == Status::Active) => Stage::Open,
+                "auction_update" if matches!(watched.get(&id), Some((_, None))) => bail!(MISSED_ROUND),
+                "round_closed" => Stage::Closed,
+                "round_settled" => Stage::Settled,
+                "auction_finished" => Stage::Finished,
                 _ => return Ok(()),
             };
             let Some((deadline, stage)) = watched.get_mut(&id) else { return Ok(()) };

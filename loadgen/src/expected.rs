@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, fmt::Debug};
 
-use crate::{bidding::Record, plan::Plan};
+use crate::{bidding::Record, options::Ties, plan::Plan};
 
 /// Enough to see a pattern; one fault tends to bring a million.
 const FAULTS_KEPT: usize = 20;
@@ -17,6 +17,8 @@ pub struct Standing {
     pub amount: u64,
     pub paddle: u32,
     pub bidder: u32,
+    /// Of equal amounts, the lower ranks first.
+    order: u32,
 }
 
 /// A gift as the server reports it.
@@ -62,10 +64,11 @@ pub fn expected_results(
         // Backwards, so that the first met of each bidder's bids is their last.
         let standing = |record: &Record| {
             let paddle = std::mem::take(&mut paddles[record.bidder as usize]);
-            (paddle != 0).then_some(Standing { amount: record.amount, paddle, bidder: record.bidder })
+            let order = if plan.ties == Some(Ties::FirstToReach) { record.accepted()?.0 } else { paddle };
+            (paddle != 0).then_some(Standing { amount: record.amount, paddle, bidder: record.bidder, order })
         };
         let mut ranking: Vec<_> = records.iter().rev().filter_map(standing).collect();
-        ranking.sort_unstable_by_key(|standing| (Reverse(standing.amount), standing.paddle));
+        ranking.sort_unstable_by_key(|standing| (Reverse(standing.amount), standing.order));
         Expected { accepted: records.len() as u32, ranking }
     };
     by_auction.into_iter().map(result_of).collect()
@@ -93,7 +96,7 @@ impl Faults {
 
     pub fn compare_winners(&mut self, plan: &Plan, found: &[Win], expected: &[Standing]) {
         self.compare(|| "the number of winners".into(), found.len(), expected.len());
-        for ((found, &Standing { amount, paddle, bidder }), serial) in found.iter().zip(expected).zip(1..) {
+        for ((found, &Standing { amount, paddle, bidder, .. }), serial) in found.iter().zip(expected).zip(1..) {
             let expected = Win { user_id: plan.bidder_id(bidder), paddle, amount, serial: Some(serial) };
             self.compare(|| format!("gift {serial}"), found, &expected);
         }

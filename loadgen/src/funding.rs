@@ -59,7 +59,7 @@ async fn deposit(client: &Client, plan: &Plan, users: Range<u32>, amount: u64) -
     let mut body = br#"{"items":["#.to_vec();
     for user in users.clone() {
         body.extend_from_slice(br#"{"userId":""#);
-        plan.write_user_id(user, &mut body);
+        plan.user_ids.write(user, &mut body);
         body.extend_from_slice(rest.as_bytes());
     }
     body.pop();

@@ -1,6 +1,7 @@
 //! Load and verification through the public API, and the bots of the demo.
 
 mod abuse;
+mod awards;
 mod bidding;
 pub mod bots;
 mod buffer;
@@ -8,10 +9,13 @@ mod client;
 mod ending;
 mod expected;
 mod funding;
+mod history_lag;
+mod ids;
 mod options;
 mod plan;
 mod process;
 mod progress;
+mod public_view;
 mod reads;
 mod report;
 mod run;
@@ -19,18 +23,19 @@ mod server;
 mod socket;
 mod subscribers;
 mod verify;
+mod views;
 
 use anyhow::{Result, bail, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{client::Client, plan::Plan, server::Server};
 pub use crate::{
-    options::{Amounts, Options, Via},
+    options::{Amounts, Options, Ties, Via},
     report::{AbuseReport, Latency, Report},
 };
 
 /// Open files besides the sockets that the options ask for.
-const SPARE_FILES: u64 = 256;
+const SPARE_FILES: u64 = 256 + public_view::CONNECTIONS as u64;
 
 /// Loads a server and verifies the outcome. A server that this started is ended and its data removed, come what may.
 ///

@@ -17,6 +17,9 @@ pub struct Options {
     /// The HS256 secret of the server at --url
     #[arg(long, env = "OUTCRY_JWT_SECRET", hide_env_values = true)]
     pub jwt_secret: Option<String>,
+    /// What is at --url only answers bids and sends ticks: make no wallet or auction, and verify only the answers
+    #[arg(long, env = "OUTCRY_RELAY", requires = "url")]
+    pub relay: bool,
     /// Deposit play money even though the server at --url already holds money
     #[arg(long, env = "OUTCRY_ALLOW_OTHER_MONEY")]
     pub allow_other_money: bool,
@@ -33,23 +36,23 @@ pub struct Options {
     /// How the bids travel
     #[arg(long, env = "OUTCRY_VIA", value_enum, default_value_t = Via::Service)]
     pub via: Via,
-    /// How many connections carry bids [default: service 2, batch 8, http 500, sockets one for each bidder]
+    /// How many connections carry bids [default: service 2, batch 8, http 500, sockets and crowd one for each bidder]
     #[arg(long, env = "OUTCRY_CONNECTIONS", value_parser = value_parser!(u32).range(1..=1_000_000))]
     pub connections: Option<u32>,
     /// The most unanswered bids over all connections, for --via service and batch
     #[arg(long, env = "OUTCRY_WINDOW", default_value_t = 32_768, value_parser = value_parser!(u32).range(1..=1 << 20))]
     pub window: u32,
-    /// Offer this many bids a second, and time each from when it was due [default: as fast as they are answered]
+    /// Offer this many bids a second, and time each from when it was due [default: as fast as they are answered; in a crowd, one for each bidder]
     #[arg(long, env = "OUTCRY_RATE", value_name = "PER_SECOND", value_parser = value_parser!(u32).range(1..))]
     pub rate: Option<u32>,
     /// What the bidders offer
-    #[arg(long, env = "OUTCRY_AMOUNTS", value_enum, default_value_t = Amounts::Uniform)]
+    #[arg(long, env = "OUTCRY_AMOUNTS", value_enum, default_value_t = Amounts::Round)]
     pub amounts: Amounts,
     /// Decides the amounts and the order in which bidders arrive
     #[arg(long, env = "OUTCRY_SEED", default_value_t = 1)]
     pub seed: u64,
-    /// The length of a user id
-    #[arg(long, env = "OUTCRY_USER_ID_LENGTH", default_value_t = 12, value_parser = value_parser!(u8).range(12..=64))]
+    /// The length of a user id, whose first ten characters are digits
+    #[arg(long, env = "OUTCRY_USER_ID_LENGTH", default_value_t = 10, value_parser = value_parser!(u8).range(10..=64))]
     pub user_id_length: u8,
 
     /// Gifts, and so winners, in each auction [default: a tenth of the bidders, at most 1000 in all]
@@ -58,6 +61,9 @@ pub struct Options {
     /// Create the auctions with `refundOutbid`
     #[arg(long, env = "OUTCRY_REFUND_OUTBID")]
     pub refund_outbid: bool,
+    /// How the auctions rank equal amounts [default: that of the server]
+    #[arg(long, env = "OUTCRY_TIES", value_enum)]
+    pub ties: Option<Ties>,
     /// The length of the one round, which every bid must reach [default: estimated from how fast deposits went]
     #[arg(long, env = "OUTCRY_ROUND_MS", value_parser = value_parser!(u64).range(1000..))]
     pub round_ms: Option<u64>,
@@ -80,6 +86,16 @@ pub struct Options {
     /// Time bids on other auctions while the losers are refunded
     #[arg(long, env = "OUTCRY_NEIGHBOURS")]
     pub neighbours: bool,
+    /// Time the awards of another auction with this many winners, which closes while the bids flow
+    #[arg(long, env = "OUTCRY_AWARDS", value_name = "WINNERS", value_parser = value_parser!(u32).range(1..=100_000))]
+    #[arg(conflicts_with_all = ["repeat", "abuse"])]
+    pub awards: Option<u32>,
+    /// Make the auctions public, and count the answers a second of the first one's public view
+    #[arg(long, env = "OUTCRY_PUBLIC_VIEW")]
+    pub public_view: bool,
+    /// Measure history's lag while bidding, and hold back new bids whenever it is over this
+    #[arg(long, env = "OUTCRY_HISTORY_LAG_MS", value_name = "MS")]
+    pub history_lag_ms: Option<u64>,
     /// Do not wait for history: winners are then verified from their bids, and ledgers not at all
     #[arg(long, env = "OUTCRY_NO_HISTORY")]
     pub no_history: bool,
@@ -97,6 +113,9 @@ pub struct Options {
     /// How many shards the throw-away server has [default: that of `serve`]
     #[arg(long, alias = "shards", env = "OUTCRY_SERVER_SHARDS", conflicts_with = "url")]
     pub server_shards: Option<u16>,
+    /// The `outcry` to run as the throw-away server [default: this one]
+    #[arg(long, env = "OUTCRY_SERVER_BINARY", value_name = "FILE", conflicts_with = "url")]
+    pub server_binary: Option<PathBuf>,
     /// Where the throw-away server's data goes. On tmpfs a sync is free, so use a disk [default: the temporary directory]
     #[arg(long, env = "OUTCRY_SCRATCH_DIR")]
     pub scratch_dir: Option<PathBuf>,
@@ -115,6 +134,8 @@ pub enum Via {
     Service,
     /// One at a time over each bidder's own WebSocket, with the bidder's token
     Sockets,
+    /// The same, at random moments, by bidders who also follow the ticks
+    Crowd,
     /// One in each HTTP request, with a service token
     Http,
     /// Many in each HTTP request, with a service token
@@ -125,8 +146,10 @@ pub enum Via {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Amounts {
-    /// At random among a million values
+    /// As people bid: round, mostly low and now and then very high, so that ties are common
     #[default]
+    Round,
+    /// At random among a million values
     Uniform,
     /// The same for everybody, so that paddles decide
     Equal,
@@ -134,9 +157,26 @@ pub enum Amounts {
     Rising,
 }
 
+/// An auction's `ties`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Ties {
+    FirstToEnter,
+    FirstToReach,
+}
+
 impl Via {
+    pub(crate) fn has_own_sockets(self) -> bool {
+        matches!(self, Self::Sockets | Self::Crowd)
+    }
+
+    pub(crate) fn is_http(self) -> bool {
+        matches!(self, Self::Http | Self::Batch)
+    }
+
     pub(crate) fn is_one_at_a_time(self) -> bool {
-        matches!(self, Self::Sockets | Self::Http)
+        matches!(self, Self::Sockets | Self::Crowd | Self::Http)
     }
 }
 

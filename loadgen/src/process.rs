@@ -2,12 +2,21 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-/// The CPU seconds that the processes of each name have used so far.
+/// The CPU seconds that the processes of each name have used so far, and as `shards` the part of their shards' threads.
 pub fn cpu_seconds(processes: &[(String, u32)]) -> BTreeMap<String, f64> {
     let mut seconds = BTreeMap::new();
+    let mut add = |name: &str, directory: &Path| {
+        if let Some(ticks) = cpu_ticks(directory) {
+            *seconds.entry(name.to_owned()).or_default() +=
+                ticks as f64 / rustix::param::clock_ticks_per_second() as f64;
+        }
+    };
     for (name, pid) in processes {
-        if let Some(ticks) = cpu_ticks(*pid) {
-            *seconds.entry(name.clone()).or_default() += ticks as f64 / rustix::param::clock_ticks_per_second() as f64;
+        add(name, Path::new(&format!("/proc/{pid}")));
+        for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
+            if fs::read_to_string(thread.path().join("comm")).is_ok_and(|name| name.starts_with("shards-")) {
+                add("shards", &thread.path());
+            }
         }
     }
     seconds
@@ -33,8 +42,8 @@ pub fn file_system(path: &Path) -> Option<String> {
     Some(kind.to_owned())
 }
 
-fn cpu_ticks(pid: u32) -> Option<u64> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+fn cpu_ticks(directory: &Path) -> Option<u64> {
+    let stat = fs::read_to_string(directory.join("stat")).ok()?;
     // The command's name may hold spaces. User and system time are the 12th and 13th fields after it.
     stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2).map(|ticks| ticks.parse::<u64>().ok()).sum()
 }

@@ -3,13 +3,14 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use outcry_api::answer::{Auction, Bid, Dashboard, List, Place};
+use outcry_api::answer::List;
 
 use crate::{
     Report,
     client::{Client, path},
     plan::Plan,
     report::Timings,
+    views::{Auction, Dashboard, Ranked},
 };
 
 /// For each of the two kinds of read. The round is made longer by as much.
@@ -42,7 +43,7 @@ pub async fn measure(
         let started = Instant::now();
         let dashboard: Dashboard = client.get_as(&token, &path).await?;
         timings.record(started.elapsed());
-        ranks.extend(dashboard.my_bid.map(|Bid { rank, paddle, amount, .. }| ShownRank {
+        ranks.extend(dashboard.my_bid.map(|Ranked { rank, paddle, amount }| ShownRank {
             auction,
             rank,
             paddle,
@@ -56,9 +57,9 @@ pub async fn measure(
     for _ in turns() {
         let path = path(&auctions[0], &format!("/leaderboard?offset={}", random.u64(active_bids / 2..=active_bids)));
         let started = Instant::now();
-        let page: List<Place> = client.get(&path).await?;
+        let page: List<Ranked> = client.get(&path).await?;
         timings.record(started.elapsed());
-        let shown = |Place { rank, paddle, amount, .. }| ShownRank { auction: 0, rank: Some(rank), paddle, amount };
+        let shown = |Ranked { rank, paddle, amount }| ShownRank { auction: 0, rank, paddle, amount };
         ranks.extend(page.data.into_iter().map(shown));
     }
     report.deep_page_latency_ms = Some(timings.latency());

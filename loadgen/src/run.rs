@@ -6,29 +6,30 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use futures_util::{FutureExt, future::OptionFuture};
 use indicatif::ProgressBar;
-use outcry_api::{
-    Code,
-    answer::{Auction, Totals},
-};
+use outcry_api::{Code, answer::Totals, field::Id};
 use serde_json::json;
 use tokio::{task::spawn_blocking, time::sleep};
-use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Options, Report,
+    Options, Report, Via,
     abuse::{Abuse, Targets},
-    bidding::{BidLog, Sender},
+    awards::{self, SideAuction},
+    bidding::{BidLog, Control, Sender},
     client::{Client, PARALLEL_REQUESTS, each},
     ending::{self, Ending},
     expected::{Faults, expected_results},
     funding::fund,
+    history_lag,
     plan::Plan,
-    process, progress, reads,
+    process, progress, public_view,
+    reads::{self, ShownRank},
     report::{AbuseReport, millis},
     server::Server,
     subscribers::Subscribers,
     verify::{Accounts, Outcome, await_history},
+    views::Auction,
 };
 
 /// A bid is allowed the time of this many deposits: it takes two commits to their one, and the rest is margin.
@@ -59,7 +60,7 @@ struct Run<'a> {
 }
 
 pub async fn run(options: &Options, plan: Plan, client: Client, server: Option<&mut Server>) -> Result<Report> {
-    let held = client.get::<Totals>("/totals").await?.deposited;
+    let held = if options.relay { "0".to_owned() } else { client.get::<Totals>("/totals").await?.deposited };
     ensure!(
         held == "0" || options.allow_other_money,
         "the server already holds money ({held} deposited), and play money would be mixed with it for good: \
@@ -79,19 +80,10 @@ pub async fn run(options: &Options, plan: Plan, client: Client, server: Option<&
     };
     // Before the deposits, whose freed buffers would hide what the sockets take.
     run.connect_subscribers().await?;
-    let mut accounts = run.fund(held == "0" && options.abuse.is_none()).await?;
-    let targets = match options.abuse {
-        Some(size) => Some(Arc::new(Targets::create(&run.client, size).await?)),
-        None => None,
-    };
-    for _ in 0..options.repeat {
-        run.run_auctions(&mut accounts, None).await?;
-    }
-    if let Some(targets) = &targets {
-        let (quiet_latency_ms, quiet_rss_bytes) = (run.report.latency_ms, run.server_bytes());
-        let quiet = AbuseReport { quiet_latency_ms, quiet_rss_bytes, ..AbuseReport::default() };
-        let abuse = Abuse::start(&run.client, targets, run.server_pid(), quiet).await;
-        run.run_auctions(&mut accounts, Some(abuse)).await?;
+    if options.relay {
+        run.bid(Sender::connect(&run.client, &run.plan).await?, &[Id(Default::default())], Control::default()).await?;
+    } else {
+        run.fund_and_bid(held == "0").await?;
     }
     Ok(Report {
         file_system: run.server.as_ref().and_then(|server| server.file_system()),
@@ -112,6 +104,25 @@ impl Run<'_> {
         Ok(())
     }
 
+    async fn fund_and_bid(&mut self, was_empty: bool) -> Result<()> {
+        let options = self.options;
+        let mut accounts = self.fund(was_empty && options.abuse.is_none()).await?;
+        let targets = match options.abuse {
+            Some(size) => Some(Arc::new(Targets::create(&self.client, size).await?)),
+            None => None,
+        };
+        for _ in 0..options.repeat {
+            self.run_auctions(&mut accounts, None).await?;
+        }
+        if let Some(targets) = &targets {
+            let (quiet_latency_ms, quiet_rss_bytes) = (self.report.latency_ms, self.server_bytes());
+            let quiet = AbuseReport { quiet_latency_ms, quiet_rss_bytes, ..AbuseReport::default() };
+            let abuse = Abuse::start(&self.client, targets, self.server_pid(), quiet).await;
+            self.run_auctions(&mut accounts, Some(abuse)).await?;
+        }
+        Ok(())
+    }
+
     async fn fund(&mut self, is_only_money: bool) -> Result<Accounts> {
         let sets = u64::from(self.options.repeat) + u64::from(self.options.abuse.is_some());
         let funded = self.plan.highest_amount() * sets;
@@ -121,7 +132,12 @@ impl Run<'_> {
             fund(&self.client, plan, plan.highest_amount()).await?;
             deposited += u128::from(plan.highest_amount()) * u128::from(plan.users);
         }
-        Ok(Accounts { funded, deposited: is_only_money.then_some(deposited), spent: Default::default() })
+        Ok(Accounts {
+            funded,
+            deposited: is_only_money.then_some(deposited),
+            spent_by_others: 0,
+            spent: Default::default(),
+        })
     }
 
     /// The abuse, if any, lasts until the last bid is answered.
@@ -129,20 +145,24 @@ impl Run<'_> {
         let Options { refund_outbid, cancel, no_history, .. } = *self.options;
         let plan = self.plan.clone();
         let sender = Sender::connect(&self.client, &plan).await?;
-        let auctions = create_auctions(&self.client, &plan, self.round_length(), refund_outbid).await?;
-        let records = self.bid(sender, &auctions).await?.records;
-        self.report.abuse = abuse.map(Abuse::stop);
-        if self.options.restart {
-            self.restart().await?;
+        let auctions = create_auctions(&self.client, &plan, self.round_length(), Some(self.options)).await?;
+        let (client, control) = (self.client.clone(), Control::default());
+        let allowed_lag = self.options.history_lag_ms.map(Duration::from_millis);
+        let lag = allowed_lag.map(|allowed| history_lag::measure(&client, allowed, &control.holds, &control.stop));
+        // Side by side, since history may show the last deposits only after the deadline.
+        let ((records, ranks, ended), lag) = tokio::try_join!(
+            async {
+                let records =
+                    self.bid_and_time_awards(sender, &ids(&auctions), control.clone(), accounts).await?.records;
+                self.report.abuse = abuse.map(Abuse::stop);
+                Ok((records, self.read_and_end(&auctions).await?, Instant::now()))
+            },
+            OptionFuture::from(lag).map(Option::transpose),
+        )?;
+        if let Some(lag) = lag {
+            self.report.history_lag_ms = Some(millis(lag.longest));
+            accounts.add_others(lag.deposited.into(), 0);
         }
-        let mut ranks = Vec::new();
-        if self.options.reads {
-            ranks = reads::measure(&self.client, &plan, &auctions, &mut self.report).await?;
-        }
-
-        let Ending { close, refund } = self.end(&auctions).await?;
-        (self.report.close_ms, self.report.refund_ms) = (close.map(millis), millis(refund));
-        let ended = Instant::now();
         let totals = self.client.get("/totals").await?;
         if !no_history {
             await_history(&self.client, &plan, &auctions).await?;
@@ -185,12 +205,60 @@ impl Run<'_> {
         flat_out.max(plan.least_duration().mul_f64(1.1))
             + if options.restart { flat_out + SPARE_TIME } else { Duration::ZERO }
             + if options.reads { 2 * reads::TIME_FOR_EACH } else { Duration::ZERO }
+            + if options.public_view { public_view::TIME } else { Duration::ZERO }
+            + if options.awards.is_some() { awards::ROUND } else { Duration::ZERO }
             + TIME_PER_AUCTION * plan.auctions
-            + TIME_PER_SUBSCRIBER * options.subscribers
+            + TIME_PER_SUBSCRIBER * (options.subscribers + if plan.via == Via::Crowd { plan.users } else { 0 })
             + SPARE_TIME
     }
 
-    async fn bid(&mut self, sender: Sender, auctions: &[Auction]) -> Result<BidLog> {
+    /// All that comes between the last bid and the last refund. Returns the ranks that the server showed.
+    async fn read_and_end(&mut self, auctions: &[Auction]) -> Result<Vec<ShownRank>> {
+        if self.options.restart {
+            self.restart().await?;
+        }
+        let mut ranks = Vec::new();
+        if self.options.reads {
+            ranks = reads::measure(&self.client, &self.plan, auctions, &mut self.report).await?;
+        }
+
+        if self.options.public_view {
+            self.report.public_views_per_second = Some(public_view::measure(&self.client, auctions[0].id).await?);
+        }
+
+        let Ending { close, refund } = self.end(auctions).await?;
+        (self.report.close_ms, self.report.refund_ms) = (close.map(millis), millis(refund));
+        Ok(ranks)
+    }
+
+    async fn bid_and_time_awards(
+        &mut self,
+        sender: Sender,
+        auctions: &[Id],
+        control: Control,
+        accounts: &mut Accounts,
+    ) -> Result<BidLog> {
+        let client = self.client.clone();
+        let side = self.options.awards.map(|winners| SideAuction::open(&client, self.plan.winners(winners)));
+        let side = OptionFuture::from(side).await.transpose()?;
+        let ((log, ended), awards) = tokio::try_join!(
+            async {
+                let log = self.bid(sender, auctions, control.clone()).await?;
+                control.stop.cancel();
+                Ok((log, Instant::now()))
+            },
+            OptionFuture::from(side.as_ref().map(|side| side.time_awards(&client))).map(Option::transpose),
+        )?;
+        if let Some((side, (closed, delay))) = side.zip(awards) {
+            ensure!(closed < ended, "the bids ended before the auction of --awards closed: send more, or set --rate");
+            self.report.awards_ms = Some(millis(delay));
+            accounts.add_others(side.deposited, side.spent);
+        }
+        Ok(log)
+    }
+
+    async fn bid(&mut self, sender: Sender, auctions: &[Id], control: Control) -> Result<BidLog> {
+        let sender = sender.subscribe(&self.client, auctions).await?;
         if let Some(subscribers) = &self.subscribers {
             let before = self.server_bytes();
             subscribers.follow(auctions).await?;
@@ -206,7 +274,7 @@ impl Run<'_> {
         let cpu_before = process::cpu_seconds(&processes);
 
         let bar = progress::bar("bidding", self.plan.bids.into());
-        let log = sender.run(&self.client, auctions, bar, CancellationToken::new()).await?;
+        let log = sender.run(&self.client, auctions, bar, control).await?;
 
         let report = &mut self.report;
         report.cpu_micros_per_bid = process::cpu_seconds(&processes);
@@ -220,6 +288,9 @@ impl Run<'_> {
         (report.refusals, report.retried) = (log.refusals.clone(), log.retried);
         report.seconds = log.duration.as_secs_f64();
         report.bids_per_second = log.accepted as f64 / report.seconds;
+        if self.plan.via == Via::Crowd {
+            report.ticks_per_second = Some(log.ticks as f64 / f64::from(self.plan.users) / report.seconds);
+        }
         (report.latency_ms, report.timings) = (log.timings.latency(), log.timings.clone());
 
         // A bid can be too low if the line has passed it, or if it was sent again after its own raise.
@@ -255,16 +326,16 @@ impl Run<'_> {
         };
         let Some(plan) = &self.neighbours else { return ending.await };
 
-        let others = create_auctions(client, plan, ENDLESS_ROUND, false).await?;
+        let others = create_auctions(client, plan, ENDLESS_ROUND, None).await?;
         let sender = Sender::connect(client, plan).await?;
-        let stop = CancellationToken::new();
+        let control = Control::default();
         let bidding = async {
             if !cancel {
                 sleep(ending::time_left(&auctions[0]).saturating_sub(NEIGHBOURS_HEAD_START)).await;
             }
-            sender.run(client, &others, ProgressBar::hidden(), stop.clone()).await
+            sender.run(client, &ids(&others), ProgressBar::hidden(), control.clone()).await
         };
-        let ending = async { ending.await.inspect(|_| stop.cancel()) };
+        let ending = async { ending.await.inspect(|_| control.stop.cancel()) };
         let (ending, log) = tokio::try_join!(ending, bidding)?;
         self.report.neighbour_latency_ms = Some(log.timings.latency());
         ending::cancel(client, &others).await?;
@@ -289,15 +360,32 @@ impl Run<'_> {
     }
 }
 
-async fn create_auctions(client: &Client, plan: &Plan, round: Duration, refund_outbid: bool) -> Result<Vec<Auction>> {
+/// With `options`, they get the settings that those ask for.
+async fn create_auctions(
+    client: &Client,
+    plan: &Plan,
+    round: Duration,
+    options: Option<&Options>,
+) -> Result<Vec<Auction>> {
     let create = |number| {
-        client.create_auction(json!({
+        let mut terms = json!({
             "name": format!("Load test {number}"),
             "totalGifts": plan.gifts,
             "totalRounds": 1,
             "roundDurationMs": round.as_millis() as u64,
-            "refundOutbid": refund_outbid,
-        }))
+            "refundOutbid": options.is_some_and(|options| options.refund_outbid),
+        });
+        if let Some(ties) = plan.ties {
+            terms["ties"] = json!(ties);
+        }
+        if options.is_some_and(|options| options.public_view) {
+            terms["public"] = true.into();
+        }
+        client.create_auction(terms)
     };
     each(PARALLEL_REQUESTS, (1..=plan.auctions).map(create)).await
+}
+
+fn ids(auctions: &[Auction]) -> Vec<Id> {
+    auctions.iter().map(|auction| auction.id).collect()
 }

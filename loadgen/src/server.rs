@@ -1,4 +1,4 @@
-//! The throw-away server that a run without `--url` loads: this same binary's `serve`, in another process.
+//! The throw-away server that a run without `--url` loads: `outcry serve`, in another process.
 
 use std::{env, fs, path::PathBuf, process::Stdio, time::Duration};
 
@@ -18,6 +18,7 @@ const EXIT_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Server {
     child: Option<Child>,
+    binary: PathBuf,
     shards: Option<u16>,
     scratch: TempDir,
 }
@@ -28,13 +29,14 @@ impl Server {
         let parent = options.scratch_dir.clone().unwrap_or_else(env::temp_dir);
         let scratch = TempDir::with_prefix_in("outcry-loadgen-", &parent)
             .with_context(|| format!("cannot make a directory in {}", parent.display()))?;
-        Ok(Self { child: None, shards: options.server_shards, scratch })
+        let binary = options.server_binary.clone().map_or_else(env::current_exe, Ok)?;
+        Ok(Self { child: None, binary, shards: options.server_shards, scratch })
     }
 
     /// Starts the server on whatever data is there, and waits until it is ready.
     pub async fn start(&mut self) -> Result<Client> {
         let data = self.scratch.path().join("data");
-        let mut command = Command::new(env::current_exe()?);
+        let mut command = Command::new(&self.binary);
         // Metrics are on, as they are in production.
         command.args(["serve", "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0", "--data-dir"]).arg(&data);
         if let Some(shards) = self.shards {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use outcry_api::answer::{Auction, EntryKind, LedgerEntry, List, Totals};
+use outcry_api::answer::{EntryKind, LedgerEntry, List, Totals};
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
     plan::Plan,
     progress,
     reads::ShownRank,
+    views::Auction,
 };
 
 /// About this many wallets are read besides the winners'. A smaller run has all of them read.
@@ -28,6 +29,8 @@ pub struct Accounts {
     pub funded: u64,
     /// What went into the server in all. Unknown if it holds other money, which may be moving.
     pub deposited: Option<u128>,
+    /// What users other than the bidders have spent.
+    pub spent_by_others: u128,
     /// By bidder.
     pub spent: HashMap<u32, u64>,
 }
@@ -145,13 +148,20 @@ impl Outcome<'_> {
 }
 
 impl Accounts {
+    /// Notes money of users other than the bidders.
+    pub fn add_others(&mut self, deposited: u128, spent: u64) {
+        self.deposited = self.deposited.map(|before| before + deposited);
+        self.spent_by_others += u128::from(spent);
+    }
+
     fn wallet(&self, bidder: u32) -> Wallet {
         let spent = i128::from(self.spent.get(&bidder).copied().unwrap_or(0));
         Wallet { available: i128::from(self.funded) - spent, locked: 0, spent }
     }
 
     fn totals(&self) -> Option<Totals> {
-        let (deposited, spent) = (self.deposited?, self.spent.values().map(|&spent| u128::from(spent)).sum());
+        let (deposited, spent) =
+            (self.deposited?, self.spent.values().map(|&spent| u128::from(spent)).sum::<u128>() + self.spent_by_others);
         let [deposited, withdrawn, available, locked, spent] =
             [deposited, 0, deposited - spent, 0, spent].map(|sum| sum.to_string());
         Some(Totals { deposited, withdrawn, available, locked, spent })

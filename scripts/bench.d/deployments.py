@@ -17,12 +17,18 @@ ANY_PORT = "127.0.0.1:0"
 
 
 @dataclass
-class Deployment:
+class Target:
+    """What a load is sent to."""
+
     url: str
     secret: str
-    api: Api
     # Name and process id, for CPU accounts.
-    pids: list
+    pids: list[tuple[str, int]]
+
+
+@dataclass
+class Deployment(Target):
+    api: Api
     # The flags that show `outcry audit` the store.
     store: list
     # What to end before an audit.
@@ -38,7 +44,7 @@ def serve(binary, scratch):
         command = [binary, "serve", "--listen", ANY_PORT, "--metrics-listen", ANY_PORT, *store]
         with background(f"{home}/log", *command, OUTCRY_JWT_SECRET=secret) as server:
             url, api = _reach(binary, secret, server)
-            yield Deployment(url, secret, api, [("server", server.pid)], store, [server])
+            yield Deployment(url, secret, [("server", server.pid)], api, store, [server])
 
 
 @contextlib.contextmanager
@@ -73,7 +79,7 @@ def cluster(binary, scratch, settings, service_pids):
         url, api = _reach(binary, secret, router, *nodes)
         pids = [("router", router.pid), *(("node", node.pid) for node in nodes), *service_pids]
         store = ["--scylla", settings["OUTCRY_SCYLLA"], "--keyspace", keyspace]
-        yield Deployment(url, secret, api, pids, store, [router, *nodes], nodes)
+        yield Deployment(url, secret, pids, api, store, [router, *nodes], nodes)
 
 
 def _reach(binary, secret, front, *others):

@@ -90,7 +90,7 @@ def _audit(bench, deployment):
         process.terminate()
         wait_for("a server stopped", lambda: process.poll() is not None)
     started = time.monotonic()
-    output(bench.binary, "audit", *deployment.store)
+    output(bench.server, "audit", *deployment.store)
     return {"seconds": time.monotonic() - started}
 
 

@@ -98,16 +98,21 @@ fn loadgen_verifies_every_way_of_bidding_on_a_server_of_its_own() {
         "--via service --users 30 --auctions 2 --subscribers 3",
         "--via sockets --connections 10 --amounts rising",
         "--via http --connections 10 --amounts equal",
-        "--via batch --rate 1000 --seed 7",
+        "--via batch --rate 1000 --seed 7 --history-lag-ms 1",
+        "--via crowd --users 20 --amounts equal --ties first_to_reach",
+        "--via service --rate 10 --awards 5 --amounts uniform",
     ];
     let runs = ways.map(|way| {
-        let mut command = outcry(&["loadgen", "--json", "--bids", "60", "--round-ms", "8000"]);
+        let mut command = outcry(&["loadgen", "--json", "--bids", "60", "--round-ms", "10000"]);
         Process::spawn(in_an_operators_shell(command.args(way.split(' ')), &real, &scratch))
     });
     for (mut run, way) in runs.into_iter().zip(ways) {
         assert!(run.wait().success(), "{way}");
         let report: Value = serde_json::from_str(&run.line(0)).unwrap();
         assert_has(&report, json!({"accepted": 60, "refused": 0, "verified": true}));
+        for (flag, field) in [("crowd", "ticksPerSecond"), ("lag", "historyLagMs"), ("awards", "awardsMs")] {
+            assert!(!way.contains(flag) || report[field].is_number(), "{way}");
+        }
         let latencies = ["p50", "p99", "p999", "max"].map(|field| report["latencyMs"][field].as_f64().unwrap());
         assert!(
             latencies.is_sorted()

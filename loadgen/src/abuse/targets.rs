@@ -1,13 +1,13 @@
 //! The wallets and auctions that the abusers need. They are made before anything is timed.
 
 use anyhow::Result;
-use outcry_api::answer::Auction;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::{
     client::{Client, PARALLEL_REQUESTS, each, path},
     progress,
+    views::Auction,
 };
 
 /// Has one coin, and bids that are refused.

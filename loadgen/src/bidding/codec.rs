@@ -3,11 +3,18 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use outcry_api::{ApiError, Code, answer::Auction, frame, plain::Scanner};
+use outcry_api::{ApiError, Code, field::Id, frame, plain::Scanner};
 use serde::Deserialize;
 
 use super::log::BidLog;
-use crate::{Via, buffer::ReadBuffer, client::Client, plan::Plan, socket};
+use crate::{
+    Via,
+    buffer::ReadBuffer,
+    client::{Client, whole_response},
+    ids,
+    plan::Plan,
+    socket,
+};
 
 pub struct Codec {
     pub plan: Arc<Plan>,
@@ -45,7 +52,7 @@ struct Answer<'a> {
 }
 
 impl Codec {
-    pub fn new(plan: &Arc<Plan>, client: &Client, auctions: &[Auction]) -> Self {
+    pub fn new(plan: &Arc<Plan>, client: &Client, auctions: &[Id]) -> Self {
         let Client { address, service_token, .. } = client;
         let post = |path: String| {
             format!(
@@ -54,11 +61,11 @@ impl Codec {
             )
         };
         let prefix = |id| match plan.via {
-            Via::Service | Via::Sockets => format!(r#"{{"type":"bid","data":{{"auctionId":"{id}","#),
+            Via::Service | Via::Sockets | Via::Crowd => format!(r#"{{"type":"bid","data":{{"auctionId":"{id}","#),
             Via::Http => post(format!("/auctions/{id}/bids")),
             Via::Batch => post(format!("/auctions/{id}/bids/batch")),
         };
-        let prefixes = auctions.iter().map(|auction| auction.id.0).map(prefix).map(String::into_bytes).collect();
+        let prefixes = auctions.iter().map(|auction| auction.0).map(prefix).map(String::into_bytes).collect();
         Self { plan: plan.clone(), prefixes, body: Vec::new(), masks: fastrand::Rng::new() }
     }
 
@@ -66,7 +73,7 @@ impl Codec {
     pub fn write(&mut self, sent: &mut Vec<u32>, log: &BidLog, out: &mut Vec<u8>) {
         let Self { plan, prefixes, body, masks } = self;
         let prefix = |number: u32| &prefixes[plan.auction(log.records[number as usize].bidder) as usize];
-        if matches!(plan.via, Via::Service | Via::Sockets) {
+        if !plan.via.is_http() {
             for number in sent.drain(..) {
                 frame::write_text(out, socket::mask(masks), |out| {
                     out.extend_from_slice(prefix(number));
@@ -102,7 +109,12 @@ impl Codec {
         log: &mut BidLog,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        if matches!(self.plan.via, Via::Service | Via::Sockets) {
+        if self.plan.via == Via::Crowd {
+            return socket::take_texts(buffer, out, |text| {
+                if skip_event(text, log) { Ok(()) } else { read_message(text, log) }
+            });
+        }
+        if !self.plan.via.is_http() {
             return socket::take_texts(buffer, out, |text| read_message(text, log));
         }
         let Some((is_success, head_bytes, length)) = whole_response(buffer.unread())? else { return Ok(()) };
@@ -177,16 +189,24 @@ impl<'a> Answer<'a> {
 
 fn write_fields(plan: &Plan, log: &BidLog, number: u32, out: &mut Vec<u8>) {
     let record = &log.records[number as usize];
-    if plan.via != Via::Sockets {
+    if !plan.via.has_own_sockets() {
         out.extend_from_slice(br#""userId":""#);
-        plan.write_user_id(plan.user(record.bidder), out);
+        plan.user_ids.write(plan.user(record.bidder), out);
         out.extend_from_slice(br#"","#);
     }
     out.extend_from_slice(br#""amount":"#);
     out.extend_from_slice(itoa::Buffer::new().format(record.amount).as_bytes());
     out.extend_from_slice(br#","requestId":""#);
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    out.extend_from_slice(&ids::request_id(number));
     out.push(b'"');
+}
+
+/// Whether this is one of the events that a crowd gets all the time, which it only counts. It knows them by their start.
+fn skip_event(text: &[u8], log: &mut BidLog) -> bool {
+    let kind = text.strip_prefix(br#"{"type":""#).unwrap_or_default();
+    let is_tick = kind.starts_with(b"bid_update");
+    log.ticks += u64::from(is_tick);
+    is_tick || kind.starts_with(b"bid_placed") || kind.starts_with(b"position_") || kind.starts_with(b"wallet_")
 }
 
 fn read_message(text: &[u8], log: &mut BidLog) -> Result<()> {
@@ -196,25 +216,14 @@ fn read_message(text: &[u8], log: &mut BidLog) -> Result<()> {
     if !matches!(kind, "bid_accepted" | "error") {
         return Ok(());
     }
-    match data.request_id.map(str::parse) {
-        Some(Ok(number)) => data.record(number, log),
-        _ => bail!("the server sent an answer that names no bid: {text}"),
+    match data.request_id.and_then(ids::bid_number) {
+        Some(number) => data.record(number, log),
+        None => bail!("the server sent an answer that names no bid: {text}"),
     }
 }
 
 fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
     serde_json::from_str(text).with_context(|| format!("cannot understand {text:.200}"))
-}
-
-/// Whether the response at the start succeeded, and where its head and its body end, once all of it has come.
-fn whole_response(bytes: &[u8]) -> Result<Option<(bool, usize, usize)>> {
-    let mut headers = [httparse::EMPTY_HEADER; 32];
-    let mut response = httparse::Response::new(&mut headers);
-    let httparse::Status::Complete(head_bytes) = response.parse(bytes)? else { return Ok(None) };
-    let length = response.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
-    let body_bytes: usize = str::from_utf8(length.context("an answer has no content-length")?.value)?.parse()?;
-    let end = head_bytes.saturating_add(body_bytes);
-    Ok((end <= bytes.len()).then_some((response.code == Some(200), head_bytes, end)))
 }
 
 #[cfg(test)]
@@ -228,26 +237,22 @@ mod tests {
         let mut log = BidLog::new(&plan);
         log.add(0, 0, 0);
         log.add(1, 0, 0);
-        let user_id = plan.bidder_id(1);
+        let (user_id, [first, second]) =
+            (plan.bidder_id(1), [0, 1].map(|number| ids::request_id(number).escape_ascii().to_string()));
         let messages = [
             r#"{"type":"heartbeat","data":{"serverTime":5}}"#.to_owned(),
             format!(
-                r#"{{ "data": {{"paddle":6, "requestId":"1", "new":[{{}}], "seq":7, "userId":"{user_id}", "amount":100}},
+                r#"{{ "data": {{"paddle":6, "requestId":"{second}", "new":[{{}}], "seq":7, "userId":"{user_id}", "amount":100}},
                       "type": "bid_accepted" }}"#
             ),
-            r#"{"data":{"message":"say \"more\"","requestId":"0","code":"bid_too_low"},"type":"error"}"#.to_owned(),
+            format!(
+                r#"{{"data":{{"message":"say \"more\"","requestId":"{first}","code":"bid_too_low"}},"type":"error"}}"#
+            ),
         ];
         for message in messages {
             read_message(message.as_bytes(), &mut log).unwrap();
         }
         assert_eq!((log.records[0].accepted(), log.records[1].accepted()), (None, Some((7, 6))));
         assert_eq!(log.refusals[&Code::BidTooLow], 1);
-    }
-
-    #[test]
-    fn a_response_counts_only_when_whole() {
-        let response = b"HTTP/1.1 409 Conflict\r\nContent-Length: 2\r\n\r\n{}";
-        assert!((0..response.len()).all(|cut| whole_response(&response[..cut]).unwrap().is_none()));
-        assert_eq!(whole_response(response).unwrap(), Some((false, response.len() - 2, response.len())));
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use mio::net::TcpStream;
 
 use super::{codec::Codec, log::BidLog};
-use crate::buffer::ReadBuffer;
+use crate::{buffer::ReadBuffer, options::Via};
 
 pub struct Connection {
     pub stream: TcpStream,
@@ -21,6 +21,8 @@ pub struct Connection {
     bidder: u32,
     pass: u32,
     in_flight: u32,
+    /// When the last answer was read.
+    answered_micros: u32,
     /// The numbers of the bids being written, which over HTTP stay until they are answered, in this order.
     sent: Vec<u32>,
 }
@@ -39,6 +41,7 @@ impl Connection {
             bidder: index,
             pass: 0,
             in_flight: 0,
+            answered_micros: 0,
             sent,
         }
     }
@@ -54,24 +57,57 @@ impl Connection {
             }
         }
         self.flush()?;
-        Ok((self.sent.is_empty() && self.in_flight < codec.plan.depth).then(|| self.place(codec.plan.users)))
+        Ok((self.sent.is_empty() && self.in_flight < codec.plan.depth)
+            .then(|| codec.plan.place(self.bidder, self.pass)))
     }
 
-    pub fn read(&mut self, is_closed: bool, codec: &Codec, log: &mut BidLog) -> Result<()> {
-        self.buffer.drain(&mut self.stream, is_closed, |buffer| {
-            let before = log.answered();
-            log.note_read();
+    /// Sends something other than a bid.
+    pub fn send(&mut self, frame: &[u8]) -> Result<()> {
+        self.output.extend_from_slice(frame);
+        self.flush()
+    }
+
+    pub fn awaits_answer(&self) -> bool {
+        self.in_flight > 0
+    }
+
+    /// With a `shared` buffer, the connection's own holds only the start of a frame whose rest has not arrived.
+    pub fn read(
+        &mut self,
+        mut shared: Option<&mut ReadBuffer>,
+        is_closed: bool,
+        codec: &Codec,
+        log: &mut BidLog,
+    ) -> Result<()> {
+        if let Some(shared) = &mut shared {
+            shared.start_over_with(self.buffer.unread());
+        }
+        shared.as_deref_mut().unwrap_or(&mut self.buffer).drain(&mut self.stream, is_closed, |buffer| {
+            let (before, now) = (log.answered(), log.note_read());
             codec.read(buffer, &mut self.sent, log, &mut self.output)?;
-            self.in_flight = self.in_flight.saturating_sub((log.answered() - before) as u32);
+            if let answers @ 1.. = (log.answered() - before) as u32 {
+                (self.in_flight, self.answered_micros) = (self.in_flight.saturating_sub(answers), now);
+            }
             Ok(())
-        })
+        })?;
+        if let Some(shared) = shared {
+            self.buffer.start_over_with(shared.unread());
+        }
+        Ok(())
     }
 
     fn take_new_bids(&mut self, released: u64, codec: &Codec, log: &mut BidLog) {
         let plan = &*codec.plan;
         let now = log.now_micros();
-        while self.in_flight < plan.depth && self.place(plan.users) < released {
-            let due = plan.rate.map_or(now, |rate| (self.place(plan.users) * 1_000_000 / u64::from(rate)) as u32);
+        while self.in_flight < plan.depth
+            && let place = plan.place(self.bidder, self.pass)
+            && place < released
+        {
+            let mut due = plan.rate.map_or(now, |rate| (place * 1_000_000 / u64::from(rate)) as u32);
+            if plan.via == Via::Crowd {
+                // A person looks at one verdict before they want to bid again.
+                due = due.max(self.answered_micros);
+            }
             self.sent.push(log.add(self.bidder, self.pass, due));
             self.in_flight += 1;
             self.bidder += plan.connections;
@@ -79,10 +115,6 @@ impl Connection {
                 (self.bidder, self.pass) = (self.index, self.pass + 1);
             }
         }
-    }
-
-    fn place(&self, users: u32) -> u64 {
-        u64::from(self.pass) * u64::from(users) + u64::from(self.bidder)
     }
 
     fn flush(&mut self) -> Result<()> {

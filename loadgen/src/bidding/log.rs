@@ -17,7 +17,7 @@ use crate::{
 
 pub const MISSED_ROUND: &str = "the round ended before the run was ready for it: give a longer --round-ms";
 
-/// One bid. Its number, which is also its request id, is its place among the records.
+/// One bid. Its number, which its request id holds, is its place among the records.
 #[derive(Clone, Copy)]
 pub struct Record {
     pub amount: u64,
@@ -36,6 +36,8 @@ pub struct BidLog {
     pub accepted: u64,
     pub refusals: BTreeMap<Code, u64>,
     pub retried: u64,
+    /// How many `bid_update`s a crowd has read.
+    pub ticks: u64,
     pub timings: Timings,
     /// From the first bid to the last answer.
     pub duration: Duration,
@@ -70,6 +72,7 @@ impl BidLog {
             accepted: 0,
             refusals: BTreeMap::new(),
             retried: 0,
+            ticks: 0,
             timings: Timings::default(),
             duration: Duration::ZERO,
             clock: Instant::now(),
@@ -112,14 +115,18 @@ impl BidLog {
         number
     }
 
-    pub(super) fn note_read(&mut self) {
+    /// Returns the time in a record's microseconds.
+    pub(super) fn note_read(&mut self) -> u32 {
         self.read_at = self.clock.elapsed();
+        self.read_at.as_micros() as u32
     }
 
     pub(super) fn accept(&mut self, number: u32, user_id: &str, amount: u64, seq: u32, paddle: u32) -> Result<()> {
         let record = self.answer(number, seq, paddle)?;
         ensure!(
-            record.amount == amount && Plan::names_user(user_id, self.plan.user(record.bidder)) && seq < REFUSED,
+            record.amount == amount
+                && self.plan.user_ids.names(user_id, self.plan.user(record.bidder))
+                && seq < REFUSED,
             "bid {number} of {} was answered with the acceptance of {amount} by {user_id}",
             record.amount
         );

@@ -5,19 +5,29 @@
 
 mod codec;
 mod connection;
+mod crowd;
 mod log;
 
-use std::{cmp::Reverse, collections::BinaryHeap, net::TcpStream, sync::Arc, time::Duration};
+use std::{
+    cmp::Reverse,
+    collections::BinaryHeap,
+    net::TcpStream,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
 use mio::{Events, Interest, Poll, Token};
-use outcry_api::answer::Auction;
+use outcry_api::field::Id;
 use rustix::event::{PollFd, PollFlags};
 use tokio_util::sync::CancellationToken;
 
 pub use self::log::{BidLog, MISSED_ROUND, Record};
-use self::{codec::Codec, connection::Connection};
+use self::{codec::Codec, connection::Connection, crowd::Crowd};
 use crate::{
     Via,
     buffer::ReadBuffer,
@@ -32,11 +42,21 @@ const PACING_STEP: Duration = Duration::from_micros(200);
 const LONGEST_SLEEP: Duration = Duration::from_millis(20);
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
+/// Steers a sender from outside its thread.
+#[derive(Clone, Default)]
+pub struct Control {
+    /// After this, only what is in flight is seen through.
+    pub stop: CancellationToken,
+    /// No new bid is sent while this is above zero.
+    pub holds: Arc<AtomicUsize>,
+}
+
 /// The connections of a plan, open and ready.
 pub struct Sender {
     plan: Arc<Plan>,
     connections: Vec<Connection>,
     log: BidLog,
+    crowd: Option<Crowd>,
     /// The connections that have room but whose next bid is not due yet, by that bid's place in the plan.
     early: BinaryHeap<Reverse<(u64, usize)>>,
 }
@@ -50,29 +70,36 @@ impl Sender {
             Ok(Connection::new(index, mio::net::TcpStream::from_std(stream), buffer))
         };
         let connections = each(PARALLEL_REQUESTS, (0..plan.connections).map(open)).await?;
-        Ok(Self { plan: plan.clone(), connections, log, early: BinaryHeap::new() })
+        Ok(Self { plan: plan.clone(), connections, log, crowd: None, early: BinaryHeap::new() })
     }
 
-    /// Bids until all are answered, or until `stop`, after which only what is in flight is seen through.
-    pub async fn run(
-        self,
-        client: &Client,
-        auctions: &[Auction],
-        bar: ProgressBar,
-        stop: CancellationToken,
-    ) -> Result<BidLog> {
+    /// Has a crowd subscribe to its auctions. Other bidders follow none.
+    pub async fn subscribe(mut self, client: &Client, auctions: &[Id]) -> Result<Self> {
+        if self.plan.via != Via::Crowd {
+            return Ok(self);
+        }
+        let (codec, auctions) = (Codec::new(&self.plan, client, auctions), auctions.to_vec());
+        tokio::task::spawn_blocking(move || {
+            self.crowd = Some(Crowd::subscribe(&mut self.connections, &auctions, &codec, &mut self.log)?);
+            Ok(self)
+        })
+        .await?
+    }
+
+    /// Bids until all are answered.
+    pub async fn run(self, client: &Client, auctions: &[Id], bar: ProgressBar, control: Control) -> Result<BidLog> {
         let codec = Codec::new(&self.plan, client, auctions);
         // The thread must not outlive a caller that was interrupted.
         let abandoned = CancellationToken::new();
         let _guard = abandoned.clone().drop_guard();
-        tokio::task::spawn_blocking(move || self.send_all(codec, &bar, &stop, &abandoned)).await?
+        tokio::task::spawn_blocking(move || self.send_all(codec, &bar, &control, &abandoned)).await?
     }
 
     fn send_all(
         mut self,
         mut codec: Codec,
         bar: &ProgressBar,
-        stop: &CancellationToken,
+        control: &Control,
         abandoned: &CancellationToken,
     ) -> Result<BidLog> {
         let mut poll = Poll::new()?;
@@ -85,7 +112,7 @@ impl Sender {
 
         while !abandoned.is_cancelled() {
             let now = self.log.clock.elapsed();
-            let stopping = stop.is_cancelled();
+            let stopping = control.stop.is_cancelled();
             if self.log.in_flight() == 0 && (stopping || self.log.answered() == u64::from(self.plan.bids)) {
                 break;
             }
@@ -94,6 +121,8 @@ impl Sender {
 
             if stopping {
                 (released, next_release) = (0, Duration::MAX);
+            } else if control.holds.load(Relaxed) > 0 {
+                (released, next_release) = (0, now + LONGEST_SLEEP);
             } else if now >= next_release {
                 (released, next_release) = self.release(now);
             }
@@ -108,12 +137,27 @@ impl Sender {
             }
 
             let sleep = next_release.saturating_sub(self.log.clock.elapsed()).min(LONGEST_SLEEP);
-            wait(&mut poll, &mut events, sleep)?;
+            match &self.crowd {
+                Some(crowd) => {
+                    // Being woken by each tick would cost the server's thread as well as this one.
+                    std::thread::sleep(if crowd.has_unread() { Duration::ZERO } else { sleep.min(PACING_STEP) });
+                    poll.poll(&mut events, Some(Duration::ZERO))?;
+                }
+                None => wait(&mut poll, &mut events, sleep)?,
+            }
             for event in &events {
                 let Token(index) = event.token();
-                if event.is_readable() {
-                    self.connections[index].read(event.is_read_closed(), &codec, &mut self.log)?;
+                match &mut self.crowd {
+                    _ if !event.is_readable() => {}
+                    Some(crowd) if !self.connections[index].awaits_answer() && !event.is_read_closed() => {
+                        crowd.read_later(index)
+                    }
+                    _ => self.read(index, event.is_read_closed(), &codec)?,
                 }
+                self.refill(index, released, &mut codec)?;
+            }
+            for index in self.crowd.as_mut().map(Crowd::take_slice).unwrap_or_default() {
+                self.read(index, false, &codec)?;
                 self.refill(index, released, &mut codec)?;
             }
         }
@@ -129,6 +173,15 @@ impl Sender {
             return (bids, Duration::MAX);
         }
         (due, Duration::from_nanos((due * NANOS_PER_SECOND).div_ceil(rate.into())).max(now + PACING_STEP))
+    }
+
+    fn read(&mut self, index: usize, is_closed: bool, codec: &Codec) -> Result<()> {
+        self.connections[index].read(
+            self.crowd.as_mut().map(|crowd| &mut crowd.buffer),
+            is_closed,
+            codec,
+            &mut self.log,
+        )
     }
 
     fn refill(&mut self, index: usize, released: u64, codec: &mut Codec) -> Result<()> {
@@ -147,7 +200,9 @@ async fn open(client: &Client, plan: &Plan, index: u32) -> Result<(TcpStream, Re
     let buffer = ReadBuffer::new((plan.depth as usize * 256).clamp(2 << 10, 128 << 10));
     let (stream, buffer) = match plan.via {
         Via::Service => Socket::open(client, &client.service_token, buffer).await?.into_parts(),
-        Via::Sockets => Socket::open(client, &client.bidder_token(&plan.bidder_id(index)), buffer).await?.into_parts(),
+        Via::Sockets | Via::Crowd => {
+            Socket::open(client, &client.bidder_token(&plan.bidder_id(index)), buffer).await?.into_parts()
+        }
         Via::Http | Via::Batch => (client.connect().await?, buffer),
     };
     Ok((stream.into_std()?, buffer))

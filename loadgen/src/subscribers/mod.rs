@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
-use outcry_api::answer::Auction;
+use outcry_api::field::Id;
 use parking_lot::Mutex;
 
 use self::reader::{Progress, Reader, Subscriber};
@@ -50,10 +50,10 @@ impl Subscribers {
     }
 
     /// Spreads the subscribers over these auctions, and waits until every reader has the present state.
-    pub async fn follow(&self, auctions: &[Auction]) -> Result<()> {
+    pub async fn follow(&self, auctions: &[Id]) -> Result<()> {
         {
             let mut progress = self.progress.lock();
-            (progress.to_follow, progress.subscribed) = (auctions.iter().map(|auction| auction.id).collect(), 0);
+            (progress.to_follow, progress.subscribed) = (auctions.to_vec(), 0);
         }
         until("the subscribers", Duration::from_millis(5), || async {
             let progress = self.progress.lock();

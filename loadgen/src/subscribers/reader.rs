@@ -9,13 +9,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use memchr::memmem::Finder;
 use mio::{Events, Interest, Poll, Token, net::TcpStream};
-use outcry_api::{event::Event, field::Id};
+use outcry_api::field::Id;
 use parking_lot::Mutex;
 
-use crate::{buffer::ReadBuffer, client::unix_micros, report::Timings, socket};
+use crate::{buffer::ReadBuffer, client::unix_micros, report::Timings, socket, views::Event};
 
 const POLL_PAUSE: Duration = Duration::from_millis(3);
 const SOCKETS_PER_POLL: usize = 1024;
@@ -127,14 +127,14 @@ impl Ticks {
     fn note(&mut self, text: &[u8], awaits_state: &mut bool, progress: &mut Progress) -> Result<()> {
         // Ten in eleven messages are the ticker's, and parsing them would cost more than the server spends on a tick.
         if self.name.find(text).is_none() {
-            if *awaits_state && let Event::Error(error) = serde_json::from_slice(text)? {
-                bail!("a subscription was refused: {}", error.message);
+            if *awaits_state {
+                Event::read(text)?;
             }
             return Ok(());
         }
         if self.last.0 != text {
-            let Event::BidUpdate(tick) = serde_json::from_slice(text)? else { return Ok(()) };
-            self.last = (text.to_vec(), tick.server_time);
+            let Event { kind: "bid_update", data } = Event::read(text)? else { return Ok(()) };
+            self.last = (text.to_vec(), data.server_time.unwrap_or_default());
         }
         if std::mem::take(awaits_state) {
             progress.subscribed += 1;
