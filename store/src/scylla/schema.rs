@@ -133,6 +133,7 @@ fn smallest_datacenter<'a>(nodes: impl Iterator<Item = Option<&'a str>>) -> (usi
 
 /// Every Outcry node sends its changes to the same server, which takes them in turn. Two Cassandra nodes that each
 /// make a table at the same moment would give it different ids.
+#[expect(clippy::result_large_err, reason = "it is the driver's error, and the schema seldom changes")]
 async fn change(cql: &Cql, text: String) -> Result<(), ExecutionError> {
     let server = cql.nodes().into_iter().filter(|node| node.is_connected()).min_by_key(|node| node.host_id);
     let mut statement = Statement::new(text);
