@@ -160,12 +160,10 @@ impl Event<'_> {
     }
 
     pub fn bid_update(tick: &Tick, places: usize) -> Self {
-        let place =
-            |(rank, at): (u64, &model::Standing)| Place { rank, paddle: at.paddle, amount: at.amount, user_id: None };
         Self::BidUpdate(BidUpdate {
             auction_id: Id(tick.auction),
             version: tick.version,
-            top: (1..).zip(&tick.ladder).take(places).map(place).collect(),
+            top: Place::top_of(tick, places),
             active_bids: tick.active_bids,
             accepted_bids: tick.accepted_bids,
             price_to_win: tick.price_to_win,

@@ -112,6 +112,8 @@ pub struct NewAuction<'a> {
     pub ties: Option<Ties>,
     /// How long a round stays open after an outage near its end.
     pub outage_grace_ms: Option<GraceMs>,
+    /// Show it without a token, at `/public/auctions/{id}`.
+    pub public: Option<bool>,
     /// Cancel the collection's scheduled or active auction, if it has one.
     pub replace_active: Option<bool>,
     #[serde(borrow)]
@@ -310,6 +312,7 @@ impl NewAuction<'_> {
             max_wins_per_user: self.max_wins_per_user.map(|wins| wins.0),
             ties: self.ties.map(Into::into).unwrap_or_default(),
             outage_grace_ms: self.outage_grace_ms.map(|length| length.0),
+            public: self.public.unwrap_or(false),
             replace_active: self.replace_active.unwrap_or(false),
         })
     }

@@ -123,6 +123,9 @@ queries! {
         effect: Effect::Read, items: 1, slot: collection.slot();
     GetAuction { auction: AuctionId } -> Box<Auction>,
         effect: Effect::Read, items: 1, slot: auction.slot();
+    /// What every watcher sees alike.
+    GetGlance { auction: AuctionId } -> (Box<Auction>, Tick),
+        effect: Effect::Read, items: 1, slot: auction.slot();
     /// Whether the auction will never take a bid again.
     IsOver { auction: AuctionId } -> bool,
         effect: Effect::Read, items: 1, slot: auction.slot();

@@ -96,6 +96,7 @@ crate::wire_types! {
         pub max_wins_per_user: Option<u32>,
         pub ties: Ties,
         pub outage_grace_ms: Option<Millis>,
+        pub public: bool,
         pub replace_active: bool,
         pub request_id: Option<String>,
     }

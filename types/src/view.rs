@@ -61,6 +61,8 @@ crate::wire_types! {
         pub ties: Ties,
         /// `None` for the default, which depends on the round: see [`Settings::outage_grace_ms`].
         pub outage_grace_ms: Option<Millis>,
+        /// Whether it may be seen without a token.
+        pub public: bool,
     }
 
     pub enum Schedule {
@@ -208,6 +210,16 @@ crate::wire_types! {
         pub stake: Option<Stake>,
         /// The `seq` at which that bid reached its amount, if that has just happened.
         pub seq: Option<u64>,
+    }
+}
+
+impl Auction {
+    /// How many rounds its schedule spells out, which is what makes an auction large.
+    pub fn listed_rounds(&self) -> usize {
+        match &self.settings.schedule {
+            Schedule::Uniform { .. } => 0,
+            Schedule::Listed(rounds) => rounds.len(),
+        }
     }
 }
 

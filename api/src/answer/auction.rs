@@ -61,6 +61,8 @@ pub struct Auction {
     pub ties: Ties,
     /// For the current round, or the first while it is scheduled.
     pub outage_grace_ms: u64,
+    /// Whether it may be seen without a token.
+    pub public: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -109,6 +111,19 @@ pub struct Place {
 pub struct Rung {
     pub rank: u64,
     pub amount: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Ladder {
+    pub data: Vec<Rung>,
+}
+
+/// What anybody may see of a public auction. It has no time of its own, so it changes only when the auction does.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct PublicAuction {
+    pub auction: Auction,
+    pub top: Vec<Place>,
+    pub ladder: Vec<Rung>,
 }
 
 /// All that a polling page needs.
@@ -191,6 +206,7 @@ impl From<model::Auction> for Auction {
             max_wins_per_user: settings.max_wins_per_user,
             ties: settings.ties.into(),
             outage_grace_ms,
+            public: settings.public,
         }
     }
 }
@@ -202,7 +218,21 @@ impl From<model::Round> for Round {
     }
 }
 
+impl PublicAuction {
+    pub fn new(auction: model::Auction, tick: &model::Tick) -> Self {
+        /// As many as a dashboard has.
+        const TOP_PLACES: usize = 10;
+        Self { auction: auction.into(), top: Place::top_of(tick, TOP_PLACES), ladder: Rung::all_of(tick) }
+    }
+}
+
 impl Place {
+    pub fn top_of(tick: &model::Tick, places: usize) -> Vec<Self> {
+        let place =
+            |(rank, at): (u64, &model::Standing)| Self { rank, paddle: at.paddle, amount: at.amount, user_id: None };
+        (1..).zip(&tick.ladder).take(places).map(place).collect()
+    }
+
     pub fn new(place: model::Place, shows_user: bool) -> Self {
         Self { rank: place.rank, paddle: place.paddle, amount: place.amount, user_id: shows_user.then_some(place.user) }
     }

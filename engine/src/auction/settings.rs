@@ -100,6 +100,7 @@ pub(super) fn resolve(new: &NewAuction, collection: Option<&Collection>, now: Mi
         max_wins_per_user: new.max_wins_per_user.unwrap_or(1),
         ties: new.ties,
         outage_grace_ms: new.outage_grace_ms,
+        public: new.public,
     })
 }
 

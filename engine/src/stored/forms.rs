@@ -100,12 +100,15 @@ pub(super) struct BaseSettings {
     ties: Ties,
     #[serde(skip)]
     outage_grace_ms: Option<Millis>,
+    #[serde(skip)]
+    public: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum AuctionOption {
     Ties(#[serde(with = "stored")] Ties),
     OutageGraceMs(Millis),
+    Public,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -115,8 +118,12 @@ enum BidOption {
 
 impl AuctionOption {
     /// Those that differ from their defaults.
-    pub fn list(ties: Ties, outage_grace_ms: Option<Millis>) -> Vec<Self> {
-        let options = [(ties != Ties::default()).then_some(Self::Ties(ties)), outage_grace_ms.map(Self::OutageGraceMs)];
+    pub fn list(ties: Ties, outage_grace_ms: Option<Millis>, public: bool) -> Vec<Self> {
+        let options = [
+            (ties != Ties::default()).then_some(Self::Ties(ties)),
+            outage_grace_ms.map(Self::OutageGraceMs),
+            public.then_some(Self::Public),
+        ];
         options.into_iter().flatten().collect()
     }
 }
@@ -126,7 +133,7 @@ struct SettingsForm(#[serde(with = "BaseSettings")] Settings, Vec<AuctionOption>
 
 impl Stored for Settings {
     fn write<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        SettingsForm(self.clone(), AuctionOption::list(self.ties, self.outage_grace_ms)).serialize(out)
+        SettingsForm(self.clone(), AuctionOption::list(self.ties, self.outage_grace_ms, self.public)).serialize(out)
     }
 
     fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -135,6 +142,7 @@ impl Stored for Settings {
             match option {
                 AuctionOption::Ties(ties) => settings.ties = ties,
                 AuctionOption::OutageGraceMs(length) => settings.outage_grace_ms = Some(length),
+                AuctionOption::Public => settings.public = true,
             }
         }
         Ok(settings)

@@ -30,6 +30,7 @@ pub(crate) fn auction_request(new: &NewAuction) -> Vec<u8> {
         max_wins_per_user,
         ties,
         outage_grace_ms,
+        public,
         replace_active,
         request_id,
     } = new;
@@ -37,6 +38,6 @@ pub(crate) fn auction_request(new: &NewAuction) -> Vec<u8> {
     encode(&(collection, name, Borrowed(mode), total_gifts, total_rounds, gifts_per_round), &mut bytes);
     encode(&(round_duration_ms, Borrowed(rounds), starts_at, min_bid, max_bid, min_raise), &mut bytes);
     encode(&(Borrowed(extension), refund_outbid, max_wins_per_user, replace_active, request_id), &mut bytes);
-    AuctionOption::list(*ties, *outage_grace_ms).iter().for_each(|option| encode(option, &mut bytes));
+    AuctionOption::list(*ties, *outage_grace_ms, *public).iter().for_each(|option| encode(option, &mut bytes));
     bytes
 }

@@ -32,6 +32,7 @@ fn facts_of_format_1() -> Vec<Fact<'static>> {
         max_wins_per_user: 12,
         ties: Ties::FirstToEnter,
         outage_grace_ms: None,
+        public: false,
     };
     let schedule = Schedule::Uniform { round, planned_rounds: 13 };
     let single_bid = Settings { mode: Mode::SingleBid, schedule, max_bid: None, extension: None, ..settings.clone() };
@@ -89,7 +90,7 @@ fn facts() -> Vec<Fact<'static>> {
         match &mut fact {
             Fact::BidSent { offer, .. } => offer.paddle = 6.try_into().ok(),
             Fact::AuctionCreated { settings, .. } => {
-                (settings.ties, settings.outage_grace_ms) = (Ties::FirstToReach, Some(14))
+                (settings.ties, settings.outage_grace_ms, settings.public) = (Ties::FirstToReach, Some(14), true)
             }
             _ => return None,
         }

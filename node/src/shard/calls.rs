@@ -6,7 +6,7 @@ use outcry_link::{Answer, Ask, Connection, Query, ToRouter, query::*};
 use outcry_types::{Failure, Refusal, Slot, limits};
 use tokio::time::Instant;
 
-use super::{Shard, feed::one_frame_of};
+use super::Shard;
 
 /// Calls that may wait for a sequence number.
 const MOST_WAITING: usize = 16_384;
@@ -149,6 +149,9 @@ impl Shard {
             }
             Query::GetCollection(query) => query.answer(engine.collection(query.collection)?.clone()),
             Query::GetAuction(query) => query.answer(engine.auction(query.auction)?.into()),
+            Query::GetGlance(query) => {
+                query.answer((engine.auction(query.auction)?.into(), engine.tick(query.auction)?))
+            }
             Query::IsOver(query) => query.answer(engine.is_over(query.auction)?),
             Query::RankRefusals(query) => {
                 query.answer(query.bids.iter().map(|&bid| engine.first_refusal(bid)).collect())
@@ -185,12 +188,8 @@ impl Shard {
                 query.answer(engine.collections(query.after).take(page(query.limit)).cloned().collect())
             }
             Query::ListAuctions(query @ ListAuctions { status, collection, after, limit }) => {
-                let mut auctions = engine.auctions(*status, *collection, *after).take(page(*limit)).peekable();
-                let listed = one_frame_of(&mut auctions);
-                if auctions.peek().is_some() {
-                    return Err(Failure::Invalid("limit: these auctions list too many rounds for one page".into()));
-                }
-                query.answer(listed)
+                let auctions = engine.auctions(*status, *collection, *after).take(page(*limit));
+                query.answer(limits::one_page(auctions, outcry_types::Auction::listed_rounds))
             }
             Query::SubscribeAuction(query) => query.answer(self.subscribe_auction(&call.connection, query.auction)?),
             Query::SubscribeUser(query) => query.answer(self.subscribe_user(&call.connection, &query.user)?),

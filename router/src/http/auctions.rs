@@ -56,7 +56,7 @@ async fn get_collection(call: Call) -> Answered {
 async fn list_collections(call: Call) -> Answered {
     let paging = Paging::read(&call, "collections")?;
     let parts = call.parts.upstream.ask_all(|_| ListCollections { after: paging.after, limit: paging.probe() }).await?;
-    paging.merge::<_, answer::Collection>(parts, |collection| collection.id)
+    paging.merge::<_, answer::Collection>(parts, |collection| collection.id, |_| 0)
 }
 
 /// Create an auction
@@ -97,7 +97,7 @@ async fn list_auctions(call: Call) -> Answered {
         Some(collection) => vec![upstream.ask_shard(upstream.shard_of(collection.slot()), query(0)).await?],
         None => upstream.ask_all(query).await?,
     };
-    paging.merge::<_, answer::Auction>(parts, |auction| auction.id)
+    paging.merge::<_, answer::Auction>(parts, |auction| auction.id, Auction::listed_rounds)
 }
 
 /// List active bids, best first
@@ -119,7 +119,7 @@ async fn list_rounds(call: Call) -> Answered {
     let auction = call.auction()?;
     let paging = Paging::read(&call, format_args!("rounds {auction}"))?;
     let rounds = call.ask(ListRounds { auction, after: paging.after.unwrap_or(0), limit: paging.probe() }).await?;
-    paging.merge::<_, answer::Round>(vec![rounds], |round| round.number)
+    paging.merge::<_, answer::Round>(vec![rounds], |round| round.number, |_| 0)
 }
 
 /// List an auction's awards by serial

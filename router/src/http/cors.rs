@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use hyper::{
     Method, Uri,
-    header::{HeaderValue, ORIGIN, RETRY_AFTER},
+    header::{ETAG, HeaderValue, ORIGIN, RETRY_AFTER},
 };
-use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 
 use crate::config::ConfigError;
 
@@ -29,6 +29,12 @@ pub fn layer(origins: &[String]) -> Result<CorsLayer, ConfigError> {
         .expose_headers([RETRY_AFTER])
         .max_age(PREFLIGHT_LIFE)
         .vary([ORIGIN]))
+}
+
+/// For what anybody may read. The answer is the same for every origin, so that a CDN keeps one copy.
+pub fn open_layer() -> CorsLayer {
+    let layer = CorsLayer::new().allow_origin(Any).allow_methods([Method::GET]).allow_headers(Any);
+    layer.expose_headers([ETAG]).max_age(PREFLIGHT_LIFE).vary([])
 }
 
 /// In lower case, without a final slash or a default port.

@@ -12,6 +12,7 @@ mod openapi;
 mod page;
 mod paging;
 mod parameter;
+mod public;
 mod reply;
 mod route;
 mod service;
@@ -41,6 +42,8 @@ pub struct Http {
     router: Router,
     /// The same router. Only a request with an `Origin` pays for this.
     with_cors: Cors<Router>,
+    /// And for the routes that are open to all origins.
+    with_open_cors: Cors<Router>,
     unrouted: RouteMeter,
 }
 
@@ -53,13 +56,21 @@ impl Http {
         let bodies = Arc::new(Bodies::new(config.request_timeout));
         let add = |router: OpenApiRouter<_>, route: Route| router.routes(route::guard(route, parts, &bodies));
         let demo = config.demo.map(|_| users::demo_routes()).unwrap_or_default();
-        let api = [auctions::routes(), bids::routes(), users::routes(), service::probes(), demo];
+        let api = [
+            auctions::routes(),
+            bids::routes(),
+            users::routes(),
+            public::routes(&parts.upstream),
+            service::probes(),
+            demo,
+        ];
         let api = api.into_iter().flatten().fold(OpenApiRouter::default(), add);
         // The document leaves out what no generated client would call.
         let others = [service::routes(&openapi::document(api.get_openapi())), page::routes()];
         let router = Router::from(others.into_iter().flatten().fold(api, add)).with_state(parts.clone());
         let with_cors = cors::layer(&config.allow_origins)?.layer(router.clone());
-        Ok(Self { router, with_cors, unrouted: RouteMeter::new("none") })
+        let with_open_cors = cors::open_layer().layer(router.clone());
+        Ok(Self { router, with_cors, with_open_cors, unrouted: RouteMeter::new("none") })
     }
 
     /// The answer, and the socket if it opens one.
@@ -71,7 +82,9 @@ impl Http {
             *request.uri_mut() = uri;
         }
         let is_options = request.method() == Method::OPTIONS;
-        let Ok(mut response) = if request.headers().contains_key(ORIGIN) {
+        let Ok(mut response) = if request.uri().path().starts_with(public::PREFIX) {
+            self.with_open_cors.clone().oneshot(request).await
+        } else if request.headers().contains_key(ORIGIN) {
             self.with_cors.clone().oneshot(request).await
         } else {
             self.router.clone().oneshot(request).await

@@ -67,7 +67,8 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     let camel_case =
         words.map(|(at, word)| if at == 0 { word.to_owned() } else { word[..1].to_uppercase() + &word[1..] });
     operation["operationId"] = camel_case.collect::<String>().into();
-    entries(&mut operation["responses"]).for_each(|(_, answer)| answer["description"] = "Done".into());
+    entries(&mut operation["responses"])
+        .for_each(|(status, answer)| answer["description"] = if status == "304" { "Unchanged" } else { "Done" }.into());
 
     let in_path = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')).map(|name| {
         let schema = reference(if name == "userId" { "UserId" } else { "Id" });

@@ -7,7 +7,7 @@ use outcry_api::{
     field::{self, PageLimit},
     limits::DEFAULT_PAGE_ITEMS,
 };
-use outcry_types::limits::PAGE_ITEMS;
+use outcry_types::limits::{PAGE_ITEMS, PAGE_ROUNDS, one_page};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
@@ -40,18 +40,27 @@ impl<Place: Serialize + DeserializeOwned> Paging<Place> {
         (self.limit + 1).min(PAGE_ITEMS)
     }
 
-    /// Merges the answers to [`Self::probe`], each sorted by `place`, into one page.
-    pub fn merge<Item, Shown>(&self, parts: Vec<Vec<Item>>, place: impl Fn(&Item) -> Place) -> Answered
+    /// Merges the answers to [`Self::probe`], each sorted by `place`, into one page. `rounds` is how many an item lists:
+    /// the page ends early by the same rule as a shard's answer, and so never passes the end of one that was cut short.
+    pub fn merge<Item, Shown>(
+        &self,
+        parts: Vec<Vec<Item>>,
+        place: fn(&Item) -> Place,
+        rounds: fn(&Item) -> usize,
+    ) -> Answered
     where
         Place: Ord,
         Shown: From<Item> + Serialize,
     {
-        let may_go_on = parts.iter().any(|part| part.len() == self.probe() as usize);
-        let mut items: Vec<_> = parts.into_iter().flatten().collect();
-        let goes_on = may_go_on || items.len() > self.limit as usize;
-        items.sort_by_key(&place);
-        items.truncate(self.limit as usize);
-        let next = items.last().filter(|_| goes_on).map(place);
+        let is_full = |part: &Vec<Item>| {
+            part.len() == self.probe() as usize || part.iter().map(rounds).sum::<usize>() >= PAGE_ROUNDS
+        };
+        let may_go_on = parts.iter().any(is_full);
+        let mut all: Vec<_> = parts.into_iter().flatten().collect();
+        all.sort_by_key(place);
+        let count = all.len();
+        let items = one_page(all.into_iter().take(self.limit as usize), rounds);
+        let next = items.last().filter(|_| may_go_on || items.len() < count).map(place);
         self.page(items.into_iter().map(Shown::from), next, None)
     }
 

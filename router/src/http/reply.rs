@@ -5,9 +5,11 @@ use bytes::Bytes;
 use hyper::{StatusCode, header::*};
 use outcry_api::{ApiError, Code};
 use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_64;
 
 pub type Response = axum::response::Response;
 
+pub const JSON: &str = "application/json";
 pub const PROBLEM_JSON: &str = "application/problem+json";
 
 /// What a handler gives.
@@ -16,21 +18,28 @@ pub type Answered = Result<Response, Rejection>;
 /// Any error of the API, as axum can send it.
 pub struct Rejection(ApiError);
 
-pub fn json(value: &impl Serialize) -> Response {
+/// A body with its `ETag`, for a client or a cache to keep.
+pub struct Tagged {
+    content_type: HeaderValue,
+    etag: HeaderValue,
+    body: Bytes,
+}
+
+pub fn to_json(value: &impl Serialize) -> Bytes {
     let mut body = Vec::with_capacity(256);
     outcry_api::json::write(&mut body, value);
-    json_bytes(body.into())
+    body.into()
+}
+
+pub fn json(value: &impl Serialize) -> Response {
+    json_bytes(to_json(value))
 }
 
 pub fn json_bytes(body: Bytes) -> Response {
-    with_body(
-        const { HeaderValue::from_static("application/json") },
-        const { HeaderValue::from_static("no-store") },
-        body,
-    )
+    with_body(const { HeaderValue::from_static(JSON) }, const { HeaderValue::from_static("no-store") }, body)
 }
 
-pub fn with_body(content_type: HeaderValue, caching: HeaderValue, body: Bytes) -> Response {
+fn with_body(content_type: HeaderValue, caching: HeaderValue, body: Bytes) -> Response {
     let mut response = Response::new(Body::from(body));
     let headers = response.headers_mut();
     headers.insert(CONTENT_TYPE, content_type);
@@ -53,6 +62,28 @@ pub fn problem(error: ApiError) -> Response {
         _ => None,
     };
     response
+}
+
+impl Tagged {
+    pub fn new(content_type: &str, body: Bytes) -> Self {
+        let header = |text: &str| HeaderValue::try_from(text).expect("ASCII");
+        Self { content_type: header(content_type), etag: header(&format!("\"{:016x}\"", xxh3_64(&body))), body }
+    }
+
+    /// The body, or 304 to a request that has it already.
+    pub fn answer(&self, request: &HeaderMap, caching: HeaderValue) -> Response {
+        // The header is a list, and a proxy may have marked our tag as weak.
+        let names_it =
+            |tags: &HeaderValue| tags.as_bytes().windows(self.etag.len()).any(|tag| tag == self.etag.as_bytes());
+        let (status, body) = match request.get(IF_NONE_MATCH) {
+            Some(tags) if names_it(tags) => (StatusCode::NOT_MODIFIED, Bytes::new()),
+            _ => (StatusCode::OK, self.body.clone()),
+        };
+        let mut response = with_body(self.content_type.clone(), caching, body);
+        *response.status_mut() = status;
+        response.headers_mut().insert(ETAG, self.etag.clone());
+        response
+    }
 }
 
 impl<E: Into<ApiError>> From<E> for Rejection {

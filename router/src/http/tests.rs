@@ -1,20 +1,21 @@
-//! Reads that ask two shards in turn, against a node whose auction ends between the two questions.
+//! Reads against a made-up node, whose auction ends between two questions, and which counts what it is asked.
 
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
     time::Duration,
 };
 
+use futures_util::future::join_all;
 use http_body_util::BodyExt;
 use outcry_api::{Role, token};
 use outcry_link::{
     Answer, Connection, Directory, Frame, Page, Query, Receiver, ToRouter, ToShard, Unreachable, local::LocalTransport,
     query::Dashboard,
 };
-use outcry_types::{Auction, Bid, BidStatus, Id, Mode, Schedule, Settings, Stake, Status, Wallet};
+use outcry_types::{Auction, Bid, BidStatus, Id, Mode, RoundPlan, Schedule, Settings, Stake, Status, Wallet};
 use serde_json::{Value, json};
 
 use crate::{AuthConfig, Config, Router};
@@ -48,15 +49,32 @@ async fn a_bid_read_as_its_auction_ends_shows_its_result() {
     assert_eq!(dashboard["wallet"], json!({"userId": "amy", "available": 0, "locked": 0, "spent": 100, "version": 3}));
 }
 
+#[tokio::test(start_paused = true)]
+async fn however_many_watch_the_shard_is_asked_once_a_tick() {
+    let node = Arc::new(Node::default());
+    let router = start(node.clone()).await;
+    let paths = [format!("/public/auctions/{AUCTION}"), format!("/auctions/{AUCTION}/ladder")];
+    for tick in 1..=3 {
+        let answers = join_all(paths.iter().cycle().take(20).map(|path| get(&router, path))).await;
+        assert_eq!((&answers[0]["auction"]["name"], &answers[1]), (&json!("Owl"), &json!({"data": []})));
+        assert_eq!(node.glances.load(Relaxed), tick);
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
 /// What a route answers Amy, on a router and a node of its own.
 async fn read(path: &str) -> Value {
-    let (node, transport) = (Arc::new(Node::default()), Arc::new(LocalTransport::default()));
+    get(&start(Arc::default()).await, path).await
+}
+
+async fn start(node: Arc<Node>) -> Router {
+    let transport = Arc::new(LocalTransport::default());
     transport.listen(node.clone());
     let minute = Duration::from_secs(60);
     let config = Config {
         auth: AuthConfig { secret: Some(SECRET.to_vec()), ..AuthConfig::default() },
         allow_origins: Vec::new(),
-        bidder_rate: 1,
+        bidder_rate: 100,
         bidder_sockets: 1,
         max_connections: 1,
         idle_timeout: minute,
@@ -67,7 +85,11 @@ async fn read(path: &str) -> Value {
     while !router.is_ready() {
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
-    let bearer = format!("Bearer {}", token::mint(SECRET, "amy", Role::Bidder, minute));
+    router
+}
+
+async fn get(router: &Router, path: &str) -> Value {
+    let bearer = format!("Bearer {}", token::mint(SECRET, "amy", Role::Bidder, Duration::from_secs(600)));
     let request = hyper::Request::get(path).header("authorization", bearer).body(String::new()).unwrap();
     let (response, _) = router.http.respond(request).await;
     serde_json::from_slice(&response.into_body().collect().await.unwrap().to_bytes()).unwrap()
@@ -77,6 +99,7 @@ async fn read(path: &str) -> Value {
 #[derive(Default)]
 struct Node {
     has_ended: AtomicBool,
+    glances: AtomicU32,
 }
 
 impl Node {
@@ -92,6 +115,10 @@ impl Node {
             Query::ListBids(_) => Answer::ListBids(Page { items: vec![stake], next: None, complete: true }),
             // Without its book, an auction can only hand back what it was given.
             Query::GetPositions(query) => Answer::GetPositions(query.stakes.iter().map(|stake| stake.bid).collect()),
+            Query::GetGlance(_) => {
+                self.glances.fetch_add(1, Relaxed);
+                Answer::GetGlance((finished(), Default::default()))
+            }
             Query::GetDashboard(query) => Answer::GetDashboard(Dashboard {
                 auction: finished(),
                 top: Vec::new(),
@@ -131,7 +158,7 @@ fn finished() -> Box<Auction> {
         mode: Mode::CarryOver,
         total_gifts: 1,
         last_round: 1,
-        schedule: Schedule::Listed(Vec::new()),
+        schedule: Schedule::Listed(vec![RoundPlan { duration_ms: 1000, gifts: 1 }]),
         starts_at: 0,
         min_bid: 1,
         max_bid: None,
@@ -141,6 +168,7 @@ fn finished() -> Box<Auction> {
         max_wins_per_user: 1,
         ties: Default::default(),
         outage_grace_ms: None,
+        public: true,
     };
     Box::new(Auction {
         id: WON.auction,
