@@ -51,6 +51,7 @@ impl Router {
     ) -> Result<Self, ConfigError> {
         let tasks = Tasks::default();
         let guard = Arc::new(tasks.guard());
+        tasks.spawn(clock::watch());
         let auth = Auth::start(&config.auth, &tasks).await?;
         let meters = Arc::new(Meters::register());
         let upstream = Upstream::new(meters.clone());
