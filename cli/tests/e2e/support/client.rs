@@ -57,6 +57,13 @@ impl Client {
         Self { token: Some(token.into()), ..self.clone() }
     }
 
+    /// An admin for a server whose clock is ahead.
+    pub fn as_admin_until(&self, time_ms: u64) -> Self {
+        let mut claims = token::claims(&self.user, Some("admin"));
+        claims["exp"] = (time_ms / 1000).into();
+        self.with_token(&token::hs256(token::SECRET, &claims))
+    }
+
     /// The same identity at another server.
     pub fn at(&self, url: &str) -> Self {
         Self { url: url.into(), ..self.clone() }

@@ -2,6 +2,7 @@
 
 mod client;
 mod cluster;
+mod preload;
 mod process;
 mod serve;
 mod socket;
@@ -14,6 +15,8 @@ use std::{
 
 pub use client::{Client, Reply, escape};
 pub use cluster::Cluster;
+use outcry_types::{Id, Slot};
+pub use preload::Machine;
 pub use process::{Finished, Process, outcry, run};
 use serde_json::Value;
 pub use serve::{Serve, Server};
@@ -49,6 +52,16 @@ pub fn now_ms() -> u64 {
 
 pub fn sleep_until(time_ms: u64) {
     thread::sleep(Duration::from_millis(time_ms.saturating_sub(now_ms())));
+}
+
+/// The shard of an auction or a collection.
+pub fn shard_of(id: &str, shards: u16) -> u16 {
+    id.parse::<Id>().unwrap().slot().shard(shards)
+}
+
+/// User ids that start with `prefix`, and whose wallets are on this shard.
+pub fn users_on(shard: u16, shards: u16, prefix: &str) -> impl Iterator<Item = String> {
+    (0..).map(move |index| format!("{prefix}-{index}")).filter(move |user| Slot::of(user).shard(shards) == shard)
 }
 
 /// Asserts that `actual` has all that `expected` has. Objects may have more fields; arrays must be as long.

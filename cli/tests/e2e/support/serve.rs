@@ -17,6 +17,7 @@ pub struct Serve {
     pub server: Server,
     pub dir: TempDir,
     flags: Vec<String>,
+    variables: Vec<(String, String)>,
 }
 
 impl Server {
@@ -52,13 +53,20 @@ impl Serve {
 
     #[track_caller]
     pub fn start_in(dir: TempDir, flags: &[&str]) -> Self {
+        Self::start_with(Vec::new(), dir, flags)
+    }
+
+    #[track_caller]
+    pub fn start_with(variables: Vec<(String, String)>, dir: TempDir, flags: &[&str]) -> Self {
         let flags: Vec<_> = flags.iter().map(|&flag| flag.to_owned()).collect();
-        Self { server: Server::start(&mut command(&dir, &flags)), dir, flags }
+        Self { server: Server::start(command(&dir, &flags).envs(variables.clone())), dir, flags, variables }
     }
 
     /// The command that started it.
     pub fn command(&self) -> Command {
-        command(&self.dir, &self.flags)
+        let mut command = command(&self.dir, &self.flags);
+        command.envs(self.variables.clone());
+        command
     }
 
     /// Kills it if it still runs, and starts it again on the same directory and a new port.

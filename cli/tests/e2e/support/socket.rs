@@ -38,6 +38,19 @@ impl Socket {
         self.expect("bid_update", json!({"auctionId": auction}));
     }
 
+    /// Returns once the server has read all that was sent so far. Events that come meanwhile are kept.
+    #[track_caller]
+    pub fn ping(&mut self) {
+        self.inner.send(Message::Ping(Default::default())).unwrap();
+        loop {
+            match self.inner.read().unwrap() {
+                Message::Pong(_) => return,
+                Message::Text(text) => self.seen.push(serde_json::from_str(&text).unwrap()),
+                _ => {}
+            }
+        }
+    }
+
     /// The next event, or else the close code: `None` if the connection ended without one.
     #[track_caller]
     pub fn next(&mut self) -> Result<Value, Option<u16>> {

@@ -1,5 +1,6 @@
-//! A store that an earlier build wrote, and what it answered then. `tests/golden/README.md` says when to write it anew.
+//! Stores that earlier builds wrote, and what they answered then. `tests/golden/README.md` describes them.
 
+mod files;
 mod write;
 
 use std::{env, fs, process::Command};
@@ -7,26 +8,33 @@ use std::{env, fs, process::Command};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use self::files::Golden;
 use crate::support::*;
 
-const STORE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/store.tar.gz");
-const ANSWERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/answers.jsonl");
+const YEAR_2200: Golden = Golden("year-2200");
+/// What a return to true time changes in an open auction and its bids.
+const MOVED_FIELDS: [&str; 3] = ["roundStartTs", "roundEndTs", "version"];
 
 #[test]
-fn the_golden_store_opens_whole() {
-    if env::var_os("OUTCRY_WRITE_GOLDEN").is_some() {
-        write::run();
-    }
-    for derived in [&[][..], &["history", "snapshots"]] {
-        let dir = unpack();
-        derived.iter().for_each(|part| fs::remove_dir_all(dir.path().join(part)).unwrap());
-        let mut serve = Serve::start_in(dir, &[]);
-        assert_eq!(unanswered(&serve.admin()), [""; 0]);
-        carry_on(&serve.admin());
-        serve.server.process.stop();
-        assert!(!serve.server.process.stderr().contains("damaged"), "{}", serve.server.process.stderr());
-        serve.audit().ok();
-    }
+fn the_store_of_0_1_0_opens_whole() {
+    opens_whole(Golden("0.1.0"), "2", true);
+}
+
+#[test]
+fn the_store_of_2200_opens_whole_at_its_own_time() {
+    opens_whole(YEAR_2200, "3", false);
+}
+
+#[test]
+fn the_store_of_2200_returns_to_true_time() {
+    let started_at = now_ms();
+    let mut serve = Serve::start_in(unpack(), &[]);
+    let open = serve.admin().list("/auctions?status=active").pop().unwrap();
+    assert!((started_at..=now_ms()).contains(&(open["roundEndTs"].number() - 60_000)), "its round had just begun");
+    assert_eq!(unanswered(&serve.admin()), [""; 0]);
+    carry_on(&serve.admin());
+    serve.server.process.stop();
+    serve.audit().ok();
 }
 
 #[test]
@@ -39,11 +47,9 @@ fn a_store_of_a_newer_format_is_refused_by_name() {
     }
 }
 
-/// A copy of the store.
+/// A copy of the store of 2200.
 pub fn unpack() -> TempDir {
-    let dir = TempDir::new().unwrap();
-    run(Command::new("tar").args(["-xzf", STORE, "-C"]).arg(dir.path())).ok();
-    dir
+    YEAR_2200.unpack()
 }
 
 pub fn serve_command(dir: &TempDir) -> Command {
@@ -58,36 +64,63 @@ pub fn audit_command(dir: &TempDir) -> Command {
     command
 }
 
-/// Asks all that was asked of the store, and gives the paths that fail with a 5xx. No answer may differ, though it may
-/// have gained fields.
+/// Asks the store of 2200, at true time, all that was asked of it. Gives the paths that fail with a 5xx.
 pub fn unanswered(admin: &Client) -> Vec<String> {
-    let check = |line| {
-        let recorded: Value = serde_json::from_str(line).unwrap();
-        let (path, expected) = (recorded["path"].text(), &recorded["answer"]);
-        let reply = ask(admin, path, &recorded["body"]);
-        assert!(reply.status >= 500 || has(&reply.body, expected), "{path}: expected {expected}\n  got {}", reply.text);
-        (reply.status >= 500).then(|| path.to_owned())
-    };
-    fs::read_to_string(ANSWERS).unwrap().lines().filter_map(check).collect()
+    let mut records = YEAR_2200.records();
+    for record in &mut records {
+        files::visit_objects(record, &|object| {
+            if object.get("status") == Some(&json!("active")) {
+                object.retain(|field, _| !MOVED_FIELDS.contains(&field.as_str()));
+            }
+        });
+    }
+    files::compare(admin, &records)
 }
 
-/// A `GET` if there is no body. It waits for history.
-fn ask(admin: &Client, path: &str, body: &Value) -> Reply {
-    let send = || if body.is_null() { admin.get(path) } else { admin.post(path, body.clone()) };
-    eventually(path, || Some(send()).filter(|reply| reply.body["complete"] != false && reply.status != 503))
+fn opens_whole(golden: Golden, shards: &str, reads_snapshots: bool) {
+    if env::var("OUTCRY_WRITE_GOLDEN").is_ok_and(|name| name == golden.0) {
+        write::run(golden);
+    }
+    let written_at = golden.written_at();
+    for derived in [&[][..], &["history", "snapshots"]] {
+        let (dir, machine) = (golden.unpack(), Machine::new());
+        derived.iter().for_each(|part| fs::remove_dir_all(dir.path().join(part)).unwrap());
+        machine.set_clock_ahead((written_at as i64 - now_ms() as i64) / 1000 + 1);
+        let mut serve = Serve::start_with(machine.variables(), dir, &["--shards", shards]);
+        let admin = serve.admin().as_admin_until(written_at + HOUR_MS);
+        files::await_settled(&admin);
+        assert_eq!(files::compare(&admin, &golden.records()), [""; 0]);
+        let log = serve.server.process.stderr();
+        assert_eq!(log.contains("replaying the whole journal"), !reads_snapshots && derived.is_empty(), "{log}");
+        assert!(!log.contains("damaged") && !log.contains("set it back"), "{log}");
+
+        // Now each journal has new batches behind the old ones.
+        carry_on(&admin);
+        let state = |admin: &Client| ["/auctions", "/collections", "/awards"].map(|path| admin.list(path));
+        let before = (state(&admin), admin.get("/totals").ok());
+        serve.restart();
+        let admin = admin.at(&serve.server.url);
+        assert_eq!((state(&admin), admin.get("/totals").ok()), before);
+        serve.server.process.stop();
+        serve.audit().ok();
+    }
 }
 
-/// The store is not only read: its open auction takes a raise and ends, and its counter goes on.
+/// The store is not only read: its open auctions take a raise and end, and new ones follow the old.
 fn carry_on(admin: &Client) {
-    let open = admin.list("/auctions?status=active").pop().unwrap();
-    let (id, seq) = (open["id"].text(), open["acceptedBids"].number() + 1);
-    let raise = admin.post(&format!("/auctions/{id}/bids"), json!({"userId": "bob", "amount": 5000}));
-    assert_has(&raise.ok(), json!({"seq": seq, "paddle": 2, "duplicate": false}));
-    admin.post(&format!("/auctions/{id}/cancel"), json!({})).ok();
-    admin.await_auction(id, json!({"status": "cancelled"}));
+    for open in admin.list("/auctions?status=active") {
+        let (id, seq) = (open["id"].text(), open["acceptedBids"].number() + 1);
+        let last = admin.list(&format!("/auctions/{id}/leaderboard")).pop().unwrap();
+        let raise = json!({"userId": last["userId"], "amount": 5000, "paddle": last["paddle"]});
+        let accepted = admin.post(&format!("/auctions/{id}/bids"), raise).ok();
+        assert_has(&accepted, json!({"seq": seq, "paddle": last["paddle"], "duplicate": false}));
+        admin.post(&format!("/auctions/{id}/cancel"), json!({})).ok();
+        admin.await_auction(id, json!({"status": "cancelled"}));
+    }
     assert_has(&admin.get("/totals").ok(), json!({"locked": "0"}));
 
-    let key = json!({"entity_type": "order", "uuid": "ffffffff-0000-4000-8000-000000000000"});
-    let number: u64 = admin.post("/sequence", key).ok()["sequence_number"].text().parse().unwrap();
-    assert!(admin.list("/auctions").iter().all(|auction| auction["number"].number() < number));
+    let id = admin.create_auction(json!({"totalGifts": 1, "roundDurationMs": HOUR_MS, "ties": "first_to_reach"}));
+    let auctions = admin.list("/auctions");
+    assert_eq!(auctions.last().unwrap()["id"], id);
+    assert_eq!(auctions.iter().max_by_key(|auction: &&Value| auction["number"].number()).unwrap()["id"], id);
 }

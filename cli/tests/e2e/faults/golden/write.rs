@@ -1,197 +1,211 @@
-//! Writes the golden store, with a server in this process whose clock says 2200.
-//!
-//! A shard's clock never runs backwards, so in that store time stands still: no round closes and no id is forgotten.
+//! Has a binary write a golden store, and kills it with messages in flight between its two shards.
 
-use std::{
-    fs,
-    path::Path,
-    process::Command,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-};
+use std::{env, fs, path::Path, process::Command, thread};
 
-use outcry_link::local::LocalTransport;
-use outcry_node::{Clock, Node, Parts, Runtimes};
-use outcry_router::{AuthConfig, Router};
-use outcry_store::{EmbeddedStore, LocalCoordinator, ShardChoice};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::{net::TcpListener, runtime::Runtime};
 
-use super::{ANSWERS, STORE, ask};
+use super::files::{Golden, ask, await_settled, visit_objects};
 use crate::support::*;
 
-const YEAR_2200: u64 = 7_258_118_400_000;
-const SHARDS: u16 = 3;
-const USERS: [&str; 6] = ["alice", "bob", "carol", "dave", "42", "Zoë \"Z\" / 🦉"];
+const SHARDS: u16 = 2;
+const LONG_MS: u64 = 24 * HOUR_MS;
+/// Ample for a request to get as far as it can.
+const PAUSE_MS: u64 = 500;
 
-pub fn run() {
-    let (dir, runtime, clock) = (TempDir::new().unwrap(), Runtime::new().unwrap(), Arc::new(AtomicU64::new(YEAR_2200)));
-    let (node, url) = runtime.block_on(serve(dir.path(), clock.clone()));
-    let mut story = Story { admin: Client::new(&url).as_admin(), clock, questions: Vec::new() };
-    until("the server", || story.admin.get("/readyz").status == 200);
-
+pub fn run(golden: Golden) {
+    let (dir, machine) = (TempDir::new().unwrap(), Machine::new());
+    let is_format_1 = golden.0 == "0.1.0";
+    if !is_format_1 {
+        machine.set_clock_ahead(60);
+        serve(dir.path(), &machine).admin().deposit("early", 1);
+        machine.set_clock_ahead(0);
+    }
+    let server = serve(dir.path(), &machine);
+    let users = [0, 1].map(|shard| Vec::from_iter(users_on(shard, SHARDS, "Zoë").take(3)));
+    let mut story = Story { admin: server.admin(), server, machine, users, questions: Vec::new() };
     story.payments();
-    let collection = story
-        .post("/collections", json!({"name": "Owls", "totalGifts": 10, "imageUrl": "https://example.com/owl.png"}));
-    story.single_bid(&collection["id"]);
-    story.every_option(&collection["id"]);
-    story.still_running(&collection["id"], dir.path());
-    fs::write(ANSWERS, story.answers()).unwrap();
+    story.finished_auctions();
+    if !is_format_1 {
+        story.what_format_2_adds();
+    }
+    story.messages_in_flight(is_format_1);
+    story.server.process.kill();
+    let killed_at = now_ms();
 
-    runtime.block_on(node.leave());
-    drop((node, runtime));
-    // Opening it again cuts off the 64 MiB of zeros that history's log had reserved.
-    drop(EmbeddedStore::open(dir.path(), ShardChoice::Exactly(SHARDS)).unwrap());
-    crate::support::run(
-        Command::new("tar").args(["--owner=0", "--group=0", "-czf", STORE, "-C"]).arg(dir.path()).arg("."),
-    )
-    .ok();
+    fs::create_dir_all(golden.path("")).unwrap();
+    let mut tar = Command::new("tar");
+    tar.args(["--owner=0", "--group=0", "--sparse", "-czf", &golden.path("store.tar.gz"), "-C"]);
+    crate::support::run(tar.arg(dir.path()).arg(".")).ok();
+    fs::write(golden.path("time"), format!("{killed_at}\n")).unwrap();
+
+    story.machine.slow_syncs([]);
+    story.server = serve(dir.path(), &story.machine);
+    story.admin = story.server.admin();
+    fs::write(golden.path("answers.jsonl"), story.answers(killed_at)).unwrap();
 }
 
-async fn serve(dir: &Path, clock: Arc<AtomicU64>) -> (Node, String) {
-    let (transport, coordinator) = (Arc::new(LocalTransport::default()), Arc::new(LocalCoordinator::default()));
-    let parts = Parts {
-        store: Arc::new(EmbeddedStore::open(dir, ShardChoice::Exactly(SHARDS)).unwrap()),
-        coordinator: coordinator.clone(),
-        transport: transport.clone(),
-        clock: Clock(Arc::new(move || clock.load(Relaxed))),
-        runtimes: Runtimes::current(),
-    };
-    let config = outcry_node::Config { snapshot_facts: 10, ..outcry_node::Config::new("local".into(), true, 1) };
-    let node = Node::start(config, parts);
-    transport.listen(node.receiver());
-    let auth = AuthConfig { secret: Some(token::SECRET.into()), ..AuthConfig::default() };
-    let config = outcry_router::Config {
-        auth,
-        allow_origins: Vec::new(),
-        bidder_rate: 1,
-        bidder_sockets: 1,
-        max_connections: 100,
-        idle_timeout: PATIENCE,
-        request_timeout: PATIENCE,
-        demo: None,
-    };
-    let router = Router::start(config, transport, coordinator).await.unwrap();
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(async move { router.serve(listener, Default::default()).await });
-    (node, url)
+fn serve(dir: &Path, machine: &Machine) -> Server {
+    let mut command = Command::new(env::var("OUTCRY_GOLDEN_BIN").unwrap_or(env!("CARGO_BIN_EXE_outcry").into()));
+    command.args(["serve", "--listen", "127.0.0.1:0", "--shards", "2", "--snapshot-facts", "100"]);
+    Server::start(command.args(["--jwt-secret", token::SECRET, "--data-dir"]).arg(dir).envs(machine.variables()))
 }
 
 struct Story {
+    server: Server,
     admin: Client,
-    clock: Arc<AtomicU64>,
+    machine: Machine,
+    /// By shard.
+    users: [Vec<String>; 2],
     /// Each path and body that is asked again at the end, for the record.
     questions: Vec<(String, Value)>,
 }
 
+/// A shard, a place among its users, and an amount.
+type Bid = (usize, usize, u64);
+
 impl Story {
     fn payments(&mut self) {
-        for user in USERS {
-            self.post(&format!("/users/{}/deposits", escape(user)), json!({"amount": 10_000}));
-        }
-        self.post("/users/whale/deposits", json!({"amount": (1_u64 << 53) - 1}));
-        self.post("/users/alice/withdrawals", json!({"amount": 250}));
-        for entity_type in ["order", "invoice"] {
-            let key = json!({"entity_type": entity_type, "uuid": "123e4567-e89b-12d3-a456-426614174000"});
-            self.admin.post("/sequence", key.clone()).ok();
-            self.questions.push(("/sequence".into(), key));
+        for user in self.users.concat() {
+            self.post(&format!("/users/{}/deposits", escape(&user)), json!({"amount": 100_000}));
+            self.post(&format!("/users/{}/withdrawals", escape(&user)), json!({"amount": 250}));
         }
     }
 
-    fn single_bid(&mut self, collection: &Value) {
-        let id = self.create(json!({"collectionId": collection, "mode": "single_bid", "totalGifts": 3, "giftsPerRound": 2, "roundDurationMs": 60_000}));
-        self.bids(&id, &[(0, 100), (1, 300), (2, 300)]);
-        self.pass(&id, "roundEndTs", json!({"roundNumber": 2}));
-        self.bids(&id, &[(3, 50), (4, 60)]);
-        self.pass(&id, "roundEndTs", json!({"status": "finished", "giftsLeft": 0}));
-    }
-
-    fn every_option(&mut self, collection: &Value) {
-        let id = self.create(json!({
-            "collectionId": collection, "name": "Every option", "startsAt": self.clock.load(Relaxed) + 5000,
-            "rounds": [{"durationMs": 60_000, "gifts": 2}, {"durationMs": 30_000, "gifts": 1}],
-            "minBid": 10, "maxBid": 2000, "minRaise": 5, "refundOutbid": true, "maxWinsPerUser": 2,
-            "extension": {"top": 2, "windowMs": 10_000, "maxCount": 2},
-        }));
-        self.pass(&id, "startsAt", json!({"status": "active"}));
-        self.bids(&id, &[(0, 100), (1, 200), (2, 300), (5, 400)]);
-        let too_low = self.admin.post(&format!("/auctions/{id}/bids"), json!({"userId": "dave", "amount": 20}));
-        too_low.refused(409, "bid_too_low");
-        let deadline = self.admin.auction(&id)["roundEndTs"].number();
-        self.clock.store(deadline - 1000, Relaxed);
-        self.bids(&id, &[(1, 500)]);
-        assert_has(&self.admin.auction(&id), json!({"roundEndTs": deadline + 10_000}));
-        self.pass(&id, "roundEndTs", json!({"roundNumber": 2, "settling": false}));
-        self.bids(&id, &[(5, 900)]);
-        self.pass(&id, "roundEndTs", json!({"status": "finished", "giftsLeft": 0}));
-    }
-
-    /// A scheduled auction, and an open one in its second round that has replaced another.
-    fn still_running(&mut self, collection: &Value, dir: &Path) {
-        self.create(
-            json!({"totalGifts": 1, "totalRounds": 1, "roundDurationMs": 1000, "startsAt": "2300-01-01T00:00:00Z"}),
+    fn finished_auctions(&mut self) {
+        let single =
+            self.create(1, json!({"mode": "single_bid", "totalGifts": 2, "totalRounds": 1, "roundDurationMs": 2000}));
+        self.bids(&single, &[(0, 0, 100), (1, 0, 300), (0, 1, 300)]);
+        let every_option = self.create(
+            0,
+            json!({
+                "name": "Every option", "startsAt": now_ms(),
+                "rounds": [{"durationMs": 2000, "gifts": 2}, {"durationMs": 1000, "gifts": 1}],
+                "minBid": 10, "maxBid": 2000, "minRaise": 5, "refundOutbid": true, "maxWinsPerUser": 2,
+                "extension": {"top": 2, "windowMs": 2000, "maxCount": 1},
+            }),
         );
-        let replaced = self.create(json!({"collectionId": collection, "totalRounds": 1, "roundDurationMs": HOUR_MS}));
-        self.bids(&replaced, &[(3, 70)]);
-        let id = self.create(
-            json!({"collectionId": collection, "replaceActive": true, "totalRounds": 4, "roundDurationMs": 60_000}),
-        );
-        self.bids(&id, &[(0, 1000), (1, 100), (2, 100), (3, 100), (4, 100), (5, 100)]);
-        self.pass(&id, "roundEndTs", json!({"roundNumber": 2, "settling": false}));
-
-        // Raises until every shard has a snapshot of all the above, and then some facts to replay after it.
-        let latest = |shard: u16| fs::read(dir.join(format!("snapshots/{shard}/latest"))).ok();
-        let (earlier, mut amounts) = (Vec::from_iter((0..SHARDS).map(latest)), 101..1000);
-        while (0..).zip(&earlier).any(|(shard, earlier)| latest(shard) == *earlier) {
-            let amount = amounts.next().expect("a bidder on every shard");
-            for user in &USERS[1..] {
-                self.admin.post(&format!("/auctions/{id}/bids"), json!({"userId": user, "amount": amount})).ok();
-            }
+        self.bids(&every_option, &[(0, 0, 100), (1, 1, 200), (0, 2, 300), (1, 2, 400), (1, 1, 500)]);
+        for auction in [single, every_option] {
+            self.admin.await_auction(&auction, json!({"status": "finished"}));
         }
-        self.bids(&id, &[(2, 1500), (3, 1500), (4, 1200)]);
+        self.create(1, json!({"totalGifts": 1, "roundDurationMs": 1000, "startsAt": "2300-01-01T00:00:00Z"}));
     }
 
-    fn answers(mut self) -> String {
-        let mut paths =
-            ["/totals", "/collections", "/auctions", "/awards", "/users/whale/wallet"].map(String::from).to_vec();
-        let first_page = ask(&self.admin, "/awards?limit=2", &Value::Null).ok();
-        paths.push(format!("/awards?cursor={}", first_page["nextCursor"].text()));
+    fn what_format_2_adds(&mut self) {
+        let refused = ("/users/late/withdrawals".to_owned(), json!({"amount": 5, "requestId": "refused"}));
+        self.admin.post(&refused.0, refused.1.clone()).refused(409, "insufficient_balance");
+        self.questions.push(refused);
+        self.admin.deposit("late", 10);
+
+        let frozen = self.create(0, json!({"totalGifts": 1, "roundDurationMs": 1000, "outageGraceMs": 1500}));
+        self.bids(&frozen, &[(1, 0, 10)]);
+        self.server.process.signal(Signal::STOP);
+        sleep_until(now_ms() + 1500);
+        self.server.process.signal(Signal::CONT);
+        self.admin.await_auction(&frozen, json!({"status": "finished"}));
+
+        let open = self.create(1, json!({"totalGifts": 1, "roundDurationMs": LONG_MS, "ties": "first_to_reach"}));
+        self.bids(&open, &[(0, 0, 1), (1, 0, 100)]);
+        let raise = json!({"userId": self.users[0][0], "amount": 100, "paddle": 1});
+        self.post(&format!("/auctions/{open}/bids"), raise);
+    }
+
+    /// Only under format 1 could a round close while a shard was stuck, so only there is a capture among them.
+    fn messages_in_flight(&mut self, with_capture: bool) {
+        let terms = json!({"totalGifts": 2, "totalRounds": 2, "roundDurationMs": LONG_MS, "minBid": 10});
+        let [near, far, cancelled, ended] = [0, 1, 0, 0].map(|shard| self.create(shard, terms.clone()));
+        for auction in [&near, &far, &cancelled] {
+            self.bids(auction, &[(0, 0, 100), (1, 0, 100), (0, 1, 200)]);
+        }
+        self.await_snapshot(1, &far);
+        let closing = with_capture.then(|| self.create(0, json!({"totalGifts": 1, "roundDurationMs": 4000})));
+        closing.iter().for_each(|auction| self.bids(auction, &[(1, 2, 70), (1, 1, 60)]));
+
+        // Shard 1 sends two bids, and is stuck before shard 0 can answer them.
+        self.machine.slow_syncs([(0, LONG_MS)]);
+        self.send_bid(&near, (1, 1, 300), true);
+        self.send_bid(&near, (1, 2, 5), false);
+        self.machine.slow_syncs([(0, LONG_MS), (1, LONG_MS)]);
+        self.send(format!("/users/{}/deposits", escape(&self.users[1][0])), json!({"amount": 1, "requestId": "stuck"}));
+        self.machine.slow_syncs([(1, LONG_MS)]);
+
+        self.send_bid(&far, (0, 0, 400), true);
+        self.send_bid(&far, (0, 2, 400), true);
+        for auction in [ended, cancelled] {
+            self.admin.post(&format!("/auctions/{auction}/cancel"), json!({})).ok();
+        }
+        closing.iter().for_each(|auction| drop(self.admin.await_auction(auction, json!({"status": "finalizing"}))));
+        self.await_snapshot(0, &near);
+        self.bids(&near, &[(0, 2, 150)]);
+    }
+
+    /// A user of the shard raises a bid there until it has a new snapshot.
+    fn await_snapshot(&self, shard: usize, auction: &str) {
+        let taken = json!({"msg": "took a snapshot", "shard": shard});
+        let count = || self.server.process.logs().iter().filter(|line| has(line, &taken)).count();
+        // The first may have begun earlier.
+        let (goal, bidder) = (count() + 2, self.admin.as_bidder(&self.users[shard][0]));
+        let mut amounts = 1000..;
+        until("a snapshot", || {
+            bidder.bid(auction, amounts.next().unwrap()).ok();
+            count() >= goal
+        });
+    }
+
+    /// Times after the kill are left out, since they tell when the messages arrived.
+    fn answers(mut self, killed_at: u64) -> String {
+        await_settled(&self.admin);
+        let mut paths = ["/totals", "/collections", "/auctions", "/awards"].map(String::from).to_vec();
         for auction in self.admin.list("/auctions") {
-            paths.extend(
-                ["leaderboard", "rounds", "winners"].map(|list| format!("/auctions/{}/{list}", auction["id"].text())),
-            );
+            let id = auction["id"].text();
+            paths.extend(["leaderboard", "rounds", "winners"].map(|list| format!("/auctions/{id}/{list}")));
         }
-        for user in USERS.map(escape) {
+        for user in self.users.concat().iter().map(|user| escape(user)) {
             paths.extend(["wallet", "ledger?limit=1000", "bids", "gifts"].map(|part| format!("/users/{user}/{part}")));
         }
         self.questions.extend(paths.into_iter().map(|path| (path, Value::Null)));
+        let is_after_kill = |value: &Value| value.as_u64().is_some_and(|time| (killed_at..=now_ms()).contains(&time));
         let record = |(path, body): &(String, Value)| {
-            let reply = ask(&self.admin, path, body);
-            assert!(reply.status < 300, "{path}: {}", reply.text);
-            format!("{}\n", json!({"path": path, "body": body, "answer": reply.body}))
+            let mut answer = ask(&self.admin, path, body).body;
+            assert!(answer["duplicate"] != false && answer["code"] != "invalid_request", "{path}: {answer}");
+            visit_objects(&mut answer, &|object| object.retain(|_, value| !is_after_kill(value)));
+            format!("{}\n", json!({"path": path, "body": body, "answer": answer}))
         };
         self.questions.iter().map(record).collect()
     }
 
-    fn create(&mut self, terms: Value) -> String {
+    /// An auction on that shard.
+    fn create(&mut self, shard: u16, mut terms: Value) -> String {
+        let collections = (0..).map(|_| self.post("/collections", json!({"name": "Owls 🦉", "totalGifts": 10})));
+        let mut ids = collections.map(|collection| collection["id"].clone());
+        terms["collectionId"] = ids.find(|id| shard_of(id.text(), SHARDS) == shard).unwrap();
         self.post("/auctions", terms)["id"].text().into()
     }
 
-    /// Each is a place in [`USERS`] and an amount.
-    fn bids(&mut self, auction: &str, bids: &[(usize, u64)]) {
-        for &(user, amount) in bids {
-            self.post(&format!("/auctions/{auction}/bids"), json!({"userId": USERS[user], "amount": amount}));
+    fn bids(&mut self, auction: &str, bids: &[Bid]) {
+        for &(shard, user, amount) in bids {
+            let body = json!({"userId": self.users[shard][user], "amount": amount});
+            self.post(&format!("/auctions/{auction}/bids"), body);
         }
     }
 
-    /// Sets the clock to one of the auction's times, and waits for what follows.
-    fn pass(&self, auction: &str, time: &str, outcome: Value) {
-        self.clock.store(self.admin.auction(auction)[time].number(), Relaxed);
-        self.admin.await_auction(auction, outcome);
+    /// A bid that gets no answer. A repeat of one that is refused would be a new bid.
+    fn send_bid(&mut self, auction: &str, (shard, user, amount): Bid, is_repeated: bool) {
+        let body = json!({"userId": self.users[shard][user], "amount": amount, "requestId": "in flight"});
+        let path = format!("/auctions/{auction}/bids");
+        if is_repeated {
+            // First, so that its verdict is there before anything else is asked.
+            self.questions.insert(0, (path.clone(), body.clone()));
+        }
+        self.send(path, body);
+    }
+
+    fn send(&self, path: String, body: Value) {
+        let admin = self.admin.clone();
+        thread::spawn(move || admin.try_send("POST", &path, &[], body.to_string()).map(drop));
+        sleep_until(now_ms() + PAUSE_MS);
     }
 
     fn post(&mut self, path: &str, mut body: Value) -> Value {
