@@ -16,10 +16,12 @@ mod bids;
 mod catalog;
 mod feed;
 mod input;
+mod journal;
 mod lists;
 mod messages;
 mod options;
 mod races;
+mod raises;
 mod restarts;
 mod rounds;
 mod user_ids;
@@ -63,6 +65,7 @@ fn every_scenario_on_a_cluster() {
         options::SCENARIOS,
         feed::SCENARIOS,
         races::SCENARIOS,
+        raises::SCENARIOS,
         lists::SCENARIOS,
         access::SCENARIOS,
         bids::SCENARIOS,

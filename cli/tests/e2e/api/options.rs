@@ -4,6 +4,7 @@ use super::*;
 
 scenarios![
     an_auction_waits_for_its_start,
+    a_start_over_a_day_ago_is_refused_unless_it_is_a_repeat,
     a_raise_has_a_least_step,
     each_round_follows_its_own_plan,
     only_a_change_at_the_top_extends_the_round,
@@ -26,6 +27,19 @@ fn an_auction_waits_for_its_start(site: &Site) {
     assert!(now_ms() >= start && started["roundEndTs"].number() >= start + HOUR_MS);
     socket.expect_ever("auction_update", json!({"auction": {"status": "active"}}));
     alice.bid(&auction, 10).ok();
+}
+
+fn a_start_over_a_day_ago_is_refused_unless_it_is_a_repeat(site: &Site) {
+    let terms = |start| json!({"totalGifts": 1, "roundDurationMs": HOUR_MS, "startsAt": start});
+    for start in [now_ms() - 25 * HOUR_MS, now_ms() / 1000] {
+        site.admin.post("/auctions", terms(start)).invalid("startsAt");
+    }
+    let start = now_ms() - 24 * HOUR_MS + site.round_ms;
+    let request = with(terms(start), json!({"requestId": site.name("yesterday")}));
+    let first = site.admin.post("/auctions", request.clone()).created();
+    sleep_until(start + 24 * HOUR_MS + 500);
+    site.admin.post("/auctions", terms(start)).invalid("startsAt");
+    assert_has(&site.admin.post("/auctions", request).body, json!({"id": first["id"], "status": "active"}));
 }
 
 fn a_raise_has_a_least_step(site: &Site) {

@@ -41,7 +41,8 @@ fn an_outage_burns_no_rounds() {
 
     let site = Site::of(&serve);
     let third = site.await_round(&auction, 3);
-    assert!(third["roundStartTs"].number() >= deadline + 2500, "round 2 had its full length after the outage");
+    let earliest = deadline + 1500 + site.round_ms + 1000;
+    assert!(third["roundStartTs"].number() >= earliest, "round 1 got its time back, and round 2 had its full length");
     assert_eq!(site.wallet(&alice), [90, 0, 10]);
 }
 

@@ -34,8 +34,9 @@ fn a_kill_after_snapshots_loses_nothing() {
     // A snapshot is due once facts far outnumber rows. A bid that is refused after its lock adds only facts.
     let item = |index| json!({"userId": load::early_bidder(index), "amount": 1});
     let (admin, refused) = (serve.admin(), json!({"items": Vec::from_iter((0..BATCH).map(item))}));
+    let auction = admin.create_auction(json!({"totalGifts": 1, "roundDurationMs": HOUR_MS, "minBid": 2}));
     until("a snapshot of every shard", || {
-        admin.post(&format!("/auctions/{}/bids/batch", "0".repeat(24)), refused.clone()).ok();
+        admin.post(&format!("/auctions/{auction}/bids/batch"), refused.clone()).ok();
         let logs = serve.server.process.logs();
         (0..3).all(|shard| logs.iter().any(|line| has(line, &json!({"msg": "took a snapshot", "shard": shard}))))
     });

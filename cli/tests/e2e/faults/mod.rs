@@ -3,6 +3,7 @@
 mod calls;
 mod cluster;
 mod damage;
+mod finish;
 mod golden;
 mod kills;
 #[cfg(target_os = "linux")]
@@ -10,4 +11,5 @@ mod limits;
 mod load;
 mod rounds;
 mod services;
+mod snapshots;
 mod upgrade;
