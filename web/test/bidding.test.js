@@ -100,11 +100,39 @@ test("a double tap, and a retry after lost answers, each bid once", async (t) =>
   await press(page, "Raise to 101");
   await sees(page, "Your bid of 101 is in.");
   assert.deepEqual(
-    sent.map(({ amount }) => amount),
-    [100, 101, 101, 101, 101],
+    sent.map(({ amount, paddle }) => [amount, paddle]),
+    [[100, undefined], ...Array(4).fill([101, 1])],
   );
   assert.equal(new Set(sent.map(({ requestId }) => requestId)).size, 2);
   assert.equal((await server.call(`/auctions/${auction.id}`)).acceptedBids, 2);
+});
+
+test("a first bid whose answer was lost is repeated, and not turned into a raise", async (t) => {
+  const auction = await stage.server.auction({ minBid: 100 });
+  const page = await stage.open(t, await stage.server.invite("unsure", 1000, auction), { expected: NETWORK_NOISE });
+  await page.route("**/auctions/*/bids", (route) => route.fetch().then(() => route.abort()));
+  await press(page, "Bid 100");
+  await Promise.all([sees(page, "it will not count twice"), sees(page, "You are winning")]);
+  await page.unroute("**/auctions/*/bids");
+  await bidButton(page).click();
+  await sees(page, "Your bid of 100 is in.");
+  await hasBalance(page, "900");
+});
+
+test("a raise that comes too late is no new bid, and a full book says so", async (t) => {
+  const { server } = stage;
+  const auction = await server.auction({ maxBid: 500, refundOutbid: true, ties: "first_to_reach" });
+  const page = await stage.open(t, await server.invite("slow", 1000, auction), { expected: NETWORK_NOISE });
+  await sees(page, "On a tie, whoever reached that amount first wins.");
+  await bid(page, "100");
+  await sees(page, "You are winning");
+  const outbidFirst = (route) => server.rivalBid(auction, "quick", 500).then(() => route.continue());
+  await page.route("**/auctions/*/bids", outbidFirst, { times: 1 });
+  await bid(page, "200");
+  await sees(page, "so it was not raised");
+  await hasBalance(page, "1,000");
+  await bid(page, "500");
+  await sees(page, "No bid of yours can be taken now.");
 });
 
 test("a bidder far down the board sees their place, and the largest amounts are exact", async (t) => {

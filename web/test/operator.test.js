@@ -85,9 +85,20 @@ test("an operator credits a user, runs an auction, sees its winner and cancels t
 test("each preset makes the auction that it previews", async (t) => {
   const page = await openConsole(t);
   for (const [preset, terms] of [
-    ["Carry over", { mode: "carry_over", giftsPerRound: 10, roundDurationMs: 300_000, refundOutbid: false }],
+    [
+      "Carry over",
+      { mode: "carry_over", giftsPerRound: 10, roundDurationMs: 300_000, refundOutbid: false, ties: "first_to_enter" },
+    ],
     ["Single bid", { mode: "single_bid", giftsPerRound: 10, totalRounds: 3, extension: null }],
-    ["Telegram rules", { totalRounds: 10, refundOutbid: true, extension: { top: 3, windowMs: 30_000, maxCount: 5 } }],
+    [
+      "Telegram rules",
+      {
+        totalRounds: 10,
+        refundOutbid: true,
+        ties: "first_to_reach",
+        extension: { top: 3, windowMs: 30_000, maxCount: 5 },
+      },
+    ],
   ]) {
     await page.goto(`${stage.server.url}/#/console/new`);
     await page.getByLabel("Telegram rules").check();

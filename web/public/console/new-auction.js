@@ -48,6 +48,7 @@ function editor(collections, collectionId) {
     { class: "stack" },
     group("Carry-over options", fields.firstRoundLength, fields.minRaise, fields.maxWinsPerUser),
     fields.refundOutbid.element,
+    fields.firstToReach.element,
     group(
       "Extend a round on a late bid (optional)",
       fields.extensionTop,
@@ -62,6 +63,7 @@ function editor(collections, collectionId) {
     for (const [name, text] of Object.entries(preset.texts))
       fields[/** @type {keyof typeof preset.texts} */ (name)].set(text);
     fields.refundOutbid.input.checked = preset.refundOutbid;
+    fields.firstToReach.input.checked = preset.ties === "first_to_reach";
     carryOver.hidden = preset.mode !== "carry_over";
   }
 
@@ -134,6 +136,7 @@ function makeFields() {
     extensionWindow: field("Within the last", parseDuration),
     extensionCount: field("Most extensions", parseRounds, numeric),
     refundOutbid: checkbox("Refund a bid as soon as it can no longer win"),
+    firstToReach: checkbox("On a tie, prefer whoever reached the amount first, not whoever entered first"),
     replaceActive: checkbox("If the collection has a running auction, cancel and replace it"),
   };
 }
@@ -162,6 +165,7 @@ function read(fields, mode) {
       minRaise: fields.minRaise.readOptional(),
       maxWinsPerUser: fields.maxWinsPerUser.readOptional(),
       refundOutbid: fields.refundOutbid.input.checked,
+      ties: fields.firstToReach.input.checked ? /** @type {const} */ ("first_to_reach") : undefined,
       extension: isExtended
         ? { top: extensionTop.read(), windowMs: extensionWindow.read(), maxCount: extensionCount.read() }
         : undefined,

@@ -12,13 +12,16 @@ const PLAIN = {
   extensionCount: "",
 };
 
-/** @type {{name: string, summary: string, mode: "carry_over" | "single_bid", refundOutbid: boolean, texts: typeof PLAIN}[]} */
+/** @import { Auction } from "../data/types.js" */
+
+/** @type {(Pick<Auction, "name" | "mode" | "refundOutbid" | "ties"> & {summary: string, texts: typeof PLAIN})[]} */
 export const PRESETS = [
   {
     name: "Carry over",
     summary: "Bids can be raised, and stay in from round to round.",
     mode: "carry_over",
     refundOutbid: false,
+    ties: "first_to_enter",
     texts: PLAIN,
   },
   {
@@ -26,6 +29,7 @@ export const PRESETS = [
     summary: "One bid each. Losers are refunded after every round.",
     mode: "single_bid",
     refundOutbid: false,
+    ties: "first_to_enter",
     texts: PLAIN,
   },
   {
@@ -33,6 +37,7 @@ export const PRESETS = [
     summary: "Carry over, with a long first round, extensions and early refunds.",
     mode: "carry_over",
     refundOutbid: true,
+    ties: "first_to_reach",
     texts: {
       ...PLAIN,
       totalRounds: "10",

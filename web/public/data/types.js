@@ -27,6 +27,7 @@
  * @property {{top: number, windowMs: number, maxCount: number} | null} extension
  * @property {boolean} refundOutbid
  * @property {number} maxWinsPerUser
+ * @property {"first_to_enter" | "first_to_reach"} ties
  */
 
 /**

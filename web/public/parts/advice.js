@@ -18,6 +18,9 @@ const ADVICE = {
   round_not_open: "That round has closed. Bid again when the next one opens.",
   already_bid: "This auction takes one bid each, and you have placed yours. Try another auction.",
   already_won: "You have won all that one person may win here. Try another auction.",
+  bid_closed: "Your bid had already won or been refunded, so it was not raised. Nothing more was taken.",
+  // With a `minAmount` there is more to say.
+  bid_too_low: "That is too low, and enough would be over this auction's limit. No bid of yours can be taken now.",
   insufficient_balance: "You do not have that much available. Bid less, or add funds first.",
   collection_not_found: "There is no such collection. Pick another.",
   collection_busy: "That collection already has an auction. Cancel it first, or choose to replace it.",

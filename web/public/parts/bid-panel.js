@@ -76,6 +76,11 @@ function bidForm(signal, known) {
    * @type {number | undefined}
    */
   let chosen = 0;
+  /**
+   * The bid whose fate is unknown.
+   * @type {{amount: number, roundNumber?: number, paddle?: number} | undefined}
+   */
+  let doubtful;
   let heldUntil = 0;
   const hold = (/** @type {number} */ ms) => {
     heldUntil = performance.now() + ms;
@@ -104,16 +109,21 @@ function bidForm(signal, known) {
   element.append(cost);
 
   async function place() {
-    const [{ auction }, total, before] = [known, amount.read(), chosen];
+    const [{ auction, bid }, total, before] = [known, amount.read(), chosen];
     // The amount stays as it is until its fate is known, so that another tap repeats this very request.
     chosen = undefined;
     // A bidder's only bid must not slip into a round that they have not seen.
     const roundNumber = auction.mode === "single_bid" ? auction.roundNumber : undefined;
+    // A raise must not become a second bid if the first has just won.
+    const paddle = bid?.status === "active" ? bid.paddle : undefined;
+    const body = doubtful?.amount === total ? doubtful : { amount: total, roundNumber, paddle };
+    doubtful = undefined;
     try {
-      await post(`/auctions/${auction.id}/bids`, { amount: total, roundNumber });
+      await post(`/auctions/${auction.id}/bids`, body);
       chosen = 0;
     } catch (error) {
       if (error instanceof ApiError && error.code !== "outcome_unknown") chosen = before;
+      else doubtful = body;
       throw error;
     } finally {
       if (chosen !== undefined) await refresh(auction.id).catch(ignore);

@@ -32,7 +32,7 @@ export function startNotices() {
   extensionListeners.add((auction) => {
     if (!location.hash.includes(auction.id)) return;
     const left = countdown((auction.roundEndTs ?? 0) - serverNow());
-    notify(auction, "time", "Round extended", `A late bid changed the lead, with ${left} now to go.`);
+    notify(auction, "time", "Round extended", `There is now ${left} to go.`);
   });
   document.addEventListener("visibilitychange", () => markTitle(""));
 }
