@@ -227,10 +227,23 @@ tests:
           - exp_labels: {job: outcry, instance: router-1, limit: memory, severity: warning}
             exp_annotations: {summary: "router-1 keeps dropping connections at its limit on memory."}
 
+  - name: A disk fills
+    interval: 15s
+    input_series:
+      - {series: 'outcry_shortage{job="outcry", instance="serve", resource="memory"}', values: 0x8}
+      - {series: 'outcry_shortage{job="outcry", instance="serve", resource="disk"}', values: 0x4 1x4}
+    alert_rule_test:
+      - {alertname: OutcryShortage, eval_time: 1m, exp_alerts: []}
+      - alertname: OutcryShortage
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: outcry, instance: serve, resource: disk, severity: critical}
+            exp_annotations: {summary: "serve is short of disk, and refuses new wallets and auctions."}
+
   - name: Each kind of process has its own limit
     interval: 15s
     input_series:
-      - {series: 'process_resident_memory_bytes{job="outcry", instance="node-1", component="node"}', values: 3e9x20}
+      - {series: 'process_resident_memory_bytes{job="outcry", instance="node-1", component="node"}', values: 2.5e9x20}
       - {series: 'process_resident_memory_bytes{job="outcry", instance="router-1", component="router"}', values: 1e9x12 2e9x7}
     alert_rule_test:
       - {alertname: OutcryMemoryHigh, eval_time: 3m, exp_alerts: []}
@@ -238,7 +251,7 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {job: outcry, instance: router-1, component: router, severity: warning}
-            exp_annotations: {summary: "router-1 uses over 85% of its memory."}
+            exp_annotations: {summary: "router-1 uses over 70% of its memory."}
 
   - name: A restart is silent, and so is another job
     interval: 15s

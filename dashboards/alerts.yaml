@@ -131,14 +131,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps dropping connections at its limit on {{ $labels.limit }}."
 
+      - alert: OutcryShortage
+        expr: outcry_shortage{job="outcry"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is short of {{ $labels.resource }}, and refuses new wallets and auctions."
+
       - alert: OutcryMemoryHigh
         expr: |
           process_resident_memory_bytes{job="outcry"}
-            / on (job, component) group_left outcry:memory_limit_bytes{job="outcry"} > 0.85
+            / on (job, component) group_left outcry:memory_limit_bytes{job="outcry"} > 0.7
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} uses over 85% of its memory."
+          summary: "{{ $labels.instance }} uses over 70% of its memory."
 
       - alert: OutcryProcessDown
         expr: up{job="outcry"} == 0

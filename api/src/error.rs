@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use outcry_types::{Failure, Refusal};
+use outcry_types::{Failure, Refusal, Shortage};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -146,7 +146,7 @@ impl From<Refusal> for Code {
             Refusal::SoldOut => Self::SoldOut,
             Refusal::BalanceLimit => Self::BalanceLimit,
             Refusal::IdempotencyConflict => Self::IdempotencyConflict,
-            Refusal::Unavailable => Self::Unavailable,
+            Refusal::Unavailable | Refusal::NoRoom(_) => Self::Unavailable,
             Refusal::OutcomeUnknown => Self::OutcomeUnknown,
         }
     }
@@ -162,6 +162,12 @@ impl From<Refusal> for ApiError {
             },
             Refusal::BidTooLow { min_amount } => Self { min_amount: Some(min_amount), ..error },
             Refusal::BidTooHigh { max_amount } => Self { max_amount: Some(max_amount), ..error },
+            Refusal::NoRoom(Shortage::Memory) => error
+                .code
+                .because("The server is near its memory limit, and takes no new wallet, collection or auction"),
+            Refusal::NoRoom(Shortage::Disk) => {
+                error.code.because("The server's disk is nearly full, so it takes no new wallet, collection or auction")
+            }
             _ => error,
         }
     }

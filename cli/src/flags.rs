@@ -2,6 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
+use bytesize::ByteSize;
 use clap::{Args, builder::RangedI64ValueParser};
 use outcry_router::{AuthConfig, Config};
 use outcry_store::{RedisConfig, ScyllaConfig};
@@ -28,6 +29,13 @@ pub struct Snapshots {
     #[arg(long, env = "OUTCRY_SNAPSHOT_FACTS", default_value_t = outcry_node::SNAPSHOT_FACTS, value_name = "COUNT")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=u64::from(u32::MAX)))]
     pub snapshot_facts: u64,
+}
+
+#[derive(Args)]
+pub struct Memory {
+    /// Near this, or the cgroup's or the machine's limit, new wallets and auctions are refused
+    #[arg(long, env = "OUTCRY_MEMORY_LIMIT", value_name = "SIZE", value_parser = size)]
+    pub memory_limit: Option<u64>,
 }
 
 #[derive(Args)]
@@ -218,6 +226,13 @@ pub fn shards() -> RangedI64ValueParser<u16> {
 pub fn address(text: &str) -> Result<SocketAddr, String> {
     let found = std::net::ToSocketAddrs::to_socket_addrs(text.trim()).ok().and_then(Iterator::min);
     found.ok_or_else(|| "must be HOST:PORT, such as 127.0.0.1:3000".into())
+}
+
+/// Bytes, or a size with units such as `4GiB` or `500M`.
+pub fn size(text: &str) -> Result<u64, String> {
+    // A smaller number has lost its unit.
+    let size = text.trim().parse::<ByteSize>().ok().filter(|size| *size >= ByteSize::mb(1));
+    size.map(|size| size.as_u64()).ok_or_else(|| "must be a size of 1 MB or more, such as 4GiB".into())
 }
 
 /// Seconds, or a length with units such as `90s` or `12h`.

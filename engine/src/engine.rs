@@ -1,6 +1,6 @@
 //! One shard's state, and the path by which facts change it.
 
-use outcry_types::{AuctionEvent, Millis, ShardId, Totals};
+use outcry_types::{AuctionEvent, Millis, Refusal, ShardId, Shortage, Totals};
 use serde::{Deserialize, Serialize};
 
 use crate::{Fact, Garbled, Verdict, WARM_ITEMS, auction::Catalog, outbox::Peer, table::Digests, wallet::Wallets};
@@ -34,6 +34,9 @@ pub struct Engine {
     /// Until there are this many, no snapshot is due.
     #[serde(skip)]
     pub(crate) next_snapshot_check: u64,
+    /// Set by the caller. Meanwhile no wallet, collection or auction is made; a replay still makes them all.
+    #[serde(skip)]
+    pub shortage: Option<Shortage>,
     /// Holds a stored name while a fact borrows it.
     #[serde(skip)]
     pub(crate) name_buffer: String,
@@ -72,6 +75,7 @@ impl Engine {
             is_hurried: false,
             facts_since_snapshot: 0,
             next_snapshot_check: 0,
+            shortage: None,
             name_buffer: String::new(),
         }
     }
@@ -97,6 +101,10 @@ impl Engine {
     /// When [`Self::work`] next has something to do, unless a message comes first.
     pub fn next_work_time(&self) -> Option<Millis> {
         self.next_start().into_iter().chain(self.wallets.next_forgetting()).min()
+    }
+
+    pub(crate) fn check_room(&self) -> Result<(), Refusal> {
+        self.shortage.map_or(Ok(()), |shortage| Err(Refusal::NoRoom(shortage)))
     }
 
     /// The size of the facts that [`Self::seal`] would return.

@@ -13,7 +13,9 @@ use outcry_store::{Coordinator, Store};
 use tokio::{runtime::Handle, sync::Semaphore, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use crate::{burst::Burst, clock::Clock, mail::Mail, numbers::Numbers, runtimes::Runtimes, timers::Timers};
+use crate::{
+    burst::Burst, clock::Clock, mail::Mail, numbers::Numbers, runtimes::Runtimes, shortage::Shortages, timers::Timers,
+};
 
 /// How long an owner may answer from memory after it last saw that the journal ends where it thinks.
 pub const READ_LEASE: Duration = Duration::from_millis(500);
@@ -42,6 +44,7 @@ pub struct Parts {
     pub transport: Arc<dyn Transport>,
     pub clock: Clock,
     pub runtimes: Runtimes,
+    pub shortages: Shortages,
 }
 
 pub(crate) struct Context {
@@ -50,6 +53,7 @@ pub(crate) struct Context {
     pub coordinator: Arc<dyn Coordinator>,
     pub clock: Clock,
     pub runtimes: Runtimes,
+    pub shortages: Shortages,
     pub mail: Arc<Mail>,
     pub numbers: Arc<Numbers>,
     pub timers: Arc<Timers>,
@@ -67,7 +71,10 @@ impl Config {
 }
 
 impl Context {
-    pub fn new(config: Config, Parts { store, coordinator, transport, clock, runtimes }: Parts) -> Arc<Self> {
+    pub fn new(
+        config: Config,
+        Parts { store, coordinator, transport, clock, runtimes, shortages }: Parts,
+    ) -> Arc<Self> {
         Arc::new(Self {
             mail: Mail::new(config.address.clone(), store.shards(), transport),
             epochs: AtomicU64::new(config.seed),
@@ -81,6 +88,7 @@ impl Context {
             coordinator,
             clock,
             runtimes,
+            shortages,
         })
     }
 

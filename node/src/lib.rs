@@ -13,6 +13,7 @@ mod ownership;
 mod recovery;
 mod runtimes;
 mod shard;
+mod shortage;
 mod snapshot;
 mod timers;
 
@@ -23,6 +24,7 @@ pub use context::{Config, Parts, SNAPSHOT_FACTS};
 use outcry_link::Receiver;
 use outcry_store::StoreError;
 pub use runtimes::Runtimes;
+pub use shortage::{Limits, Shortages};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 

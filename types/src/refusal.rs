@@ -22,8 +22,17 @@ crate::wire_types! {
         IdempotencyConflict,
         /// Nothing was done, and trying again may work.
         Unavailable,
+        /// Nothing was done: it would be a new wallet, collection or auction, and the node has no room for one.
+        NoRoom(Shortage),
         /// It may have been done. Only a router says this, when a shard's answer never came.
         OutcomeUnknown,
+    }
+
+    /// What a node has too little of.
+    #[derive(Copy)]
+    pub enum Shortage {
+        Memory,
+        Disk,
     }
 
     pub enum Failure {

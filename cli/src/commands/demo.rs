@@ -4,6 +4,7 @@
 use std::{net::SocketAddr, time::Duration};
 
 use outcry_api::{Role, token};
+use outcry_node::{Limits, SNAPSHOT_FACTS};
 use outcry_router::{Config, Demo};
 use tracing::level_filters::LevelFilter;
 
@@ -29,7 +30,8 @@ pub async fn run(Flags { listen }: Flags) -> anyhow::Result<()> {
     let (data_dir, secret) = (tempfile::Builder::new().prefix("outcry-demo-").tempdir()?, secret::random()?);
     let config = Clients::defaults(listen).config(Some(secret.clone()));
     let config = Config { demo: Some(Demo { play_money: PLAY_MONEY }), ..config };
-    let server = Server::start(open_store(data_dir.path(), None)?, outcry_node::SNAPSHOT_FACTS, config).await?;
+    let limits = Limits { disk: Some(data_dir.path().into()), ..Limits::default() };
+    let server = Server::start(open_store(data_dir.path(), None)?, SNAPSHOT_FACTS, limits, config).await?;
     let run_bots = async |address| {
         let url = format!("http://{address}");
         println!("{url}");

@@ -4,11 +4,11 @@ use std::{collections::BTreeSet, net::SocketAddr, sync::Arc};
 
 use anyhow::{Context, ensure};
 use outcry_link::{Directory, quic::QuicTransport};
-use outcry_node::{Clock, Config, Node, Parts, Runtimes};
+use outcry_node::{Clock, Config, Limits, Node, Parts, Runtimes, Shortages};
 use outcry_store::{RedisCoordinator, ScyllaStore, ShardChoice, Store};
 
 use crate::{
-    flags::{self, Cluster, Monitoring, Scylla, Snapshots},
+    flags::{self, Cluster, Memory, Monitoring, Scylla, Snapshots},
     monitor::Monitor,
     process,
 };
@@ -30,6 +30,8 @@ pub struct Flags {
     shards: Option<u16>,
     #[command(flatten)]
     snapshots: Snapshots,
+    #[command(flatten)]
+    memory: Memory,
     #[command(flatten)]
     cluster: Cluster,
     #[command(flatten)]
@@ -76,6 +78,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         coordinator: Arc::new(coordinator),
         transport: transport.clone(),
         clock: Clock::system(),
+        shortages: Shortages::watch(Limits { memory: flags.memory.memory_limit, ..Limits::default() })?,
     };
     let config = Config::new(address.clone(), false, process::seed()?);
     let node = Node::start(Config { snapshot_facts: flags.snapshots.snapshot_facts, ..config }, parts);

@@ -8,7 +8,7 @@ use std::{
 };
 
 use outcry_link::local::LocalTransport;
-use outcry_node::{Clock, Node, Parts, Runtimes};
+use outcry_node::{Clock, Limits, Node, Parts, Runtimes, Shortages};
 use outcry_router::Router;
 use outcry_store::{EmbeddedStore, LocalCoordinator, ShardChoice, Store};
 use outcry_types::limits;
@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    flags::{self, Clients, Monitoring, Snapshots},
+    flags::{self, Clients, Memory, Monitoring, Snapshots},
     monitor::Monitor,
     process, secret,
 };
@@ -31,15 +31,21 @@ pub struct Flags {
     /// The number of shards, fixed when the store is made [default: the number of CPUs]
     #[arg(long, env = "OUTCRY_SHARDS", value_name = "COUNT", value_parser = flags::shards())]
     shards: Option<u16>,
+    /// With less than this free on its disk, new wallets and auctions are refused [default: twice the memory in use]
+    #[arg(long, env = "OUTCRY_DISK_RESERVE", value_name = "SIZE", value_parser = flags::size)]
+    disk_reserve: Option<u64>,
     #[command(flatten)]
     snapshots: Snapshots,
+    #[command(flatten)]
+    memory: Memory,
     #[command(flatten)]
     clients: Clients,
     #[command(flatten)]
     monitoring: Monitoring,
 }
 
-pub async fn run(Flags { data_dir, shards, snapshots, clients, monitoring }: Flags) -> anyhow::Result<()> {
+pub async fn run(flags: Flags) -> anyhow::Result<()> {
+    let Flags { data_dir, shards, disk_reserve, snapshots, memory, clients, monitoring } = flags;
     let (monitor, stop) = (Monitor::start(&monitoring)?, process::stop_signal()?);
     let store = open_store(&data_dir, shards)?;
     let listener = process::listen(clients.listen, "--listen")?;
@@ -47,7 +53,8 @@ pub async fn run(Flags { data_dir, shards, snapshots, clients, monitoring }: Fla
         (None, None) => Some(secret::read_or_make(&data_dir)?),
         (given, _) => given.clone(),
     };
-    let server = Server::start(store, snapshots.snapshot_facts, clients.config(secret)).await?;
+    let limits = Limits { memory: memory.memory_limit, disk: Some(data_dir), disk_reserve };
+    let server = Server::start(store, snapshots.snapshot_facts, limits, clients.config(secret)).await?;
     let router = server.router.clone();
     monitor.ready_when(move || router.is_ready());
     let announce = async |address| {
@@ -71,6 +78,7 @@ impl Server {
     pub async fn start(
         store: EmbeddedStore,
         snapshot_facts: u64,
+        limits: Limits,
         config: outcry_router::Config,
     ) -> anyhow::Result<Self> {
         let (transport, coordinator) = (Arc::new(LocalTransport::default()), Arc::new(LocalCoordinator::default()));
@@ -80,6 +88,7 @@ impl Server {
             coordinator: coordinator.clone(),
             transport: transport.clone(),
             clock: Clock::system(),
+            shortages: Shortages::watch(limits)?,
         };
         let defaults = outcry_node::Config::new("local".into(), true, process::seed()?);
         let node = Node::start(outcry_node::Config { snapshot_facts, ..defaults }, parts);

@@ -56,6 +56,7 @@ impl Engine {
             return Ok(first);
         }
         settings::check_gifts("totalGifts", total_gifts.into())?;
+        self.check_room()?;
         Ok(self.add_collection(slot, name, image_url, total_gifts, receipt))
     }
 
@@ -76,6 +77,7 @@ impl Engine {
             None => (None, None),
         };
         let mut settings = settings::resolve(new, collection.as_ref(), self.now)?;
+        self.check_room()?;
         let Some(number) = draw() else { return Ok(None) };
 
         if let Some(auction) = running {

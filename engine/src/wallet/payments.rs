@@ -46,6 +46,9 @@ impl Engine {
                 _ => Err(Refusal::IdempotencyConflict),
             };
         }
+        if known.is_none() {
+            self.check_room()?;
+        }
         let row = known.unwrap_or(accounts.rows.next_row());
         let entry = accounts.entry(row, user, amount);
         match direction {

@@ -149,6 +149,7 @@ impl Shard {
             transport: Arc::new(LocalTransport::default()),
             clock: Clock(Arc::new(move || told.load(Relaxed))),
             runtimes: Runtimes::current(),
+            shortages: Default::default(),
         };
         let (context, tip) = (Context::new(Config::new("node".into(), true, 0), parts), Tip::default());
         Self { context, progress: Arc::new(Progress::new(tip)), now, tip, entries: 0, _directory: directory }

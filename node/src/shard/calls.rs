@@ -77,6 +77,7 @@ impl Shard {
     }
 
     fn answer(&mut self, call: &Call, query: &Query) -> Result<Outcome, Failure> {
+        self.engine.shortage = self.context.shortages.now();
         let (engine, numbers) = (&mut self.engine, &self.context.numbers);
         let (id, shards, asked) = (self.id, engine.shards(), (&call.connection, call.request));
         let check_home = |slot: Slot| if slot.shard(shards) == id { Ok(()) } else { Err(Failure::Internal) };

@@ -85,7 +85,17 @@ impl Process {
         };
         let handle = Arc::new(Handle(self.clone()));
         let (store, coordinator, transport, clock) = (handle.clone(), handle.clone(), handle, self.clock());
-        let node = Node::start(config, Parts { store, coordinator, transport, clock, runtimes: Runtimes::current() });
+        let node = Node::start(
+            config,
+            Parts {
+                store,
+                coordinator,
+                transport,
+                clock,
+                runtimes: Runtimes::current(),
+                shortages: Default::default(),
+            },
+        );
         *self.node.lock() = Some(node.clone());
         let leave = async {
             self.asked_to_leave.cancelled().await;

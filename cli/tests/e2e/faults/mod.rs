@@ -11,5 +11,6 @@ mod limits;
 mod load;
 mod rounds;
 mod services;
+mod shortages;
 mod snapshots;
 mod upgrade;
