@@ -194,7 +194,8 @@ impl Session {
                 self.enter(Phase::Attached { epoch });
                 self.listener.clone().attached(self.shard);
             }
-            (ToRouter::NotHere, Phase::Attaching { .. }) => self.rest(STEP),
+            // A shard that halts drops the answers that waited for its commit, this one among them.
+            (ToRouter::NotHere | ToRouter::Detached { .. }, Phase::Attaching { .. }) => self.rest(STEP),
             // The shard still answers the requests before this one, so only their own deadlines limit the wait.
             (ToRouter::Returned { request }, _) => {
                 if self.queue.mark_returned(request) {

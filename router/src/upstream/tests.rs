@@ -316,3 +316,14 @@ async fn a_shard_is_told_of_a_read_whose_caller_has_gone_but_never_of_a_write() 
     sleep(Duration::from_millis(100)).await;
     assert_eq!(rig.script.received.take(), [ToShard::Abandon { request }]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_shard_that_halts_before_it_has_answered_is_asked_again_at_once() {
+    let rig = Rig::attached().await;
+    rig.say(ToRouter::Detached { epoch: 1 }).await;
+    assert_eq!(rig.script.received.receive().await, [ToShard::Attach { router: rig.upstream.id }]);
+    let halted = Instant::now();
+    rig.say(ToRouter::Detached { epoch: 2 }).await;
+    rig.attach(3).await;
+    assert!(rig.upstream.is_attached() && halted.elapsed() < Duration::from_millis(200));
+}
