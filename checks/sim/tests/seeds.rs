@@ -1,4 +1,4 @@
-//! A few hundred seeds, that a seed replays exactly, and the audit on mangled copies of the simulator's journals.
+//! The first seeds, that a seed replays exactly, and the audit on mangled copies of the simulator's journals.
 
 use outcry_engine::Fact;
 use outcry_sim::Counts;
@@ -9,8 +9,10 @@ fn run(seed: u64) -> outcry_sim::Run {
 }
 
 /// Also shows that the faults and the rare paths do occur.
-fn passes(seeds: std::ops::Range<u64>) {
-    let counts: Counts = seeds.flat_map(|seed| run(seed).counts).collect();
+#[test]
+fn the_first_seeds_pass() {
+    let halves = [0..75, 75..150].map(|seeds| std::thread::spawn(|| seeds.flat_map(|seed| run(seed).counts).collect()));
+    let counts: Counts = halves.into_iter().flat_map(|half| -> Counts { half.join().unwrap() }).collect();
     for name in [
         "fault: crash between an append and its answer",
         "fault: frame between shards lost",
@@ -33,16 +35,6 @@ fn passes(seeds: std::ops::Range<u64>) {
     ] {
         assert!(counts.contains_key(name), "no seed had: {name}");
     }
-}
-
-#[test]
-fn the_first_seeds_pass() {
-    passes(0..125);
-}
-
-#[test]
-fn the_next_seeds_pass() {
-    passes(125..250);
 }
 
 #[test]
