@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use outcry_types::{self as model, AuctionEvent, BidRequest, Millis, Refusal, Tick};
+use outcry_types::{self as types, AuctionEvent, BidRequest, Millis, Refusal, Tick};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -138,7 +138,7 @@ impl Event<'_> {
 
     /// Appends the frame that answers `bid`, without allocating.
     #[inline]
-    pub fn write_verdict(out: &mut Vec<u8>, bid: BidRequest<'_>, outcome: Result<model::Accepted, Refusal>) {
+    pub fn write_verdict(out: &mut Vec<u8>, bid: BidRequest<'_>, outcome: Result<types::Accepted, Refusal>) {
         match outcome {
             Ok(accepted) => frame::write_text(out, None, |out| {
                 out.extend_from_slice(br#"{"type":"bid_accepted","data":"#);
@@ -155,7 +155,7 @@ impl Event<'_> {
         }
     }
 
-    pub fn auction_update(auction: model::Auction, server_time: Millis) -> Self {
+    pub fn auction_update(auction: types::Auction, server_time: Millis) -> Self {
         Self::AuctionUpdate { auction_id: Id(auction.id), auction: Box::new(auction.into()), server_time }
     }
 
@@ -175,7 +175,7 @@ impl Event<'_> {
         Self::LadderUpdate { auction_id: Id(tick.auction), version: tick.version, ladder: Rung::all_of(tick) }
     }
 
-    pub fn bid_placed(auction: model::AuctionId, bid: model::Placed) -> Self {
+    pub fn bid_placed(auction: types::AuctionId, bid: types::Placed) -> Self {
         Self::BidPlaced { auction_id: Id(auction), paddle: bid.paddle, amount: bid.amount, timestamp: bid.time }
     }
 }
@@ -183,26 +183,26 @@ impl Event<'_> {
 impl From<AuctionEvent> for Event<'_> {
     fn from(numbered: AuctionEvent) -> Self {
         let auction_id = Id(numbered.auction);
-        let result = |model::RoundResult { round, winner_count, winners }| RoundResult {
+        let result = |types::RoundResult { round, winner_count, winners }| RoundResult {
             auction_id,
             round_number: round,
             winner_count,
             winners: winners
                 .into_iter()
-                .map(|model::Winner { paddle, amount, serial }| Winner { paddle, amount, serial })
+                .map(|types::Winner { paddle, amount, serial }| Winner { paddle, amount, serial })
                 .collect(),
         };
         match numbered.event {
-            model::Event::RoundStarted { round, ends_at, gifts } => {
+            types::Event::RoundStarted { round, ends_at, gifts } => {
                 Self::RoundStarted { auction_id, round_number: round, round_end_ts: ends_at, gifts }
             }
-            model::Event::RoundExtended { round, ends_at, reason } => {
+            types::Event::RoundExtended { round, ends_at, reason } => {
                 Self::RoundExtended { auction_id, round_number: round, round_end_ts: ends_at, reason: reason.into() }
             }
-            model::Event::RoundClosed(closed) => Self::RoundClosed(result(closed)),
-            model::Event::RoundSettled(settled) => Self::RoundSettled(result(settled)),
-            model::Event::StatusChanged(auction) => Self::auction_update(*auction, numbered.time),
-            model::Event::Finished(status) => Self::AuctionFinished { auction_id, status: status.into() },
+            types::Event::RoundClosed(closed) => Self::RoundClosed(result(closed)),
+            types::Event::RoundSettled(settled) => Self::RoundSettled(result(settled)),
+            types::Event::StatusChanged(auction) => Self::auction_update(*auction, numbered.time),
+            types::Event::Finished(status) => Self::AuctionFinished { auction_id, status: status.into() },
         }
     }
 }

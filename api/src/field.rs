@@ -5,7 +5,7 @@
 
 use std::{borrow::Cow, fmt, str::FromStr};
 
-use outcry_types::{self as model, limits};
+use outcry_types::{self as types, limits};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::value::RawValue;
 use utoipa::{
@@ -66,29 +66,29 @@ whole_numbers! {
     RoundSeconds(u64): limits::SHORTEST_ROUND_MS / 1000, limits::LONGEST_ROUND_MS / 1000;
     WindowMs(u64): 1, limits::LONGEST_ROUND_MS;
     GraceMs(u64): 0, limits::LONGEST_ROUND_MS;
-    Paddle(u64): 1, model::Amount::MAX;
+    Paddle(u64): 1, types::Amount::MAX;
     /// How many of the first places.
-    Places(usize): 0, model::Tick::TOP_PLACES;
+    Places(usize): 0, types::Tick::TOP_PLACES;
     Count(u32): 1, u32::MAX;
     PageLimit(u32): 1, limits::PAGE_ITEMS;
-    Offset(u64): 0, model::Amount::MAX;
+    Offset(u64): 0, types::Amount::MAX;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Amount(pub model::Amount);
+pub struct Amount(pub types::Amount);
 
 field!(
     Amount,
     |json| {
-        let amount = number::whole(&scalar(json)?).and_then(model::Amount::new);
-        amount.map(Self).ok_or_else(|| not_within(1, model::Amount::MAX))
+        let amount = number::whole(&scalar(json)?).and_then(types::Amount::new);
+        amount.map(Self).ok_or_else(|| not_within(1, types::Amount::MAX))
     },
-    whole_schema(1, model::Amount::MAX)
+    whole_schema(1, types::Amount::MAX)
 );
 
 /// Unix milliseconds, also read from RFC 3339.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Time(pub model::Millis);
+pub struct Time(pub types::Millis);
 
 field!(
     Time,
@@ -103,7 +103,7 @@ field!(
 
 /// The id of an auction or a collection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Id(pub model::Id);
+pub struct Id(pub types::Id);
 
 field!(Id, string_schema().pattern(Some("^[0-9a-fA-F]{24}$")));
 

@@ -1,6 +1,6 @@
 //! The bodies of HTTP requests.
 
-use outcry_types as model;
+use outcry_types as types;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -166,8 +166,8 @@ pub fn request_id<'a>(in_body: &'a Option<RequestId<'_>>, key: Option<&'a str>) 
 
 impl<'a> NewBid<'a> {
     #[inline]
-    pub fn offer(&self) -> model::Offer {
-        model::Offer {
+    pub fn offer(&self) -> types::Offer {
+        types::Offer {
             amount: self.amount.0,
             round: self.round_number.map(|round| round.0),
             paddle: self.paddle.and_then(|paddle| paddle.0.try_into().ok()),
@@ -234,7 +234,7 @@ impl<'a> BidFields<'a> {
     #[inline(always)]
     pub fn into_bid(self) -> Option<NewBid<'a>> {
         Some(NewBid {
-            amount: Amount(model::Amount::new(self.amount?)?),
+            amount: Amount(types::Amount::new(self.amount?)?),
             user_id: self.user_id.map(|id| UserId::new(id.into())).transpose().ok()?,
             request_id: self.request_id.map(|id| RequestId::new(id.into())).transpose().ok()?,
             round_number: self.round_number.map(str::parse).transpose().ok()?,
@@ -268,8 +268,8 @@ impl NoFields {
 }
 
 impl NewCollection<'_> {
-    pub fn into_model(self, key: Option<&str>) -> Result<model::NewCollection, ApiError> {
-        Ok(model::NewCollection {
+    pub fn into_request(self, key: Option<&str>) -> Result<types::NewCollection, ApiError> {
+        Ok(types::NewCollection {
             request_id: request_id(&self.request_id, key)?.map(str::to_owned),
             name: self.name.0,
             total_gifts: self.total_gifts.0,
@@ -279,17 +279,17 @@ impl NewCollection<'_> {
 }
 
 impl NewAuction<'_> {
-    pub fn into_model(mut self, key: Option<&str>) -> Result<model::NewAuction, ApiError> {
+    pub fn into_request(mut self, key: Option<&str>) -> Result<types::NewAuction, ApiError> {
         self.expand_short_form()?;
-        let most_rounds = model::limits::ROUNDS as usize;
+        let most_rounds = types::limits::ROUNDS as usize;
         if self.rounds.as_ref().is_some_and(|rounds| !(1..=most_rounds).contains(&rounds.len())) {
             return Err(ApiError::invalid("rounds", format_args!("must list 1 to {most_rounds} rounds")));
         }
-        let plan = |Object(round): Object<NewRound>| model::RoundPlan {
+        let plan = |Object(round): Object<NewRound>| types::RoundPlan {
             duration_ms: round.duration_ms.0,
             gifts: round.gifts.0,
         };
-        Ok(model::NewAuction {
+        Ok(types::NewAuction {
             request_id: request_id(&self.request_id, key)?.map(str::to_owned),
             collection: self.collection_id.map(|id| id.0),
             name: self.name.map(|name| name.0),
@@ -303,7 +303,7 @@ impl NewAuction<'_> {
             min_bid: self.min_bid.map(|amount| amount.0.get()),
             max_bid: self.max_bid.map(|amount| amount.0.get()),
             min_raise: self.min_raise.map(|amount| amount.0.get()),
-            extension: self.extension.map(|Object(extension)| model::Extension {
+            extension: self.extension.map(|Object(extension)| types::Extension {
                 top: extension.top.0,
                 window_ms: extension.window_ms.0,
                 max_count: extension.max_count.0,
@@ -351,7 +351,7 @@ impl NewAuction<'_> {
     }
 }
 
-impl From<SequenceKey> for model::SequenceKey {
+impl From<SequenceKey> for types::SequenceKey {
     fn from(key: SequenceKey) -> Self {
         Self { entity_type: key.entity_type.0, uuid: key.uuid.0.into_bytes() }
     }

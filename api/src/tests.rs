@@ -1,6 +1,6 @@
 //! Requests as people write them, and answers as clients read them.
 
-use outcry_types::{self as model, Amount, BidRequest, Refusal};
+use outcry_types::{self as types, Amount, BidRequest, Refusal};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -28,8 +28,8 @@ fn assert_names<T>(result: Result<T, crate::ApiError>, field: &str) {
     assert!(error.message.contains(field), "{error} does not name {field}");
 }
 
-fn auction(body: &str) -> Result<model::NewAuction, crate::ApiError> {
-    json::read_body::<NewAuction>(body.as_bytes())?.into_model(None)
+fn auction(body: &str) -> Result<types::NewAuction, crate::ApiError> {
+    json::read_body::<NewAuction>(body.as_bytes())?.into_request(None)
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn an_image_is_on_the_web() {
 #[test]
 fn uuids_compare_by_value() {
     let key =
-        |uuid| model::SequenceKey::from(read::<SequenceKey>(&json!({"entity_type": "a", "uuid": uuid}).to_string()));
+        |uuid| types::SequenceKey::from(read::<SequenceKey>(&json!({"entity_type": "a", "uuid": uuid}).to_string()));
     assert_eq!(key("550e8400-e29b-41d4-a716-446655440000"), key("550E8400E29B41D4A716446655440000"));
 }
 
@@ -195,7 +195,7 @@ fn a_verdict_is_written_as_serde_would_write_it() {
             duplicate,
             request_id: request_id.map(Into::into),
         });
-        let written = payload(bid, Ok(model::Accepted { seq: 9, paddle: 3, round: 2, duplicate }));
+        let written = payload(bid, Ok(types::Accepted { seq: 9, paddle: 3, round: 2, duplicate }));
         assert_eq!(written, serde_json::to_string(&expected).unwrap());
         assert_eq!(serde_json::from_str::<Event>(&written).unwrap(), expected);
 

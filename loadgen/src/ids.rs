@@ -1,5 +1,7 @@
 //! User ids and request ids that look like real ones, and are cheap to make from a number and to read back.
 
+use core::fmt::NumBuffer;
+
 /// There are this many numbers of ten digits.
 const USER_IDS: u64 = 9_000_000_000;
 const FIRST_USER_ID: u64 = 1_000_000_000;
@@ -31,7 +33,7 @@ impl UserIds {
 
     pub fn write(&self, user: u32, out: &mut Vec<u8>) {
         let end = out.len() + self.length;
-        out.extend_from_slice(itoa::Buffer::new().format(self.digits(user)).as_bytes());
+        out.extend_from_slice(self.digits(user).format_into(&mut NumBuffer::new()).as_bytes());
         let mut noise = u64::from(user);
         while out.len() < end {
             noise = mix(noise);
@@ -42,7 +44,7 @@ impl UserIds {
 
     /// Whether `id` starts with this user's digits.
     pub fn names(&self, id: &str, user: u32) -> bool {
-        id.as_bytes().get(..USER_ID_DIGITS) == Some(itoa::Buffer::new().format(self.digits(user)).as_bytes())
+        id.as_bytes().get(..USER_ID_DIGITS) == Some(self.digits(user).format_into(&mut NumBuffer::new()).as_bytes())
     }
 
     fn digits(&self, user: u32) -> u64 {

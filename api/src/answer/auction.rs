@@ -1,6 +1,6 @@
 //! Collections, auctions, their rounds and their awards.
 
-use outcry_types::{self as model, Schedule};
+use outcry_types::{self as types, Schedule};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -155,18 +155,18 @@ pub struct Award {
     pub serial: u32,
 }
 
-impl From<model::Collection> for Collection {
-    fn from(collection: model::Collection) -> Self {
-        let model::Collection { id, name, image_url, total_gifts, sold_gifts } = collection;
+impl From<types::Collection> for Collection {
+    fn from(collection: types::Collection) -> Self {
+        let types::Collection { id, name, image_url, total_gifts, sold_gifts } = collection;
         Self { id: Id(id), name, image_url, total_gifts, sold_gifts }
     }
 }
 
-impl From<model::Auction> for Auction {
-    fn from(auction: model::Auction) -> Self {
+impl From<types::Auction> for Auction {
+    fn from(auction: types::Auction) -> Self {
         let settings = auction.settings;
         let outage_grace_ms = settings.outage_grace_ms(auction.round.max(1));
-        let plan = |model::RoundPlan { duration_ms, gifts }| RoundPlan { duration_ms, gifts };
+        let plan = |types::RoundPlan { duration_ms, gifts }| RoundPlan { duration_ms, gifts };
         let (uniform, rounds) = match settings.schedule {
             Schedule::Uniform { round, .. } => (Some(round), None),
             Schedule::Listed(rounds) => (None, Some(rounds.into_iter().map(plan).collect())),
@@ -197,7 +197,7 @@ impl From<model::Auction> for Auction {
             min_bid: settings.min_bid,
             max_bid: settings.max_bid,
             min_raise: settings.min_raise,
-            extension: (settings.extension).map(|model::Extension { top, window_ms, max_count }| Extension {
+            extension: (settings.extension).map(|types::Extension { top, window_ms, max_count }| Extension {
                 top,
                 window_ms,
                 max_count,
@@ -211,15 +211,15 @@ impl From<model::Auction> for Auction {
     }
 }
 
-impl From<model::Round> for Round {
-    fn from(round: model::Round) -> Self {
-        let model::Round { number, started_at, ended_at, gifts, winner_count, lowest_winning_amount } = round;
+impl From<types::Round> for Round {
+    fn from(round: types::Round) -> Self {
+        let types::Round { number, started_at, ended_at, gifts, winner_count, lowest_winning_amount } = round;
         Self { round_number: number, started_at, ended_at, gifts, winner_count, lowest_winning_amount }
     }
 }
 
 impl PublicAuction {
-    pub fn new(auction: model::Auction, tick: &model::Tick) -> Self {
+    pub fn new(auction: types::Auction, tick: &types::Tick) -> Self {
         /// As many as a dashboard has.
         const TOP_PLACES: usize = 10;
         Self { auction: auction.into(), top: Place::top_of(tick, TOP_PLACES), ladder: Rung::all_of(tick) }
@@ -227,25 +227,25 @@ impl PublicAuction {
 }
 
 impl Place {
-    pub fn top_of(tick: &model::Tick, places: usize) -> Vec<Self> {
+    pub fn top_of(tick: &types::Tick, places: usize) -> Vec<Self> {
         let place =
-            |(rank, at): (u64, &model::Standing)| Self { rank, paddle: at.paddle, amount: at.amount, user_id: None };
+            |(rank, at): (u64, &types::Standing)| Self { rank, paddle: at.paddle, amount: at.amount, user_id: None };
         (1..).zip(&tick.ladder).take(places).map(place).collect()
     }
 
-    pub fn new(place: model::Place, shows_user: bool) -> Self {
+    pub fn new(place: types::Place, shows_user: bool) -> Self {
         Self { rank: place.rank, paddle: place.paddle, amount: place.amount, user_id: shows_user.then_some(place.user) }
     }
 }
 
 impl Rung {
-    pub fn all_of(tick: &model::Tick) -> Vec<Self> {
+    pub fn all_of(tick: &types::Tick) -> Vec<Self> {
         tick.rungs().map(|(rank, amount)| Self { rank, amount }).collect()
     }
 }
 
 impl Award {
-    pub fn new(award: model::Award, shows_user: bool) -> Self {
+    pub fn new(award: types::Award, shows_user: bool) -> Self {
         Self {
             id: format!("{}-{}", award.gift.collection, award.gift.serial),
             auction_id: Id(award.auction),

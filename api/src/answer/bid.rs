@@ -1,8 +1,9 @@
 //! Bids, and the answer to placing one.
 
+use core::fmt::NumBuffer;
 use std::borrow::Cow;
 
-use outcry_types::{self as model, BidRequest};
+use outcry_types::{self as types, BidRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -61,20 +62,20 @@ pub struct Bid {
 impl Accepted<'_> {
     /// Appends the answer to `bid`. It is written once for each bid, so it skips serde's escaping of every key.
     #[inline]
-    pub fn write(out: &mut Vec<u8>, bid: BidRequest<'_>, accepted: model::Accepted) {
-        let mut digits = itoa::Buffer::new();
+    pub fn write(out: &mut Vec<u8>, bid: BidRequest<'_>, accepted: types::Accepted) {
+        let mut digits = NumBuffer::new();
         out.extend_from_slice(br#"{"auctionId":""#);
         out.extend_from_slice(&bid.auction.hex());
         out.extend_from_slice(br#"","userId":"#);
         json::write_string(out, bid.user);
         out.extend_from_slice(br#","amount":"#);
-        out.extend_from_slice(digits.format(bid.offer.amount.get()).as_bytes());
+        out.extend_from_slice(bid.offer.amount.get().format_into(&mut digits).as_bytes());
         out.extend_from_slice(br#","seq":"#);
-        out.extend_from_slice(digits.format(accepted.seq).as_bytes());
+        out.extend_from_slice(accepted.seq.format_into(&mut digits).as_bytes());
         out.extend_from_slice(br#","paddle":"#);
-        out.extend_from_slice(digits.format(accepted.paddle).as_bytes());
+        out.extend_from_slice(accepted.paddle.format_into(&mut digits).as_bytes());
         out.extend_from_slice(br#","roundNumber":"#);
-        out.extend_from_slice(digits.format(accepted.round).as_bytes());
+        out.extend_from_slice(u64::from(accepted.round).format_into(&mut digits).as_bytes());
         out.extend_from_slice(if accepted.duplicate { br#","duplicate":true"# } else { br#","duplicate":false"# });
         if let Some(request_id) = bid.request_id {
             out.extend_from_slice(br#","requestId":"#);
@@ -85,7 +86,7 @@ impl Accepted<'_> {
 }
 
 impl Bid {
-    pub fn new(user: &str, bid: model::Bid) -> Self {
+    pub fn new(user: &str, bid: types::Bid) -> Self {
         Self {
             auction_id: Id(bid.auction),
             user_id: user.to_owned(),

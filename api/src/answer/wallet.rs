@@ -1,6 +1,6 @@
 //! Wallets, their ledgers and their totals.
 
-use outcry_types as model;
+use outcry_types as types;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -56,20 +56,20 @@ pub struct Totals {
 }
 
 impl Wallet {
-    pub fn new(user_id: String, wallet: model::Wallet) -> Self {
-        let model::Wallet { available, locked, spent, version } = wallet;
+    pub fn new(user_id: String, wallet: types::Wallet) -> Self {
+        let types::Wallet { available, locked, spent, version } = wallet;
         Self { user_id, available, locked, spent, version }
     }
 }
 
 impl Paid {
-    pub fn new(user_id: String, paid: model::Paid) -> Self {
+    pub fn new(user_id: String, paid: types::Paid) -> Self {
         Self { wallet: Wallet::new(user_id, paid.wallet), duplicate: paid.duplicate }
     }
 }
 
-impl From<model::LedgerEntry> for LedgerEntry {
-    fn from(entry: model::LedgerEntry) -> Self {
+impl From<types::LedgerEntry> for LedgerEntry {
+    fn from(entry: types::LedgerEntry) -> Self {
         Self {
             number: entry.number,
             kind: entry.kind.into(),
@@ -83,8 +83,8 @@ impl From<model::LedgerEntry> for LedgerEntry {
 }
 
 impl Totals {
-    pub fn sum(parts: &[model::Totals]) -> Self {
-        let sum = |field: fn(&model::Totals) -> u128| parts.iter().map(field).sum::<u128>().to_string();
+    pub fn sum(parts: &[types::Totals]) -> Self {
+        let sum = |field: fn(&types::Totals) -> u128| parts.iter().map(field).sum::<u128>().to_string();
         Self {
             deposited: sum(|part| part.deposited),
             withdrawn: sum(|part| part.withdrawn),

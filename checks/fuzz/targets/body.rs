@@ -15,11 +15,11 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     assert_eq!(format!("{:?}", NewBid::read_batch(body)), format!("{by_serde:?}"));
     let _ = read_body::<NewPayment>(body);
     let _ = read_body::<SequenceKey>(body).map(outcry_types::SequenceKey::from);
-    let _ = read_body::<NewCollection>(body).and_then(|collection| collection.into_model(None));
+    let _ = read_body::<NewCollection>(body).and_then(|collection| collection.into_request(None));
     if let Ok(batch) = Batch::read(body) {
         batch.items::<NewDeposit>().for_each(drop);
     }
-    if let Ok(terms) = read_body::<NewAuction>(body).and_then(|auction| auction.into_model(None)) {
+    if let Ok(terms) = read_body::<NewAuction>(body).and_then(|auction| auction.into_request(None)) {
         run(&terms);
     }
 });

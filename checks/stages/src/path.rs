@@ -3,6 +3,7 @@
 //! One engine holds all the wallets and another the auction, so that the two can be told apart. The client is a plain
 //! stand-in for the load generator, which also keeps and checks a record of each bid.
 
+use core::fmt::NumBuffer;
 use std::{
     io::{Read, Write},
     net::{TcpListener, TcpStream},
@@ -112,7 +113,7 @@ fn write_bids(auction: AuctionId, bids: impl Iterator<Item = (u64, (u64, u64))>,
         frame::write_text(out, Some([1, 2, 3, 4]), |out| {
             for (before, number) in [(&*opening, user), (r#"","amount":"#, amount), (r#","requestId":""#, request)] {
                 out.extend_from_slice(before.as_bytes());
-                out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+                out.extend_from_slice(number.format_into(&mut NumBuffer::new()).as_bytes());
             }
             out.extend_from_slice(br#""}}"#);
         });

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use outcry_types::{
-    self as model, AuctionId, Bid, BidStatus, CollectionId, Mode, Place, PlaceCursor, Refusal, Round, Schedule, Stake,
+    self as types, AuctionId, Bid, BidStatus, CollectionId, Mode, Place, PlaceCursor, Refusal, Round, Schedule, Stake,
     Standing, Status, Tick,
 };
 
@@ -14,7 +14,7 @@ use crate::{Engine, book::Key};
 const TOP_PLACES: usize = 10;
 
 impl Engine {
-    pub fn auction(&mut self, id: AuctionId) -> Result<model::Auction, Refusal> {
+    pub fn auction(&mut self, id: AuctionId) -> Result<types::Auction, Refusal> {
         Ok(self.find_auction(id)?.view())
     }
 
@@ -24,7 +24,7 @@ impl Engine {
         status: Option<Status>,
         collection: Option<CollectionId>,
         after: Option<AuctionId>,
-    ) -> impl Iterator<Item = model::Auction> {
+    ) -> impl Iterator<Item = types::Auction> {
         let all = &mut self.catalog.auctions;
         let start = all.partition_point(|auction| Some(auction.id) <= after);
         let wanted = move |auction: &&mut Auction| {
@@ -34,7 +34,7 @@ impl Engine {
     }
 
     /// Those that have not ended, newest first.
-    pub fn live_auctions(&mut self) -> impl Iterator<Item = model::Auction> {
+    pub fn live_auctions(&mut self) -> impl Iterator<Item = types::Auction> {
         self.catalog.live.iter().rev().map(|&index| self.catalog.auctions[index as usize].view())
     }
 
@@ -129,7 +129,7 @@ impl Engine {
     }
 
     /// The auction's latest bids since the last call.
-    pub fn take_placed(&mut self, id: AuctionId) -> Vec<model::Placed> {
+    pub fn take_placed(&mut self, id: AuctionId) -> Vec<types::Placed> {
         let bids = self.find_auction(id).ok().and_then(|auction| auction.bids.as_mut());
         bids.map_or_else(Vec::new, |bids| bids.placed.drain(..).collect())
     }
@@ -140,13 +140,13 @@ impl Engine {
 }
 
 impl Auction {
-    pub(super) fn view(&mut self) -> model::Auction {
+    pub(super) fn view(&mut self) -> types::Auction {
         let started = self.round.number > 0;
         let planned_rounds = match self.settings.schedule {
             Schedule::Uniform { planned_rounds, .. } => planned_rounds,
             Schedule::Listed(_) => self.settings.last_round,
         };
-        model::Auction {
+        types::Auction {
             id: self.id,
             number: self.number,
             collection: self.collection,

@@ -1,5 +1,6 @@
 //! Bids and their answers as bytes, for each way that they can travel.
 
+use core::fmt::NumBuffer;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -96,7 +97,7 @@ impl Codec {
         body.pop();
         body.extend_from_slice(after);
         out.extend_from_slice(prefix(sent[0]));
-        out.extend_from_slice(itoa::Buffer::new().format(body.len()).as_bytes());
+        out.extend_from_slice(body.len().format_into(&mut NumBuffer::new()).as_bytes());
         out.extend_from_slice(b"\r\n\r\n");
         out.extend_from_slice(body);
     }
@@ -195,7 +196,7 @@ fn write_fields(plan: &Plan, log: &BidLog, number: u32, out: &mut Vec<u8>) {
         out.extend_from_slice(br#"","#);
     }
     out.extend_from_slice(br#""amount":"#);
-    out.extend_from_slice(itoa::Buffer::new().format(record.amount).as_bytes());
+    out.extend_from_slice(record.amount.format_into(&mut NumBuffer::new()).as_bytes());
     out.extend_from_slice(br#","requestId":""#);
     out.extend_from_slice(&ids::request_id(number));
     out.push(b'"');

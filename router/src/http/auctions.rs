@@ -38,7 +38,7 @@ pub fn routes() -> Vec<Route> {
 #[utoipa::path(post, path = "/collections", security(("token" = ["admin"])), params(Key),
     request_body = request::NewCollection, responses((status = 201, body = answer::Collection)))]
 async fn create_collection(call: Call) -> Answered {
-    let new = call.json::<request::NewCollection>()?.into_model(call.key()?)?;
+    let new = call.json::<request::NewCollection>()?.into_request(call.key()?)?;
     let slot = home(&new.request_id);
     show_collection(call.ask(CreateCollection { slot, new }).await?)
 }
@@ -64,7 +64,7 @@ async fn list_collections(call: Call) -> Answered {
     request_body = request::NewAuction, responses((status = 201, body = answer::Auction)),
     extensions(("x-errors" = json!([Code::CollectionNotFound, Code::CollectionBusy, Code::SoldOut]))))]
 async fn create_auction(call: Call) -> Answered {
-    let new = Box::new(call.json::<request::NewAuction>()?.into_model(call.key()?)?);
+    let new = Box::new(call.json::<request::NewAuction>()?.into_request(call.key()?)?);
     let slot = new.collection.map_or_else(|| home(&new.request_id), Id::slot);
     show_auction(*call.ask(CreateAuction { slot, new }).await?)
 }

@@ -11,7 +11,7 @@ use outcry_api::{
     message::{Subject, View},
 };
 use outcry_link::Topic;
-use outcry_types::{self as model, AuctionId};
+use outcry_types::{self as types, AuctionId};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tokio::time::Instant;
@@ -55,7 +55,7 @@ struct Subscription {
 
 struct Bidder {
     _membership: Membership,
-    wallet: model::Wallet,
+    wallet: types::Wallet,
     is_wallet_due: bool,
 }
 
@@ -156,7 +156,7 @@ impl Subscriptions {
     }
 
     /// The wallet, if it has changed since the last call.
-    pub fn take_wallet(&mut self) -> Option<model::Wallet> {
+    pub fn take_wallet(&mut self) -> Option<types::Wallet> {
         let bidder = self.bidder.as_mut()?;
         std::mem::take(&mut bidder.is_wallet_due).then_some(bidder.wallet)
     }
@@ -200,14 +200,14 @@ impl Subscriptions {
         Ok(())
     }
 
-    fn see_wallet(&mut self, wallet: model::Wallet, is_news: bool) {
+    fn see_wallet(&mut self, wallet: types::Wallet, is_news: bool) {
         if let Some(bidder) = self.bidder.as_mut().filter(|bidder| wallet.version > bidder.wallet.version) {
             bidder.wallet = wallet;
             bidder.is_wallet_due |= is_news;
         }
     }
 
-    fn see_stake(&mut self, stake: model::Stake, seq: Option<u64>) {
+    fn see_stake(&mut self, stake: types::Stake, seq: Option<u64>) {
         match self.position(stake.bid.auction) {
             Some(Some(position)) => position.see_stake(stake, seq),
             Some(position) => *position = Some(Box::new(Position::new(stake, seq))),

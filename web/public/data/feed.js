@@ -93,13 +93,13 @@ function hear(type, data) {
     case "wallet_update":
       return putWallet(data);
     case "auctions_list_update":
-      return data.auctions.forEach(putAuction);
+      return data.auctions.forEach((/** @type {Auction} */ auction) => putAuction(auction));
     case "round_started":
       return putRound(auctionId, { roundNumber, roundEndTs, roundStartTs: serverNow(), giftsThisRound: data.gifts });
     case "round_extended":
       return putRound(auctionId, { roundNumber, roundEndTs });
     case "auction_update":
-      putAuction(data.auction);
+      putAuction(data.auction, { inOrder: true });
       // This also answers a subscription, which does not tell what became of the user's wallet meanwhile.
       return refresh(auctionId).catch(ignore);
     case "round_settled":
@@ -147,7 +147,7 @@ async function refreshList() {
   const scheduled = await getAll("/auctions", { status: "scheduled" });
   /** @type {Auction[]} */
   const running = [...scheduled.data, ...(await getAll("/auctions", { status: "active" })).data];
-  running.forEach(putAuction);
+  running.forEach((auction) => putAuction(auction));
   changed();
 
   const listed = new Set(running.map((auction) => auction.id));

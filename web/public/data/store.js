@@ -61,8 +61,11 @@ export function isRunning({ status }) {
   return status === "scheduled" || status === "active";
 }
 
-/** @param {Auction} auction */
-export function putAuction(auction) {
+/**
+ * @param {Auction} auction
+ * @param {{inOrder?: boolean}} [how] Whether it came in order with the round events, so that its deadline stands.
+ */
+export function putAuction(auction, { inOrder = false } = {}) {
   const known = store.auctions.get(auction.id) ?? { auction, bookVersion: -1, prices: [] };
   store.auctions.set(auction.id, known);
   const old = known.auction;
@@ -70,7 +73,7 @@ export function putAuction(auction) {
     const { activeBids, acceptedBids, priceToWin } = old;
     known.auction = { ...auction, activeBids, acceptedBids, priceToWin };
     // Round events carry no version, so one may be ahead of this.
-    if (auction.status === "active" && isLaterRound(old, auction)) {
+    if (!inOrder && auction.status === "active" && isLaterRound(old, auction)) {
       const { roundNumber, roundStartTs, roundEndTs, giftsThisRound } = old;
       Object.assign(known.auction, { roundNumber, roundStartTs, roundEndTs, giftsThisRound });
     }
