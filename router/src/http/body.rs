@@ -60,12 +60,17 @@ impl Bodies {
             Ok(())
         };
 
-        grow_to(least_bytes).await?;
-        let (mut whole, deadline) = (Vec::with_capacity(least_bytes), Instant::now() + self.timeout);
+        if least_bytes > limit {
+            return Err(too_large());
+        }
+        let (mut whole, deadline) = (Vec::new(), Instant::now() + self.timeout);
         while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(|_| Code::RequestTimeout)? {
             let chunk = frame.map_err(|_| ApiError::invalid("body", "was cut short"))?.into_data().unwrap_or_default();
-            grow_to(whole.len() + chunk.len()).await?;
             whole.extend_from_slice(&chunk);
+            // A head alone takes no room, and bids that have arrived whole wait for none.
+            if whole.len() > limit || !body.is_end_stream() {
+                grow_to(whole.len()).await?;
+            }
         }
         if is_packed && !whole.is_empty() {
             let packed = std::mem::take(&mut whole);
@@ -76,6 +81,7 @@ impl Bodies {
                 grow_to(whole.len()).await?;
             }
         }
+        whole.shrink_to_fit();
         let room = room.and_then(|mut most| most.split(whole.len()));
         Ok((whole, room))
     }

@@ -19,7 +19,7 @@ fn a_collection_is_made_once(site: &Site) {
     let first = site.admin.post("/collections", with(terms.clone(), json!({"requestId": id}))).created();
     assert_eq!(first, with(terms.clone(), json!({"id": first["id"], "soldGifts": 0})));
     assert_eq!(
-        site.admin.send("POST", "/collections", &[("Idempotency-Key", &id)], &terms.to_string()).created(),
+        site.admin.send("POST", "/collections", &[("Idempotency-Key", &id)], terms.to_string()).created(),
         first
     );
     let changed = with(terms.clone(), json!({"requestId": id, "totalGifts": 11}));
@@ -62,7 +62,7 @@ fn an_auction_is_made_once(site: &Site) {
     for (id, source) in sources {
         let (id, terms) = (site.name(id), with(source, json!({"roundDurationMs": HOUR_MS})));
         let first = site.admin.create_auction(with(terms.clone(), json!({"requestId": id})));
-        let repeat = site.admin.send("POST", "/auctions", &[("Idempotency-Key", &id)], &terms.to_string());
+        let repeat = site.admin.send("POST", "/auctions", &[("Idempotency-Key", &id)], terms.to_string());
         assert_eq!(repeat.created()["id"], first);
         let changed = with(terms, json!({"requestId": id, "minBid": 2}));
         site.admin.post("/auctions", changed).refused(422, "idempotency_conflict");

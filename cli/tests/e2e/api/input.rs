@@ -14,7 +14,7 @@ fn a_whole_number_has_several_spellings(site: &Site) {
     let (alice, auction) = (site.bidder("alice", 1000), site.long_auction(json!({"totalGifts": "2", "minBid": 5.0})));
     assert_has(&alice.auction(&auction), json!({"totalGifts": 2, "minBid": 5}));
     let bid =
-        |amount| alice.send("POST", &format!("/auctions/{auction}/bids"), &[], &format!(r#"{{"amount": {amount}}}"#));
+        |amount| alice.send("POST", &format!("/auctions/{auction}/bids"), &[], format!(r#"{{"amount": {amount}}}"#));
     for (spelling, amount) in [("100", 100), ("101.0", 101), (r#""102""#, 102), ("2e2", 200)] {
         assert_eq!(bid(spelling).ok()["amount"], amount);
     }
@@ -133,6 +133,6 @@ fn requests_have_their_limits(site: &Site) {
     assert_eq!(column(&site.batch(&auction, items), "userId"), json!(users));
 
     let padded = |bytes: usize| format!(r#"{{"items": []{}}}"#, " ".repeat(bytes - 13));
-    site.admin.send("POST", "/deposits/batch", &[], &padded(4 << 20)).ok();
-    site.admin.send("POST", "/deposits/batch", &[], &padded((4 << 20) + 1)).refused(413, "too_large");
+    site.admin.send("POST", "/deposits/batch", &[], padded(4 << 20)).ok();
+    site.admin.send("POST", "/deposits/batch", &[], padded((4 << 20) + 1)).refused(413, "too_large");
 }

@@ -50,7 +50,7 @@ impl Call {
 
     /// Sends it once. An error says why some of it must be sent again; any other refusal fails the test.
     pub fn attempt(&mut self, client: &Client) -> Result<(), String> {
-        let sent = client.try_send("POST", &self.path, &[], &self.body.to_string());
+        let sent = client.try_send("POST", &self.path, &[], self.body.to_string());
         let reply = sent.map_err(|error| format!("{}: {error}", self.path))?;
         let answers = reply.body["results"].as_array().map_or(std::slice::from_ref(&reply.body), Vec::as_slice);
         assert!(reply.status != 200 || answers.len() == self.acknowledged.len(), "{}", reply.text);
