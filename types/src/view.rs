@@ -71,7 +71,7 @@ crate::wire_types! {
         Listed(Vec<RoundPlan>),
     }
 
-    #[derive(Copy)]
+    #[derive(Copy, PartialOrd, Ord)]
     pub enum Status {
         Scheduled,
         Active,

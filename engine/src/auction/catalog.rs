@@ -19,6 +19,9 @@ pub(crate) struct Catalog {
     receipts: BTreeMap<[u8; 16], ([u8; 16], Id)>,
     /// The auctions that have not ended.
     pub(super) live: BTreeSet<u32>,
+    /// Each auction under every filter that it passes, so that a page of a list costs no more than its length.
+    #[serde(skip)]
+    pub(super) lists: BTreeSet<(Option<CollectionId>, Option<Status>, u32)>,
     /// When each scheduled auction starts.
     #[serde(skip)]
     pub(super) starts: BTreeSet<(Millis, u32)>,
@@ -182,6 +185,7 @@ impl Catalog {
         });
         self.changed.1.push(false);
         self.schedule(index);
+        self.list(index, None);
         self.change(index);
     }
 
@@ -210,6 +214,7 @@ impl Catalog {
     pub fn reindex(&mut self) {
         self.changed.1 = vec![false; self.auctions.len()];
         self.live.clone().into_iter().for_each(|index| self.schedule(index));
+        (0..self.auctions.len() as u32).for_each(|index| self.list(index, None));
         for bids in self.auctions.iter_mut().filter_map(|auction| auction.bids.as_mut()) {
             for row in bids.closed_rows..bids.rows.next_row() {
                 if bids.is_in_book(row) {
@@ -228,6 +233,15 @@ impl Catalog {
     #[inline]
     pub(super) fn at(&mut self, index: u32) -> &mut Auction {
         &mut self.auctions[index as usize]
+    }
+
+    /// Lists the auction under its status, and no longer under the one that it had.
+    pub(super) fn list(&mut self, index: u32, before: Option<Status>) {
+        let Auction { collection, status, .. } = self.auctions[index as usize];
+        for collection in [None, Some(collection)] {
+            self.lists.remove(&(collection, before, index));
+            self.lists.extend([None, Some(status)].map(|status| (collection, status, index)));
+        }
     }
 
     /// Puts the auction's deadline, if it has one, among the starts or the ends.

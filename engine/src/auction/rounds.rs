@@ -192,6 +192,7 @@ impl Engine {
         let (message, status) = (Message::Ended { auction: auction.id }, auction.status);
         self.peers.iter_mut().for_each(|peer| peer.outbox.push(message));
         self.catalog.live.remove(&index);
+        self.catalog.list(index, Some(Status::Finalizing));
         self.announce_status(index);
         self.announce(index, Event::Finished(status));
     }
@@ -210,12 +211,13 @@ impl Engine {
     /// Makes a change that may move the auction's deadline.
     pub(super) fn step<T>(&mut self, index: u32, change: impl FnOnce(&mut Auction) -> T) -> T {
         let auction = self.catalog.change(index);
-        let (before, result) = (auction.deadline(), change(auction));
+        let (before, status, result) = (auction.deadline(), auction.status, change(auction));
         if let Some(time) = before {
             self.catalog.starts.remove(&(time, index));
             self.catalog.ends.remove(&(time, index));
         }
         self.catalog.schedule(index);
+        self.catalog.list(index, Some(status));
         result
     }
 }

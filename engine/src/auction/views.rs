@@ -7,7 +7,7 @@ use outcry_types::{
     Standing, Status, Tick,
 };
 
-use super::Auction;
+use super::{Auction, Catalog};
 use crate::{Engine, book::Key};
 
 /// How many places a dashboard shows.
@@ -25,12 +25,10 @@ impl Engine {
         collection: Option<CollectionId>,
         after: Option<AuctionId>,
     ) -> impl Iterator<Item = types::Auction> {
-        let all = &mut self.catalog.auctions;
-        let start = all.partition_point(|auction| Some(auction.id) <= after);
-        let wanted = move |auction: &&mut Auction| {
-            status.is_none_or(|it| it == auction.status) && collection.is_none_or(|it| it == auction.collection)
-        };
-        all[start..].iter_mut().filter(wanted).map(Auction::view)
+        let start = self.catalog.auctions.partition_point(|auction| Some(auction.id) <= after) as u32;
+        let Catalog { lists, auctions, .. } = &mut self.catalog;
+        let listed = lists.range((collection, status, start)..=(collection, status, u32::MAX));
+        listed.map(|&(.., index)| auctions[index as usize].view())
     }
 
     /// Those that have not ended, newest first.

@@ -1,6 +1,6 @@
 //! What each kind of abuser does. One whom the server drops comes back after a pause.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
 use outcry_api::frame::OpCode;
@@ -165,13 +165,13 @@ async fn keep_sending(
             }
             turn += 1;
             if let Err(error) = requests.write_all(&next(turn)).await {
-                return Err::<Infallible, _>(error);
+                break error;
             }
             count();
         }
     };
     tokio::select! {
-        Err(error) = sending => Err(error.into()),
+        error = sending => Err(error.into()),
         drained = io::copy(&mut answers, &mut sink) => Ok(drained.map(drop)?),
     }
 }
