@@ -324,11 +324,12 @@ impl Twins {
     }
 }
 
-/// For each user and auction, the entries, with each run of locks and releases as one lock.
-fn net_locks(
-    entries: impl Iterator<Item = (String, EntryKind, u64, Option<AuctionId>)>,
-) -> BTreeMap<(String, Option<AuctionId>), Vec<(EntryKind, u64)>> {
-    let mut lists = BTreeMap::<_, Vec<_>>::new();
+/// The kind and amount of each, by user and auction.
+type Entries = BTreeMap<(String, Option<AuctionId>), Vec<(EntryKind, u64)>>;
+
+/// The entries, with each run of locks and releases as one lock.
+fn net_locks(entries: impl Iterator<Item = (String, EntryKind, u64, Option<AuctionId>)>) -> Entries {
+    let mut lists = Entries::new();
     for (user, kind, amount, auction) in entries {
         let list = lists.entry((user, auction)).or_default();
         match (list.last_mut(), kind) {

@@ -39,7 +39,7 @@ impl Outside {
             world: world.clone(),
             disk: Disk::holding(vec![Vec::new(); world.plan.shards.into()]),
             registry: coordinator::Registry::new(world),
-            processes: vec![Weak::new(); roles.len()].into(),
+            processes: Mutex::new(roles.iter().map(|_| Weak::new()).collect()),
             machines: (0..).zip(roles).map(|(index, role)| Machine::new(index, role).into()).collect(),
             feed: Arc::default(),
             commits_wait_until: Instant::now().into(),
