@@ -62,10 +62,10 @@ impl Timers {
     }
 
     pub async fn run(self: Arc<Self>, coordinator: Arc<dyn Coordinator>, mail: Arc<Mail>, clock: Clock) {
-        for sweeps in 1_u64.. {
+        for sweep in (1..=SWEEPS_PER_REFRESH).cycle() {
             tokio::time::sleep(SWEEP_EVERY).await;
             // Ownership reports a coordinator that is down.
-            if self.send(&*coordinator, sweeps % SWEEPS_PER_REFRESH == 0).await.is_ok() {
+            if self.send(&*coordinator, sweep == SWEEPS_PER_REFRESH).await.is_ok() {
                 let _ = self.sweep(&*coordinator, &mail, clock.now()).await;
             }
         }

@@ -183,7 +183,7 @@ impl StakeRow {
     /// Whether the offer is meant to raise a bid that is not active.
     #[inline]
     pub fn raises_closed_bid(&self, offer: Offer, admission: Admission) -> bool {
-        let won_round = Some(self.ended_round.small()).filter(|_| self.serial.get() > 0);
+        let won_round = (self.serial.get() > 0).then(|| self.ended_round.small());
         match (offer.paddle, admission, won_round) {
             (Some(paddle), ..) => paddle.get() != self.paddle() || self.held() == 0,
             (None, Admission::BeforeCloseOf { round }, Some(won)) => won >= round && offer.round <= Some(won),

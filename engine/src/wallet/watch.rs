@@ -5,13 +5,16 @@ use outcry_types::{AuctionId, UserNotice};
 
 use crate::Engine;
 
+/// Its auction, and its `seq` if it was accepted.
+type TouchedBid = (AuctionId, Option<u64>);
+
 #[derive(Default)]
 pub(super) struct Watch {
     wallets: HashSet<u32>,
     /// Watched users who have no wallet yet.
     newcomers: HashSet<String>,
-    /// With repeats. For a bid, its auction, and its `seq` if it was accepted.
-    touched: Vec<(u32, Option<(AuctionId, Option<u64>)>)>,
+    /// With repeats.
+    touched: Vec<(u32, Option<TouchedBid>)>,
 }
 
 impl Engine {
@@ -38,7 +41,7 @@ impl Engine {
         touched.dedup_by(|next, kept| {
             next.0 == kept.0 && next.1.is_none_or(|(auction, _)| kept.1.is_some_and(|it| it.0 == auction))
         });
-        let notice = |(wallet, bid): (u32, Option<(AuctionId, Option<u64>)>)| UserNotice {
+        let notice = |(wallet, bid): (u32, Option<TouchedBid>)| UserNotice {
             user: self.wallets.accounts.name(wallet),
             wallet: self.wallets.accounts.view(Some(wallet)),
             stake: bid.and_then(|(auction, _)| self.wallets.stake(wallet, auction)),
@@ -56,7 +59,7 @@ impl Watch {
     }
 
     #[inline]
-    pub fn touch(&mut self, wallet: u32, bid: Option<(AuctionId, Option<u64>)>) {
+    pub fn touch(&mut self, wallet: u32, bid: Option<TouchedBid>) {
         if self.wallets.contains(&wallet) {
             self.touched.push((wallet, bid));
         }

@@ -42,6 +42,7 @@ impl Inbox {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every event is a frame")]
 enum Event {
     Frame(Connection, Frame),
     Closed(u64),

@@ -113,7 +113,7 @@ impl<'a> Batcher<'a> {
 }
 
 impl Delivery {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.verdicts.len()
     }
 
