@@ -1,5 +1,5 @@
 //! The threads that write ticks. They spread their writes evenly over a tick's 100 ms, and run at a low priority, so
-//! that bids and verdicts come first. When they fall behind, sockets get fewer ticks, but always the newest.
+//! that bids and verdicts come first. When the CPU is short, sockets get fewer ticks, but always the newest.
 
 use std::{
     collections::VecDeque,
@@ -12,6 +12,7 @@ use std::{
 
 use foldhash::HashMap;
 use metrics::Counter;
+use rustix::time::{ClockId, clock_gettime};
 
 use super::{channel::Channel, watcher::Watchers};
 
@@ -20,6 +21,10 @@ const SPREAD: Duration = Duration::from_millis(90);
 const STEP: Duration = Duration::from_millis(1);
 /// The least and the most sockets of one step. A few need no spreading, and many would miss a newer tick.
 const STEP_SOCKETS: Range<usize> = 16..256;
+/// A thread that had to wait for a core rests this many times as long, up to a limit. A low priority alone would still
+/// fill every core, and bids would queue.
+const REST_FACTOR: u32 = 2;
+const LONGEST_REST: Duration = Duration::from_millis(20);
 /// About a tenth of a normal thread's share of a contended core.
 const NICENESS: i32 = 10;
 
@@ -70,16 +75,26 @@ fn run(sweeps: &mpsc::Receiver<Sweep>, skipped_ticks: &Counter) {
     let mut queue = Queue::default();
     while let Ok(first) = sweeps.recv() {
         queue.add(first);
+        let mut woken = (Instant::now(), cpu_time());
         while queue.current.is_some() {
             let now = Instant::now();
             sweeps.try_iter().for_each(|sweep| queue.add(sweep));
             let due = queue.sockets_due(now);
             skipped_ticks.increment(queue.visit(due.clamp(STEP_SOCKETS.start, STEP_SOCKETS.end)));
-            if due <= STEP_SOCKETS.end && queue.current.is_some() {
-                thread::sleep(STEP.saturating_sub(now.elapsed()));
+            let waited = woken.0.elapsed().saturating_sub(cpu_time() - woken.1);
+            let until_next_step =
+                if due <= STEP_SOCKETS.end { STEP.saturating_sub(now.elapsed()) } else { Duration::ZERO };
+            let rest = until_next_step.max(LONGEST_REST.min(waited * REST_FACTOR));
+            woken = (Instant::now() + rest, cpu_time());
+            if queue.current.is_some() {
+                thread::sleep(rest);
             }
         }
     }
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 impl Queue {
