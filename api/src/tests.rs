@@ -57,7 +57,7 @@ fn a_user_id_is_a_string_or_an_integer() {
         let bid: NewBid = read(&body);
         assert_eq!((&*bid.user_id.unwrap().0, bid.request_id), (user, None));
     }
-    let long = format!("\"{}\"", "é".repeat(33));
+    let long = format!("\"{}\"", "é".repeat(128));
     for written in [r#""""#, r#""a\n""#, "\"\u{7f}\"", "\"\u{85}\"", r#""\ud800""#, "1.5", "true", &long] {
         assert_names(json::read_body::<NewBid>(format!(r#"{{"amount":1,"userId":{written}}}"#).as_bytes()), "userId");
     }

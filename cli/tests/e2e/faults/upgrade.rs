@@ -54,6 +54,9 @@ async fn make_keyspace(keyspace: &str) -> Session {
     session.use_keyspace(keyspace, false).await.unwrap();
     for table in [
         "journal (shard int, bucket bigint, position bigint, data blob, PRIMARY KEY ((shard, bucket), position))",
+        "snapshots (shard int, position bigint, buckets int, parts int, PRIMARY KEY (shard, position))",
+        "snapshot_parts (shard int, position bigint, bucket int, part int, data blob,
+            PRIMARY KEY ((shard, position, bucket), part))",
         "ledger (slot int, user_id text, number bigint, kind text, amount bigint, PRIMARY KEY (slot, user_id, number))",
         &format!("winners (bucket int, {AWARD}, PRIMARY KEY ((auction_id, bucket), serial))"),
         &format!("awards (shard int, bucket bigint, number bigint, {AWARD}, PRIMARY KEY ((shard, bucket), number))"),
