@@ -24,7 +24,7 @@ pub struct Options {
     #[arg(long, env = "OUTCRY_ALLOW_OTHER_MONEY")]
     pub allow_other_money: bool,
 
-    /// How many bids to send [default: 200000; 20000 one at a time; at most 3 s of --rate]
+    /// How many bids to send [default: 200000; 20000 one at a time; at most 3 s of --rate; in a crowd, 10 each]
     #[arg(long, env = "OUTCRY_BIDS", value_parser = value_parser!(u32).range(1..=MOST_BIDS))]
     pub bids: Option<u32>,
     /// How many bidders. With fewer bidders than bids, the later bids are raises [default: one for each bid, or socket]

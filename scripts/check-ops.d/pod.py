@@ -3,6 +3,7 @@
 import contextlib
 import re
 import socket
+from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 from processes import Failure, background, free_port, wait_for
@@ -50,6 +51,9 @@ class Pod:
         request = self.container[probe]["httpGet"]
         try:
             get(self.url(request["port"]) + request["path"], self.container[probe]["timeoutSeconds"])
+        except HTTPError as refusal:
+            refusal.close()
+            return False
         except OSError:
             return False
         return True

@@ -40,9 +40,10 @@ class Serve(unittest.TestCase):
             self.assertEqual(exported | {"outcry_round_overdue_seconds"}, METRICS)
             first.terminate()
         self.follow("Backing up", first)
+        secret = (Path(first.environment["OUTCRY_DATA_DIR"]) / "jwt-secret").read_text().strip()
         shutil.rmtree(first.home)
 
-        secrets = {"login-keys": {"jwks.json": json.dumps(KEYS)}}
+        secrets = {"login-keys": {"jwks.json": json.dumps(KEYS)}, "token-secret": {"jwt-secret": secret}}
         second = Pod(pod_templates(render("restored"))["serve"], self.home / "second", secrets)
         self.follow("Restoring", second)
         with second.running():

@@ -1,8 +1,9 @@
-# `serve` on a claim that already holds a store, with the operator's public keys in a Secret.
+# `serve` on a claim that already holds a store, with its token secret and the operator's public keys in Secrets.
 mode: serve
 image:
   repository: registry.example.com/outcry
 secrets:
+  jwt: {name: token-secret}
   jwks: {name: login-keys}
 serve:
   volume: {existingClaim: outcry-restored}
