@@ -50,15 +50,18 @@ impl Client {
         let uri: Uri = url.parse().with_context(expected)?;
         ensure!(uri.scheme_str() != Some("https"), "the load generator has no TLS: name the router behind the proxy");
         ensure!(matches!(uri.scheme_str(), None | Some("http")) && matches!(uri.path(), "" | "/"), expected());
-        let mut connector = HttpConnector::new();
-        connector.set_nodelay(true);
         Ok(Self {
             address: format!("{}:{}", uri.host().with_context(expected)?, uri.port_u16().unwrap_or(80)).into(),
             service_token: token::mint(secret, "loadgen", Role::Service, TOKEN_LIFE).into(),
             admin_token: token::mint(secret, "loadgen", Role::Admin, TOKEN_LIFE).into(),
             secret: secret.into(),
-            http: legacy::Client::builder(TokioExecutor::new()).build(connector),
+            http: pool(),
         })
+    }
+
+    /// For another runtime, whose connections end with it.
+    pub fn with_own_pool(&self) -> Self {
+        Self { http: pool(), ..self.clone() }
     }
 
     pub fn bidder_token(&self, user_id: &str) -> String {
@@ -149,6 +152,12 @@ impl Client {
         let answer = self.http.request(request).await?;
         Ok((answer.status(), answer.into_body().collect().await?.to_bytes()))
     }
+}
+
+fn pool() -> legacy::Client<HttpConnector, Full<Bytes>> {
+    let mut connector = HttpConnector::new();
+    connector.set_nodelay(true);
+    legacy::Client::builder(TokioExecutor::new()).build(connector)
 }
 
 pub fn path(auction: &Auction, rest: &str) -> String {

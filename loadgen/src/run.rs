@@ -117,7 +117,7 @@ impl Run<'_> {
         if let Some(targets) = &targets {
             let (quiet_latency_ms, quiet_rss_bytes) = (self.report.latency_ms, self.server_bytes());
             let quiet = AbuseReport { quiet_latency_ms, quiet_rss_bytes, ..AbuseReport::default() };
-            let abuse = Abuse::start(&self.client, targets, self.server_pid(), quiet).await;
+            let abuse = Abuse::start(&self.client, targets, self.server_pid(), quiet).await?;
             self.run_auctions(&mut accounts, Some(abuse)).await?;
         }
         Ok(())

@@ -3,10 +3,11 @@
 mod abuser;
 mod targets;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, io, sync::Arc, thread, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::{task::JoinSet, time::sleep};
+use tokio::{runtime::Builder, time::sleep};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::{abuser::Kind, targets::Targets};
 use crate::{client::Client, process, report::AbuseReport};
@@ -14,23 +15,32 @@ use crate::{client::Client, process, report::AbuseReport};
 /// The abusers start evenly over this time, before the first honest bid.
 const START_TIME: Duration = Duration::from_secs(2);
 const MEMORY_SAMPLE_PAUSE: Duration = Duration::from_millis(50);
+/// Real abusers spend their own CPU, so ours take only what the server and the honest bidders leave.
+const NICENESS: i32 = 19;
 
 /// The abusers stop when this is dropped.
 pub struct Abuse {
-    _tasks: JoinSet<()>,
+    _stop: DropGuard,
     report: Arc<Mutex<AbuseReport>>,
 }
 
 impl Abuse {
     /// `report` holds the figures from before. Returns once all the abusers have started.
-    pub async fn start(client: &Client, targets: &Arc<Targets>, server_pid: Option<u32>, report: AbuseReport) -> Self {
+    pub async fn start(
+        client: &Client,
+        targets: &Arc<Targets>,
+        server_pid: Option<u32>,
+        report: AbuseReport,
+    ) -> io::Result<Self> {
         let sent = BTreeMap::from(Kind::ALL.map(|kind| (kind.name(), 0)));
-        let (mut tasks, report) = (JoinSet::new(), Arc::new(Mutex::new(AbuseReport { sent, ..report })));
+        let report = Arc::new(Mutex::new(AbuseReport { sent, ..report }));
+        let (runtime, stop) = (Builder::new_current_thread().enable_all().build()?, CancellationToken::new());
+        let client = client.with_own_pool();
         for kind in Kind::ALL {
             let abusers = kind.abusers(targets.size);
             for index in 0..abusers {
                 let (client, targets, report) = (client.clone(), targets.clone(), report.clone());
-                tasks.spawn(async move {
+                runtime.spawn(async move {
                     sleep(START_TIME * index / abusers).await;
                     let count = || *report.lock().sent.entry(kind.name()).or_default() += 1;
                     abuser::run(kind, index, &client, &targets, count).await;
@@ -38,15 +48,21 @@ impl Abuse {
             }
         }
         let sampled = report.clone();
-        tasks.spawn(async move {
+        tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
             while let Some(bytes) = server_pid.and_then(process::rss_bytes) {
                 let peak = sampled.lock().peak_rss_bytes.max(Some(bytes));
                 sampled.lock().peak_rss_bytes = peak;
                 sleep(MEMORY_SAMPLE_PAUSE).await;
             }
-        });
+        }));
+        let stopped = stop.clone().cancelled_owned();
+        thread::Builder::new().name("abusers".into()).spawn(move || {
+            // A thread may always lower its own priority.
+            let _ = rustix::process::setpriority_process(None, NICENESS);
+            runtime.block_on(stopped);
+        })?;
         sleep(START_TIME).await;
-        Self { _tasks: tasks, report }
+        Ok(Self { _stop: stop.drop_guard(), report })
     }
 
     pub fn stop(self) -> AbuseReport {
