@@ -23,7 +23,7 @@ use crate::meters::{Counted, Meters};
 /// What half-sent and unread messages may hold in all. Only a peer that has stalled holds any, and mostly a few KiB.
 const HELD_BYTES: usize = 64 << 20;
 /// An eviction frees this fraction more than it must, so that a flood does not cost a search for each connection.
-const SPARE_FRACTION: usize = 16;
+const SPARE_FRACTION: usize = 8;
 
 pub struct Slots {
     free: Arc<Semaphore>,

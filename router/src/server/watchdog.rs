@@ -25,6 +25,9 @@ const SETTLED: Duration = Duration::from_secs(1);
 const HALF_CLOSED_WAIT: Duration = Duration::from_secs(1);
 /// Hyper's read buffer starts at this size. A longer request makes it grow by doubling, and it stays so.
 pub const FIRST_BUFFER_BYTES: usize = 8 << 10;
+/// What an unfinished head has grown its buffer by counts this many times. A flood of long heads then reuses a few
+/// buffers, where filling the whole cap with fresh pages would stall everyone.
+const UNFINISHED_HEAD_WEIGHT: usize = 8;
 
 pub struct Watchdog {
     idle_timeout: Duration,
@@ -95,7 +98,9 @@ impl Watchdog {
         if state.phase == Phase::Answering && !state.awaits_input {
             return Usage::default();
         }
-        let grown_bytes = 2 * state.most_read_bytes.saturating_sub(FIRST_BUFFER_BYTES);
+        let growth = |read_bytes: usize| 2 * read_bytes.saturating_sub(FIRST_BUFFER_BYTES);
+        let head_bytes = if state.phase == Phase::ReceivingHead { state.read_bytes } else { 0 };
+        let grown_bytes = growth(state.most_read_bytes).max(UNFINISHED_HEAD_WEIGHT * growth(head_bytes));
         Usage { held_bytes: base_bytes + grown_bytes + state.unwritten_bytes, idle_since: Some(state.since) }
     }
 
