@@ -36,18 +36,26 @@ const REFUSALS: &[Code] = &[
 ];
 
 pub fn routes() -> Vec<Route> {
-    vec![routes!(place_bid), routes!(place_bids), routes!(get_bid), routes!(list_bids), routes!(get_dashboard)]
+    vec![single_bid_route(), routes!(place_bids), routes!(get_bid), routes!(list_bids), routes!(get_dashboard)]
+}
+
+pub fn single_bid_route() -> Route {
+    routes!(place_bid)
 }
 
 /// Place or raise a bid
 #[utoipa::path(post, path = "/auctions/{auctionId}/bids", security(("token" = ["bidder"])), params(Key),
     request_body = NewBid, responses((status = 200, body = Accepted)), extensions(("x-errors" = json!(REFUSALS))))]
 async fn place_bid(call: Call) -> Answered {
+    place(&call, call.auction()).await
+}
+
+pub async fn place(call: &Call, auction: Result<AuctionId, ApiError>) -> Answered {
     let verdicts = Arc::default();
     let mut batcher = Batcher::new(&call.parts.upstream, &verdicts, 1);
-    let pushed = call.auction().and_then(|auction| {
+    let pushed = auction.and_then(|auction| {
         let bid = NewBid::read(&call.body)?;
-        push(&call, &mut batcher, auction, &bid, request::request_id(&bid.request_id, call.key()?)?, 0)
+        push(call, &mut batcher, auction, &bid, request::request_id(&bid.request_id, call.key()?)?, 0)
     });
     pushed.inspect_err(|error| call.parts.meters.count_refused_bid(error.code))?;
     batcher.finish();

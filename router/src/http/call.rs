@@ -21,7 +21,7 @@ use crate::{auth::Identity, parts::Parts};
 /// In place of a user's id in a path, it says that the id is in the query, which no proxy or client rewrites.
 pub const USER_IN_QUERY: &str = "-";
 
-/// What a route's guard hands on to the handler, among the request's extensions.
+/// What a route's guard hands on to the handler.
 #[derive(Clone)]
 pub struct Admitted {
     pub identity: Arc<Identity>,
@@ -33,7 +33,7 @@ pub struct Call {
     pub identity: Arc<Identity>,
     pub body: Vec<u8>,
     head: request::Parts,
-    path: RawPathParams,
+    path: Option<RawPathParams>,
 }
 
 impl FromRequest<Arc<Parts>> for Call {
@@ -42,14 +42,20 @@ impl FromRequest<Arc<Parts>> for Call {
     /// On a route that declares no role, it always fails.
     async fn from_request(request: Request, parts: &Arc<Parts>) -> Result<Self, Rejection> {
         let (mut head, _) = request.into_parts();
-        let Admitted { identity, body } = head.extensions.remove().ok_or(Code::Unauthorized)?;
+        let admitted = head.extensions.remove();
         let path = RawPathParams::from_request_parts(&mut head, &()).await;
         let path = path.map_err(|fault| ApiError::invalid("path", fault))?;
-        Ok(Self { parts: parts.clone(), identity, body, head, path })
+        Ok(Self { path: Some(path), ..Self::new(parts, head, admitted)? })
     }
 }
 
 impl Call {
+    /// One that knows nothing of its path.
+    pub fn new(parts: &Arc<Parts>, head: request::Parts, admitted: Option<Admitted>) -> Result<Self, Rejection> {
+        let Admitted { identity, body } = admitted.ok_or(Code::Unauthorized)?;
+        Ok(Self { parts: parts.clone(), identity, body, head, path: None })
+    }
+
     /// An id in the path.
     pub fn id(&self, name: &str) -> Result<Id, ApiError> {
         self.segment(name).unwrap_or_default().parse().map_err(|fault| ApiError::invalid(name, fault))
@@ -104,7 +110,7 @@ impl Call {
     }
 
     fn segment(&self, name: &str) -> Option<&str> {
-        self.path.iter().find(|&(it, _)| it == name).map(|(_, value)| value)
+        self.path.iter().flatten().find(|&(it, _)| it == name).map(|(_, value)| value)
     }
 }
 

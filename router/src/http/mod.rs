@@ -16,13 +16,18 @@ mod public;
 mod reply;
 mod route;
 mod service;
+mod shortcut;
 #[cfg(test)]
 mod tests;
 mod users;
 
 use std::sync::Arc;
 
-use axum::{BoxError, Router, body::HttpBody, response::IntoResponse};
+use axum::{
+    BoxError, Router,
+    body::{Body, HttpBody},
+    response::IntoResponse,
+};
 use bytes::Bytes;
 use hyper::{
     Method, Request, StatusCode, Uri,
@@ -35,7 +40,7 @@ use tower::{Layer, ServiceExt};
 use tower_http::cors::Cors;
 use utoipa_axum::router::OpenApiRouter;
 
-use self::{body::Bodies, meter::RouteMeter, route::Route, service::Opened};
+use self::{body::Bodies, meter::RouteMeter, route::Route, service::Opened, shortcut::Shortcut};
 use crate::{config::ConfigError, parts::Parts, ws};
 
 pub struct Http {
@@ -44,6 +49,7 @@ pub struct Http {
     with_cors: Cors<Router>,
     /// And for the routes that are open to all origins.
     with_open_cors: Cors<Router>,
+    shortcut: Shortcut,
     unrouted: RouteMeter,
 }
 
@@ -70,7 +76,8 @@ impl Http {
         let router = Router::from(others.into_iter().flatten().fold(api, add)).with_state(parts.clone());
         let with_cors = cors::layer(&config.allow_origins)?.layer(router.clone());
         let with_open_cors = cors::open_layer().layer(router.clone());
-        Ok(Self { router, with_cors, with_open_cors, unrouted: RouteMeter::new("none") })
+        let shortcut = Shortcut::new(parts, &bodies);
+        Ok(Self { router, with_cors, with_open_cors, shortcut, unrouted: RouteMeter::new("none") })
     }
 
     /// The answer, and the socket if it opens one.
@@ -86,6 +93,8 @@ impl Http {
             self.with_open_cors.clone().oneshot(request).await
         } else if request.headers().contains_key(ORIGIN) {
             self.with_cors.clone().oneshot(request).await
+        } else if let Some(auction) = Shortcut::auction(&request) {
+            return (self.shortcut.place(auction, request.map(Body::new)).await, None);
         } else {
             self.router.clone().oneshot(request).await
         };

@@ -23,8 +23,8 @@ use crate::{auth, caller::Caller, parts::Parts, rate::RequestKind, upstream::PAT
 /// A handler with its declaration, as `routes!` gives it.
 pub type Route = UtoipaMethodRouter<Arc<Parts>>;
 
-struct Guard {
-    parts: Arc<Parts>,
+pub struct Guard {
+    pub parts: Arc<Parts>,
     bodies: Arc<Bodies>,
     /// The least that may call. `None` if the route takes no token.
     role: Option<Role>,
@@ -35,22 +35,19 @@ struct Guard {
 
 /// Puts the one layer around a handler that a request passes through.
 pub fn guard(route: Route, parts: &Arc<Parts>, bodies: &Arc<Bodies>) -> Route {
-    let (path, item) = route.1.paths.iter().next().expect("a declared path");
-    let operation = json!(item.get.as_ref().or(item.post.as_ref()));
-    let in_query = operation["parameters"].as_array().into_iter().flatten().filter(|it| it["in"] == "query");
-    let query_names =
-        in_query.filter_map(|it| it["name"].as_str()).chain(path.contains("{userId}").then_some(UserId::NAME));
-    let guard = Arc::new(Guard {
-        parts: parts.clone(),
-        bodies: bodies.clone(),
-        role: role(&operation),
-        query_names: query_names.map(str::to_owned).collect(),
-        success: if operation["responses"]["201"].is_object() { StatusCode::CREATED } else { StatusCode::OK },
-        meter: RouteMeter::new(path),
-    });
+    let guard = Arc::new(Guard::new(&route, parts, bodies));
     let layer = layer_fn(move |handler: Handler| {
         let guard = guard.clone();
-        service_fn(move |request| guard.clone().serve(request, handler.clone()))
+        service_fn(move |request| {
+            let (guard, handler) = (guard.clone(), handler.clone());
+            let run = |mut request: Request, admitted| async move {
+                if let Some(admitted) = admitted {
+                    request.extensions_mut().insert::<Admitted>(admitted);
+                }
+                handler.oneshot(request).await.unwrap_or_else(|never| match never {})
+            };
+            async move { Ok::<_, Infallible>(guard.serve(request, run).await) }
+        })
     });
     route.map(|methods| methods.route_layer(layer))
 }
@@ -60,20 +57,46 @@ pub fn role(operation: &Value) -> Option<Role> {
 }
 
 impl Guard {
-    async fn serve(self: Arc<Self>, request: Request, handler: Handler) -> Result<Response, Infallible> {
+    pub fn new(route: &Route, parts: &Arc<Parts>, bodies: &Arc<Bodies>) -> Self {
+        let (path, item) = route.1.paths.iter().next().expect("a declared path");
+        let operation = json!(item.get.as_ref().or(item.post.as_ref()));
+        let in_query = operation["parameters"].as_array().into_iter().flatten().filter(|it| it["in"] == "query");
+        let query_names =
+            in_query.filter_map(|it| it["name"].as_str()).chain(path.contains("{userId}").then_some(UserId::NAME));
+        Self {
+            parts: parts.clone(),
+            bodies: bodies.clone(),
+            role: role(&operation),
+            query_names: query_names.map(str::to_owned).collect(),
+            success: if operation["responses"]["201"].is_object() { StatusCode::CREATED } else { StatusCode::OK },
+            meter: RouteMeter::new(path),
+        }
+    }
+
+    /// `handler` is told whom the guard has admitted, unless the route takes no token.
+    pub async fn serve<F: Future<Output = Response>>(
+        &self,
+        request: Request,
+        handler: impl FnOnce(Request, Option<Admitted>) -> F,
+    ) -> Response {
         let started = Instant::now();
         let mut response = self.check_and_run(request, handler, started).await.unwrap_or_else(problem);
         if response.status() == StatusCode::OK {
             *response.status_mut() = self.success;
         }
         self.meter.count(response.status(), started);
-        Ok(response)
+        response
     }
 
-    async fn check_and_run(&self, mut request: Request, handler: Handler, now: Instant) -> Result<Response, ApiError> {
+    async fn check_and_run<F: Future<Output = Response>>(
+        &self,
+        mut request: Request,
+        handler: impl FnOnce(Request, Option<Admitted>) -> F,
+        now: Instant,
+    ) -> Result<Response, ApiError> {
         let Some(role) = self.role else {
             parameter::check_names(request.uri(), &self.query_names)?;
-            return Ok(handler.oneshot(request).await.unwrap_or_else(|never| match never {}));
+            return Ok(handler(request, None).await);
         };
         let identity = self.parts.auth.identify(auth::bearer(request.headers())?).await?;
         let is_read = request.method() != Method::POST;
@@ -84,12 +107,9 @@ impl Guard {
         parameter::check_names(request.uri(), &self.query_names)?;
         let body = std::mem::replace(request.body_mut(), Body::empty());
         let (body, _room) = self.bodies.read(request.headers(), body, identity.is_bidder()).await?;
-        request.extensions_mut().insert(Admitted { identity, body });
 
-        let answer = handler.oneshot(request);
+        let answer = handler(request, Some(Admitted { identity, body }));
         // A read may ask several shards in turn, each of which may take as long as the whole may.
-        let Ok(response) =
-            if is_read { timeout(PATIENCE, answer).await.map_err(|_| Code::Unavailable)? } else { answer.await };
-        Ok(response)
+        Ok(if is_read { timeout(PATIENCE, answer).await.map_err(|_| Code::Unavailable)? } else { answer.await })
     }
 }
