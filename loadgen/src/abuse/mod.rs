@@ -3,24 +3,30 @@
 mod abuser;
 mod targets;
 
-use std::{collections::BTreeMap, io, sync::Arc, thread, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, thread, time::Duration};
 
+use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::{runtime::Builder, time::sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::{abuser::Kind, targets::Targets};
-use crate::{client::Client, process, report::AbuseReport};
+use crate::{
+    client::{Client, until},
+    process,
+    report::AbuseReport,
+};
 
 /// The abusers start evenly over this time, before the first honest bid.
 const START_TIME: Duration = Duration::from_secs(2);
-const MEMORY_SAMPLE_PAUSE: Duration = Duration::from_millis(50);
+const SAMPLE_PAUSE: Duration = Duration::from_millis(50);
 /// Real abusers spend their own CPU, so ours take only what the server and the honest bidders leave.
 const NICENESS: i32 = 19;
 
 /// The abusers stop when this is dropped.
 pub struct Abuse {
-    _stop: DropGuard,
+    stop: DropGuard,
+    thread: thread::JoinHandle<()>,
     report: Arc<Mutex<AbuseReport>>,
 }
 
@@ -31,7 +37,7 @@ impl Abuse {
         targets: &Arc<Targets>,
         server_pid: Option<u32>,
         report: AbuseReport,
-    ) -> io::Result<Self> {
+    ) -> Result<Self> {
         let sent = BTreeMap::from(Kind::ALL.map(|kind| (kind.name(), 0)));
         let report = Arc::new(Mutex::new(AbuseReport { sent, ..report }));
         let (runtime, stop) = (Builder::new_current_thread().enable_all().build()?, CancellationToken::new());
@@ -52,20 +58,24 @@ impl Abuse {
             while let Some(bytes) = server_pid.and_then(process::rss_bytes) {
                 let peak = sampled.lock().peak_rss_bytes.max(Some(bytes));
                 sampled.lock().peak_rss_bytes = peak;
-                sleep(MEMORY_SAMPLE_PAUSE).await;
+                sleep(SAMPLE_PAUSE).await;
             }
         }));
         let stopped = stop.clone().cancelled_owned();
-        thread::Builder::new().name("abusers".into()).spawn(move || {
+        let thread = thread::Builder::new().name("abusers".into()).spawn(move || {
             // A thread may always lower its own priority.
             let _ = rustix::process::setpriority_process(None, NICENESS);
             runtime.block_on(stopped);
         })?;
         sleep(START_TIME).await;
-        Ok(Self { _stop: stop.drop_guard(), report })
+        let have_begun = || async { Ok(report.lock().sent.values().all(|&count| count > 0)) };
+        until("every kind of abuse to begin", SAMPLE_PAUSE, have_begun).await?;
+        Ok(Self { stop: stop.drop_guard(), thread, report })
     }
 
     pub fn stop(self) -> AbuseReport {
+        drop(self.stop);
+        self.thread.join().expect("the abusers' thread to end");
         self.report.lock().clone()
     }
 }
