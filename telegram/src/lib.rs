@@ -1,0 +1,1 @@
+//! Runs a drop inside Telegram. It knows Outcry only by its public API.
