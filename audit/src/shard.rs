@@ -102,7 +102,7 @@ impl Shard {
                 (self.now, context.now) = (time, time);
             }
             Fact::TakenOver { .. } => context.report.takeovers += 1,
-            Fact::Acknowledged { .. } => {}
+            Fact::Acknowledged { .. } | Fact::SteppedDown => {}
             Fact::Received { peer, count } => {
                 while context.channel(peer, context.shard).applied() < count {
                     self.take_notice(context, peer)?;

@@ -188,7 +188,7 @@ impl Engine {
         let (now, wallets) = (self.now, &mut self.wallets);
         match fact {
             Fact::Time(time) => self.now = time,
-            Fact::TakenOver { .. } => {}
+            Fact::TakenOver { .. } | Fact::SteppedDown => {}
             Fact::Received { peer: from, count } => {
                 let peer = &mut self.peers[usize::from(from)];
                 peer.received = count;

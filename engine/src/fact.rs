@@ -192,6 +192,9 @@ pub enum Fact<'a> {
         amount: u64,
         request_id: &'a str,
     },
+    /// The owner has stopped answering, so whoever appends the next batch need not wait for it to. It has a batch to
+    /// itself.
+    SteppedDown,
 }
 
 /// A wallet's part in a fact. An `amount` of zero moves nothing and is no ledger entry.
@@ -249,6 +252,7 @@ impl<'a> Fact<'a> {
             }
             Self::Time(_)
             | Self::TakenOver { .. }
+            | Self::SteppedDown
             | Self::Received { .. }
             | Self::Acknowledged { .. }
             | Self::BidAccepted { .. }

@@ -24,6 +24,12 @@ pub trait Store: Send + Sync + 'static {
     /// was free at a moment during the call: this is how an owner finds the end, and confirms that it still owns it.
     async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError>;
 
+    /// Like [`Self::read`], for one who follows a journal that another process writes. It never holds up an append, and
+    /// so may miss the latest batches: an empty answer proves nothing.
+    async fn read_behind(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        self.read(shard, from).await
+    }
+
     /// Stores a part, of at most `batch::MAX_BYTES`, of a snapshot that is being written. Parts come in order, from 0.
     async fn write_snapshot_part(
         &self,

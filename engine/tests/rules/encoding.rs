@@ -104,6 +104,7 @@ fn facts() -> Vec<Fact<'static>> {
         Fact::TimeSetBack { to: 1 },
         Fact::IdsAhead { by_ms: 1 },
         Fact::WithdrawalRefused { entry, amount: 3, request_id: "id" },
+        Fact::SteppedDown,
     ]);
     facts
 }

@@ -112,6 +112,7 @@ impl Projection for Ledgers {
             Fact::Received { peer, count } => self.peers[usize::from(peer)].received = count,
             Fact::Time(_)
             | Fact::TakenOver { .. }
+            | Fact::SteppedDown
             | Fact::Acknowledged { .. }
             | Fact::Deposited { .. }
             | Fact::Withdrawn { .. }

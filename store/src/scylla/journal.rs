@@ -79,7 +79,7 @@ impl Journal {
         Ok(page.batches)
     }
 
-    async fn read_committed(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+    pub async fn read_committed(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
         let Page { mut batches, mut full, .. } = self.page(&self.select, shard, from).await?;
         let size = |batches: &[Bytes]| batches.iter().map(Bytes::len).sum::<usize>();
         let mut bytes = size(&batches);

@@ -114,6 +114,10 @@ impl Store for ScyllaStore {
         self.run(|tables| async move { tables.journal.read(shard, from).await }).await
     }
 
+    async fn read_behind(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        self.run(|tables| async move { tables.journal.read_committed(shard, from).await }).await
+    }
+
     async fn write_snapshot_part(
         &self,
         shard: ShardId,

@@ -123,6 +123,7 @@ impl Truth {
             }
             // The model works these out for itself, or they are the audit's to check.
             Fact::Received { .. }
+            | Fact::SteppedDown
             | Fact::Acknowledged { .. }
             | Fact::Deposited { .. }
             | Fact::Withdrawn { .. }
