@@ -72,9 +72,12 @@ pub struct Clients {
     #[arg(long, env = "OUTCRY_JWT_AUDIENCE_CLAIM", value_name = "CLAIM", value_parser = trimmed)]
     #[arg(requires = "jwt_audience")]
     jwt_audience_claim: Option<String>,
-    /// Origins whose pages may call the API, comma-separated
+    /// Origins whose pages may call the API and frame the page, comma-separated
     #[arg(long, env = "OUTCRY_ALLOW_ORIGIN", value_delimiter = ',', value_name = "ORIGIN", value_parser = trimmed)]
     allow_origin: Vec<String>,
+    /// Where the page sends a bidder who needs more money
+    #[arg(long, env = "OUTCRY_TOP_UP_URL", value_name = "URL", value_parser = trimmed)]
+    top_up_url: Option<String>,
     /// Requests a second for each bidder, with bursts of twice as many
     #[arg(long, env = "OUTCRY_BIDDER_RATE", default_value_t = DEFAULT_BIDDER_RATE, value_name = "PER_SECOND")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
@@ -161,6 +164,7 @@ impl Clients {
         Config {
             auth: AuthConfig { secret: secret.map(String::into_bytes), jwks, issuer, audience, audience_claim },
             allow_origins: self.allow_origin,
+            top_up_url: self.top_up_url,
             bidder_rate: self.bidder_rate,
             bidder_sockets: self.bidder_sockets,
             max_connections: self.max_connections.min(process::connection_allowance()),
@@ -180,6 +184,7 @@ impl Clients {
             jwt_audience: None,
             jwt_audience_claim: None,
             allow_origin: Vec::new(),
+            top_up_url: None,
             bidder_rate: DEFAULT_BIDDER_RATE,
             bidder_sockets: DEFAULT_BIDDER_SOCKETS,
             max_connections: DEFAULT_MAX_CONNECTIONS,

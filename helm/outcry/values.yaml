@@ -44,6 +44,7 @@ clients:
   jwtAudience: ""
   jwtAudienceClaim: ""
   allowOrigins: []
+  topUpUrl: ""
   bidderRate: 0
   bidderSockets: 0
   maxConnections: 0

@@ -5,8 +5,11 @@ use std::time::Duration;
 #[derive(Clone)]
 pub struct Config {
     pub auth: AuthConfig,
-    /// Origins whose pages may call the API, such as `https://shop.example`, or `*` for all.
+    /// Origins whose pages may call the API, such as `https://shop.example`, or `*` for all. Those that are named may also
+    /// frame the page.
     pub allow_origins: Vec<String>,
+    /// Where the page sends a bidder who needs more money.
+    pub top_up_url: Option<String>,
     /// Requests a second for each bidder, with bursts of twice as many. 0 lifts the limit.
     pub bidder_rate: u32,
     /// The most WebSockets that one bidder keeps open. One more closes the oldest.

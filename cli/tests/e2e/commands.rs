@@ -48,6 +48,7 @@ fn a_wrong_flag_is_named() {
     serve(&["--listen", "3000"]).failed("HOST:PORT");
     serve(&["--listen", running.server.url.trim_start_matches("http://")]).failed("--listen");
     serve(&["--allow-origin", "shop.example"]).failed("--allow-origin");
+    serve(&["--top-up-url", "javascript:pay()"]).failed("--top-up-url");
 
     let token = |flags: &[&str]| run(outcry(&["token"]).args(flags).env("OUTCRY_JWT_SECRET", token::SECRET));
     token(&["--sub", ""]).failed("--sub");

@@ -37,7 +37,7 @@
 {{- if ne $component "node" }}
 {{- with $values.clients }}
 {{- include "outcry.settings" (dict
-  "LISTEN" (printf "%s:3000" $values.listenHost) "ALLOW_ORIGIN" (join "," .allowOrigins)
+  "LISTEN" (printf "%s:3000" $values.listenHost) "ALLOW_ORIGIN" (join "," .allowOrigins) "TOP_UP_URL" .topUpUrl
   "JWKS" .jwksUrl "JWT_ISSUER" .jwtIssuer "JWT_AUDIENCE" .jwtAudience "JWT_AUDIENCE_CLAIM" .jwtAudienceClaim
   "BIDDER_RATE" .bidderRate "BIDDER_SOCKETS" .bidderSockets "MAX_CONNECTIONS" .maxConnections
   "IDLE_TIMEOUT" .idleTimeout "REQUEST_TIMEOUT" .requestTimeout) }}

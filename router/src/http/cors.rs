@@ -16,11 +16,7 @@ const PREFLIGHT_LIFE: Duration = Duration::from_secs(7200);
 
 /// An allowed origin may send any header: tracing libraries add their own, and a token is what grants access.
 pub fn layer(origins: &[String]) -> Result<CorsLayer, ConfigError> {
-    let origin = |given: &String| {
-        let fault = || ConfigError(format!("--allow-origin {given:?} must be * or like https://shop.example"));
-        as_browsers_write_it(given.trim()).ok_or_else(fault)
-    };
-    let origins: Vec<_> = origins.iter().map(origin).collect::<Result<_, _>>()?;
+    let origins = read(origins)?;
     let is_allowed = move |origin: &HeaderValue, _: &_| origins.iter().any(|known| known == ANY || known == origin);
     Ok(CorsLayer::new()
         .allow_origin(AllowOrigin::predicate(is_allowed))
@@ -37,6 +33,19 @@ pub fn open_layer() -> CorsLayer {
     layer.expose_headers([ETAG]).max_age(PREFLIGHT_LIFE).vary([])
 }
 
+/// The origins that are allowed by name, and not just by `*`.
+pub fn named(origins: &[String]) -> Result<Vec<String>, ConfigError> {
+    Ok(read(origins)?.into_iter().filter(|origin| origin != ANY).collect())
+}
+
+fn read(origins: &[String]) -> Result<Vec<String>, ConfigError> {
+    let origin = |given: &String| {
+        let fault = || ConfigError(format!("--allow-origin {given:?} must be * or like https://shop.example"));
+        as_browsers_write_it(given.trim()).ok_or_else(fault)
+    };
+    origins.iter().map(origin).collect()
+}
+
 /// In lower case, without a final slash or a default port.
 fn as_browsers_write_it(origin: &str) -> Option<String> {
     if origin == ANY {
@@ -44,7 +53,7 @@ fn as_browsers_write_it(origin: &str) -> Option<String> {
     }
     let url: Uri =
         origin.to_ascii_lowercase().parse().ok().filter(|url: &Uri| url.path() == "/" && url.query().is_none())?;
-    let (scheme, host) = (url.scheme_str()?, url.host().filter(|host| !host.contains('*'))?);
+    let (scheme, host) = (url.scheme_str()?, url.host().filter(|host| !host.contains(['*', ';', ',']))?);
     Some(match (scheme, url.port_u16()) {
         (_, None) | ("http", Some(80)) | ("https", Some(443)) => format!("{scheme}://{host}"),
         (_, Some(port)) => format!("{scheme}://{host}:{port}"),
@@ -63,7 +72,7 @@ mod tests {
 
     #[test]
     fn what_could_never_match_is_refused() {
-        for origin in ["shop.example", "https://shop.example/cart", "https://*.example", ""] {
+        for origin in ["shop.example", "https://shop.example/cart", "https://*.example", "https://a;b", ""] {
             assert!(layer(&[origin.to_owned()]).is_err(), "{origin}");
         }
     }

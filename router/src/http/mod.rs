@@ -72,7 +72,7 @@ impl Http {
         ];
         let api = api.into_iter().flatten().fold(OpenApiRouter::default(), add);
         // The document leaves out what no generated client would call.
-        let others = [service::routes(&openapi::document(api.get_openapi())), page::routes()];
+        let others = [service::routes(&openapi::document(api.get_openapi())), page::routes(config)?];
         let router = Router::from(others.into_iter().flatten().fold(api, add)).with_state(parts.clone());
         let with_cors = cors::layer(&config.allow_origins)?.layer(router.clone());
         let with_open_cors = cors::open_layer().layer(router.clone());

@@ -74,6 +74,7 @@ async fn start(node: Arc<Node>) -> Router {
     let config = Config {
         auth: AuthConfig { secret: Some(SECRET.to_vec()), ..AuthConfig::default() },
         allow_origins: Vec::new(),
+        top_up_url: None,
         bidder_rate: 100,
         bidder_sockets: 1,
         max_connections: 1,
