@@ -21,5 +21,5 @@ export default [
     },
   },
   // Tests also hold functions that run in the page.
-  { files: ["test/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["**/test/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -22,6 +22,7 @@ export function run(...args) {
   let log = "";
   child.stderr.on("data", (text) => (log += text));
   return {
+    log: () => log,
     async nextLine() {
       const { value, done } = await lines.next();
       if (done) await closed;
@@ -36,11 +37,12 @@ export function run(...args) {
 }
 
 /** `outcry serve` on a store of its own. */
-export async function serve() {
+export async function serve(...flags) {
   const directory = await mkdtemp(join(tmpdir(), "outcry-page-"));
-  const start = (address) => run("serve", "--listen", address, "--data-dir", directory);
+  const start = (address) => run("serve", "--listen", address, "--data-dir", directory, ...flags);
   let running = start("127.0.0.1:0");
   const url = await running.nextLine();
+  const secret = (await readFile(join(directory, "jwt-secret"), "utf8")).trim();
 
   async function token(user, ...flags) {
     const args = ["token", "--data-dir", directory, "--sub", user, ...flags];
@@ -63,11 +65,11 @@ export async function serve() {
 
   return {
     url,
+    secret,
     token,
     adminToken,
     /** A token with claims that `outcry token` does not make. */
     async sign(claims) {
-      const secret = (await readFile(join(directory, "jwt-secret"), "utf8")).trim();
       const parts = [{ alg: "HS256" }, { exp: Date.now() / 1000 + 3600, ...claims }];
       const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
       return `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
