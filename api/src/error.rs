@@ -87,6 +87,7 @@ catalogue! {
     CollectionBusy "collection_busy" 409 "Collection already has a scheduled or active auction",
     SoldOut "sold_out" 409 "Collection does not have that many unsold gifts",
     BalanceLimit "balance_limit" 409 "Wallet would hold more than 9007199254740991",
+    CursorGone "cursor_gone" 410 "The store was restored to a time before this cursor; read from the start",
     TooLarge "too_large" 413 "The request is too large",
     UnsupportedEncoding "unsupported_encoding" 415 "Content-Encoding must be gzip, or absent",
     IdempotencyConflict "idempotency_conflict" 422 "Request id was already used for a different request",
@@ -146,6 +147,7 @@ impl From<Refusal> for Code {
             Refusal::SoldOut => Self::SoldOut,
             Refusal::BalanceLimit => Self::BalanceLimit,
             Refusal::IdempotencyConflict => Self::IdempotencyConflict,
+            Refusal::CursorGone => Self::CursorGone,
             Refusal::Unavailable | Refusal::NoRoom(_) => Self::Unavailable,
             Refusal::OutcomeUnknown => Self::OutcomeUnknown,
         }

@@ -72,6 +72,7 @@ whole_numbers! {
     Count(u32): 1, u32::MAX;
     PageLimit(u32): 1, limits::PAGE_ITEMS;
     Offset(u64): 0, types::Amount::MAX;
+    WaitSeconds(u64): 0, crate::limits::WAIT_SECONDS;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,16 +91,17 @@ field!(
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Time(pub types::Millis);
 
-field!(
-    Time,
-    |json| {
-        let text = scalar(json)?;
+impl FromStr for Time {
+    type Err = Fault;
+
+    fn from_str(text: &str) -> Result<Self, Fault> {
         let written_out = || text.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok();
-        let time = number::whole(&text).or_else(written_out).filter(|&time| time <= limits::LATEST_TIME_MS);
+        let time = number::whole(text).or_else(written_out).filter(|&time| time <= limits::LATEST_TIME_MS);
         time.map(Self).ok_or("must be Unix milliseconds, or an RFC 3339 time with its offset".into())
-    },
-    whole_schema(0, limits::LATEST_TIME_MS)
-);
+    }
+}
+
+field!(Time, |json| scalar(json)?.parse(), whole_schema(0, limits::LATEST_TIME_MS));
 
 /// The id of an auction or a collection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

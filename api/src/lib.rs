@@ -28,6 +28,8 @@ pub mod limits {
     /// Enough to spread the cost of a request thin, and still answered in milliseconds.
     pub const BATCH_ITEMS: usize = 10_000;
     pub const DEFAULT_PAGE_ITEMS: u32 = 100;
+    /// The longest `wait` of a long poll. Proxies commonly give up on an answer after a minute.
+    pub const WAIT_SECONDS: u64 = 60;
     /// A message from a client, all its fragments together. The longest valid one is under 4 KiB.
     pub const MESSAGE_BYTES: usize = 16 << 10;
     /// Bounds what one tick writes to one socket.

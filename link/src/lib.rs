@@ -14,6 +14,7 @@
 mod bids;
 mod clock;
 mod frame;
+mod lasting;
 pub mod local;
 mod marker;
 pub mod query;
@@ -23,6 +24,7 @@ mod transport;
 pub use bids::*;
 pub use clock::SteadyClock;
 pub use frame::*;
+pub use lasting::*;
 pub use marker::*;
 pub use query::{Answer, Ask, Effect, Page, Query, Routed};
 pub use transport::*;

@@ -2,6 +2,8 @@
 
 use outcry_types::*;
 
+use crate::{Bookmark, Excerpt, Search};
+
 /// A query, paired with its answer.
 pub trait Ask: Into<Query> + Clone + Send + 'static {
     type Answer: Send + 'static;
@@ -101,8 +103,11 @@ queries! {
     /// The user's latest bid there, with their wallet. Pass it to [`GetPositions`].
     GetStake { user: String, auction: AuctionId } -> (Option<Stake>, Wallet),
         effect: Effect::Read, items: 1, slot: Slot::of(user);
-    /// Here and in the next two, a cursor is the number of an entry in the user's ledger.
+    /// Here and in the next three, a cursor is the number of an entry in the user's ledger.
     ListLedger { user: String, after: u64, limit: u32 } -> Page<LedgerEntry, u64>,
+        effect: Effect::Read, items: 1, slot: Slot::of(user);
+    /// Newest first, from the entry below `before`, or else `offset` entries below the latest.
+    ListLedgerBackwards { user: String, before: Option<u64>, offset: u64, limit: u32 } -> Page<LedgerEntry, u64>,
         effect: Effect::Read, items: 1, slot: Slot::of(user);
     /// Oldest first. Pass those without a version to [`GetPositions`].
     ListBids { user: String, after: u64, limit: u32 } -> Page<Stake, u64>,
@@ -161,12 +166,16 @@ queries! {
     /// By id.
     ListCollections { after: Option<CollectionId>, limit: u32 } -> Vec<Collection>,
         effect: Effect::Read, items: 1;
-    /// By id.
-    ListAuctions { status: Option<Status>, collection: Option<CollectionId>, after: Option<AuctionId>, limit: u32 }
-        -> Vec<Auction>,
+    /// By id, either way.
+    ListAuctions {
+        status: Option<Status>, collection: Option<CollectionId>, after: Option<AuctionId>, newest_first: bool, limit: u32
+    } -> Vec<Auction>,
         effect: Effect::Read, items: 1;
-    /// Those paid from the shard's wallets, which it numbers from 1, starting at `after + 1`.
-    ListAwards { after: u64, limit: u32 } -> Page<Award, ()>,
+    /// Those paid from the shard's wallets, in the order of payment.
+    ListAwards { after: Bookmark, limit: u32 } -> Excerpt<Award>,
+        effect: Effect::Read, items: 1;
+    /// The entries of all the shard's wallets, in the order of its journal.
+    SearchLedger { search: Search } -> Excerpt<LedgerEntry>,
         effect: Effect::Read, items: 1;
 
     // These answer the present state. All that the shard sends on the topic after that is newer. Subscribing twice is

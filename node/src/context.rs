@@ -14,7 +14,8 @@ use tokio::{runtime::Handle, sync::Semaphore, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    burst::Burst, clock::Clock, mail::Mail, numbers::Numbers, runtimes::Runtimes, shortage::Shortages, timers::Timers,
+    burst::Burst, clock::Clock, history::Windows, mail::Mail, numbers::Numbers, runtimes::Runtimes,
+    shortage::Shortages, timers::Timers,
 };
 
 /// How long an owner may answer from memory after it last saw that the journal ends where it thinks.
@@ -60,6 +61,7 @@ pub(crate) struct Context {
     pub burst: Arc<Burst>,
     /// Room for a step of the ledgers.
     pub history_steps: Semaphore,
+    pub windows: Windows,
     epochs: AtomicU64,
     abort: CancellationToken,
 }
@@ -82,6 +84,7 @@ impl Context {
             timers: Arc::default(),
             burst: Arc::default(),
             history_steps: Semaphore::new(HISTORY_STEPS),
+            windows: Windows::default(),
             abort: CancellationToken::new(),
             config,
             store,

@@ -79,6 +79,13 @@ impl Tip {
         *self = Self { position: position + 1, checksum };
         Ok(Batch { position, format, facts: batch })
     }
+
+    /// The same for one who has not read the batch before, and so cannot check the chain. Also gives the tip past it.
+    pub fn open_alone(shard: ShardId, position: u64, batch: Bytes) -> Result<(Batch, Self), StoreError> {
+        let checksum = batch.get(HEADER_BYTES - 16..HEADER_BYTES).map_or(0, |mut field| field.get_u128_le());
+        let mut tip = Self { position, checksum };
+        Ok((tip.open(shard, batch)?, tip))
+    }
 }
 
 /// Follows one journal. It fetches as many batches as the store gives at once, and checks each as it is taken.

@@ -40,8 +40,17 @@ pub struct LedgerStep {
     pub entries: Entries,
     /// An entry is in two indexes at most.
     pub indexed: Vec<(Index, LedgerEntry)>,
+    pub summaries: Vec<SummaryRow>,
     /// Where the run ends.
     pub mark: HistoryMark,
+}
+
+/// What one span of a journal holds, in a few hundred bytes at most. Only the node can read them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SummaryRow {
+    pub level: u8,
+    pub number: u64,
+    pub contents: Vec<u8>,
 }
 
 /// What a run of whole batches adds to the winners and the awards.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
 
-use crate::{AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner};
+use crate::{AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, SummaryRow};
 
 /// Keeps journals, which are the truth, and what is derived from them: snapshots and history.
 ///
@@ -63,6 +63,9 @@ pub trait Store: Send + Sync + 'static {
 
     /// Entries of one of the owner's indexes. The range may be as long as the ledger.
     async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError>;
+
+    /// The summaries of one level of the shard's journal that have these numbers, in order. They count from 0.
+    async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError>;
 
     /// The auction's winners of these serials, in order.
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError>;

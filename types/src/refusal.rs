@@ -20,6 +20,8 @@ crate::wire_types! {
         SoldOut,
         BalanceLimit,
         IdempotencyConflict,
+        /// The cursor points into a part of a journal that this store does not have.
+        CursorGone,
         /// Nothing was done, and trying again may work.
         Unavailable,
         /// Nothing was done: it would be a new wallet, collection or auction, and the node has no room for one.

@@ -30,6 +30,7 @@ pub struct Paid {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LedgerEntry {
+    pub user_id: String,
     /// From 1 for each user, without gaps.
     pub number: u64,
     #[serde(rename = "type")]
@@ -71,6 +72,7 @@ impl Paid {
 impl From<types::LedgerEntry> for LedgerEntry {
     fn from(entry: types::LedgerEntry) -> Self {
         Self {
+            user_id: entry.user,
             number: entry.number,
             kind: entry.kind.into(),
             amount: entry.amount,

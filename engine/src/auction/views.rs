@@ -18,17 +18,23 @@ impl Engine {
         Ok(self.find_auction(id)?.view())
     }
 
-    /// By id.
+    /// By id, either way.
     pub fn auctions(
         &mut self,
         status: Option<Status>,
         collection: Option<CollectionId>,
         after: Option<AuctionId>,
+        newest_first: bool,
     ) -> impl Iterator<Item = types::Auction> {
-        let start = self.catalog.auctions.partition_point(|auction| Some(auction.id) <= after) as u32;
         let Catalog { lists, auctions, .. } = &mut self.catalog;
-        let listed = lists.range((collection, status, start)..=(collection, status, u32::MAX));
-        listed.map(|&(.., index)| auctions[index as usize].view())
+        let (start, end) = match after {
+            None => (0, u32::MAX),
+            Some(after) if newest_first => (0, auctions.partition_point(|auction| auction.id < after) as u32),
+            Some(after) => (auctions.partition_point(|auction| auction.id <= after) as u32, u32::MAX),
+        };
+        let mut listed = lists.range((collection, status, start)..(collection, status, end));
+        let in_order = std::iter::from_fn(move || if newest_first { listed.next_back() } else { listed.next() });
+        in_order.map(|&(.., index)| auctions[index as usize].view())
     }
 
     /// Those that have not ended, newest first.

@@ -295,7 +295,7 @@ impl Twins {
     }
 
     fn describe(&self, engine: &mut Engine) -> String {
-        let auctions: Vec<_> = engine.auctions(None, None, None).collect();
+        let auctions: Vec<_> = engine.auctions(None, None, None, false).collect();
         let books: Vec<_> = auctions.iter().map(|it| (engine.top(it.id), engine.last_event(it.id))).collect();
         let stakes = |user| self.model.auctions.keys().map(|&id| engine.stake(user, id)).collect::<Vec<_>>();
         let wallets: Vec<_> = self.users.iter().map(|user| (engine.wallet(user), stakes(user))).collect();

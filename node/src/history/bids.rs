@@ -105,7 +105,7 @@ impl Reader {
 impl<'a> Indexes<'a> {
     async fn read(reader: &'a Reader, ledger: &'a Ledger, after: u64) -> Result<Self, StoreError> {
         let written = reader.progress.ledgers.get();
-        let horizon = if written.position >= reader.ledgers_end { u64::MAX } else { written.indexed };
+        let horizon = if written.position >= reader.tip.position { u64::MAX } else { written.indexed };
         let numbers = following(after, UNINDEXED_ENTRIES as usize, ledger.last.min(UNINDEXED_ENTRIES));
         let entries = reader.entries(ledger, numbers.clone()).await?;
         let complete = entries.len() as u64 == numbers.end - numbers.start

@@ -23,6 +23,8 @@ pub trait Projection: Default + Serialize + DeserializeOwned {
 
     fn add(&mut self, step: &mut Self::Step, fact: Fact<'_>, place: Place);
 
+    fn end_batch(&mut self, _step: &mut Self::Step, _position: u64) {}
+
     fn is_full(step: &Self::Step) -> bool;
 }
 
@@ -104,6 +106,7 @@ impl<State: Projection> Follower<State> {
                     fact => self.state.add(&mut step, fact, place),
                 }
             }
+            self.state.end_batch(&mut step, batch.position);
         }
         let state = postcard::to_stdvec(&self.state).expect("plain data");
         write(step, HistoryMark { tip: self.journal.tip(), state }).await?;

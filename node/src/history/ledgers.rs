@@ -1,4 +1,4 @@
-//! Writes the bulk of history: every ledger entry, and the indexes of long ledgers.
+//! Writes the bulk of history: every ledger entry, the indexes of long ledgers, and the journal's summaries.
 //!
 //! It has one rule: it waits while the node is in a burst, until it is [`LONGEST_LAG`] behind.
 
@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::{
     follower::{Follower, Place, Projection},
     progress::{LedgersWritten, Progress},
+    summaries::{List, Summarizer},
 };
 use crate::{burst::CALM, context::Context, measured::measured};
 
@@ -30,6 +31,7 @@ const LEAST_GATHER_STEPS: u32 = 3;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Ledgers {
     peers: Vec<Peer>,
+    summarizer: Summarizer,
 }
 
 /// The dealings with one shard: the messages received from it, and the bids sent to it. A verdict does not name its bid,
@@ -87,7 +89,10 @@ impl Projection for Ledgers {
     #[inline]
     fn add(&mut self, step: &mut LedgerStep, fact: Fact<'_>, Place { shards, position, time }: Place) {
         let entry = fact.ledger_entry(time, position);
-        entry.iter().for_each(|entry| step.entries.push(entry));
+        if let Some(entry) = &entry {
+            step.entries.push(entry);
+            self.summarizer.add(List::Ledger, entry.kind as u8, entry.auction, time);
+        }
         let indexed = entry.filter(|entry| entry.number > UNINDEXED_ENTRIES);
         self.peers.resize_with(shards.into(), Peer::default);
         match fact {
@@ -138,6 +143,10 @@ impl Projection for Ledgers {
             | Fact::IdsAhead { .. }
             | Fact::WithdrawalRefused { .. } => {}
         }
+    }
+
+    fn end_batch(&mut self, step: &mut LedgerStep, position: u64) {
+        self.summarizer.end_batch(position, &mut step.summaries);
     }
 
     fn is_full(step: &LedgerStep) -> bool {

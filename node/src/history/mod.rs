@@ -3,15 +3,19 @@
 mod awards;
 mod bids;
 mod follower;
+mod journal;
 mod ledgers;
 mod progress;
 mod reader;
+mod summaries;
 #[cfg(test)]
 mod tests;
 mod turns;
+mod windows;
 
 pub use awards::write as write_awards;
 pub use ledgers::write as write_ledgers;
 pub use progress::Progress;
 pub use reader::{Ledger, Reader};
 pub use turns::Turns;
+pub use windows::Windows;

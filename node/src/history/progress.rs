@@ -1,11 +1,21 @@
 //! What one shard, the writers of its history and its readers tell each other.
 
+use std::collections::VecDeque;
+
+use outcry_link::Bookmark;
 use outcry_store::batch::Tip;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::journal::bookmark;
+
+/// Two seconds of a shard at its busiest, so that checking the cursor of one who polls takes no read.
+const RECENT_TIPS: usize = 2048;
+
 pub struct Progress {
     journal: Mutex<Journal>,
+    /// Where the journal has ended lately, newest first.
+    recent: Mutex<VecDeque<Bookmark>>,
     /// The journal has grown.
     pub(super) grown: Notify,
     /// It has grown by a batch that holds a win or a capture.
@@ -47,6 +57,7 @@ impl Progress {
     pub fn new(tip: Tip) -> Self {
         Self {
             journal: Mutex::new(Journal { tip, awards_end: tip.position, awards_start: None }),
+            recent: Mutex::new([bookmark(tip)].into()),
             grown: Notify::new(),
             awarded: Notify::new(),
             hurry: Notify::new(),
@@ -62,7 +73,9 @@ impl Progress {
 
     /// One more batch is durable. The shard says whether it holds a win or a capture, so that no other is read twice.
     pub fn committed(&self, tip: Tip, has_awards: bool) {
-        let mut journal = self.journal.lock();
+        let (mut journal, mut recent) = (self.journal.lock(), self.recent.lock());
+        recent.truncate(RECENT_TIPS - 1);
+        recent.push_front(bookmark(tip));
         let before = std::mem::replace(&mut journal.tip, tip);
         if has_awards {
             journal.awards_start.get_or_insert(before);
@@ -70,6 +83,12 @@ impl Progress {
             self.awarded.notify_one();
         }
         self.grown.notify_one();
+    }
+
+    /// What a bookmark that has seen this many batches must hold, if that was lately.
+    pub(super) fn recent_checksum(&self, batches: u64) -> Option<u32> {
+        let recent = self.recent.lock();
+        Some(recent[recent.binary_search_by(|tip| batches.cmp(&tip.batches)).ok()?].checksum)
     }
 
     pub(super) fn journal(&self) -> Journal {

@@ -2,12 +2,12 @@
 
 use std::{ops::Range, sync::Arc, time::Duration};
 
-use outcry_link::Page;
-use outcry_store::{Owner, StoreError};
+use outcry_link::{Bookmark, Excerpt, Page};
+use outcry_store::{Owner, StoreError, batch::Tip};
 use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
 use tokio::time::{Instant, timeout_at};
 
-use super::progress::Progress;
+use super::{journal::bookmark, progress::Progress};
 use crate::{context::Context, measured::measured};
 
 /// How long a read waits for history to catch up, so that on a quiet server it shows what was just done.
@@ -18,8 +18,8 @@ pub struct Reader {
     pub(super) context: Arc<Context>,
     pub(super) progress: Arc<Progress>,
     pub(super) shard: ShardId,
-    /// The ledgers have everything once they reach this journal position, and the awards at the next.
-    pub(super) ledgers_end: u64,
+    /// The journal's end. The ledgers have everything once they reach it, and the awards at the next position.
+    pub(super) tip: Tip,
     awards_end: u64,
     patient_until: Instant,
 }
@@ -34,8 +34,7 @@ pub struct Ledger {
 impl Reader {
     pub fn new(context: Arc<Context>, progress: Arc<Progress>, shard: ShardId) -> Self {
         let (journal, patient_until) = (progress.journal(), Instant::now() + PATIENCE);
-        let (ledgers_end, awards_end) = (journal.tip.position, journal.awards_end);
-        Self { context, progress, shard, ledgers_end, awards_end, patient_until }
+        Self { context, progress, shard, tip: journal.tip, awards_end: journal.awards_end, patient_until }
     }
 
     pub async fn ledger(
@@ -46,11 +45,32 @@ impl Reader {
     ) -> Result<Page<LedgerEntry, u64>, StoreError> {
         let numbers = following(after, limit + 1, ledger.last);
         let read = || async {
-            let is_caught_up = self.progress.ledgers.get().position >= self.ledgers_end;
+            let is_caught_up = self.progress.ledgers.get().position >= self.tip.position;
             let entries = self.entries(ledger, numbers.clone()).await?;
             let complete = entries.len() as u64 == numbers.end - numbers.start
                 && (is_caught_up || numbers.end > ledger.last || self.last_entry(ledger).await?.is_some());
             Ok(page(entries, limit, complete, |entry| entry.number))
+        };
+        patiently(read, |page| page.complete, self.ledgers_catch_up()).await
+    }
+
+    /// While history lacks the newest of the entries wanted, the first page starts below them.
+    pub async fn ledger_backwards(
+        &self,
+        ledger: &Ledger,
+        before: Option<u64>,
+        offset: u64,
+        limit: usize,
+    ) -> Result<Page<LedgerEntry, u64>, StoreError> {
+        let end = before.unwrap_or((ledger.last + 1).saturating_sub(offset)).clamp(1, ledger.last + 1);
+        let numbers = end.saturating_sub(limit as u64).max(1)..end;
+        let read = || async {
+            let mut items = self.entries(ledger, numbers.clone()).await?;
+            let complete = items.len() as u64 == numbers.end - numbers.start;
+            // A later page would leave a hole between itself and the one before.
+            items.retain(|_| complete || before.is_none());
+            items.reverse();
+            Ok(Page { next: items.last().map(|entry| entry.number).filter(|&number| number > 1), items, complete })
         };
         patiently(read, |page| page.complete, self.ledgers_catch_up()).await
     }
@@ -76,15 +96,17 @@ impl Reader {
     }
 
     /// The shard's wallets have paid for `paid` awards.
-    pub async fn awards(&self, paid: u64, after: u64, limit: usize) -> Result<Page<Award, ()>, StoreError> {
+    pub async fn awards(&self, paid: u64, after: u64, limit: usize) -> Result<Excerpt<Award>, StoreError> {
         let numbers = following(after, limit, paid);
+        let having = |passed| Bookmark { passed, ..bookmark(self.tip) };
         let read = || async {
             let is_caught_up = self.progress.awards.get() >= self.awards_end;
             let rows = gapless(&numbers, self.context.store.awards(self.shard, numbers.clone()), |row| row.0).await?;
-            let complete = is_caught_up || numbers.start + rows.len() as u64 > paid;
-            Ok(Page { items: rows.into_iter().map(|(_, award)| award).collect(), next: None, complete })
+            let (reached, end) = (having(after + rows.len() as u64), having(paid));
+            let items = rows.into_iter().map(|(number, award)| (having(number), award)).collect();
+            Ok(Excerpt { items, reached, end, complete: is_caught_up || reached == end })
         };
-        patiently(read, |page| page.complete, self.awards_catch_up()).await
+        patiently(read, |excerpt| excerpt.complete, self.awards_catch_up()).await
     }
 
     pub(super) async fn entries(&self, ledger: &Ledger, numbers: Range<u64>) -> Result<Vec<LedgerEntry>, StoreError> {
@@ -101,7 +123,7 @@ impl Reader {
             return false;
         }
         self.progress.hurry.notify_one();
-        let caught_up = self.progress.ledgers.until(|written| written.position >= self.ledgers_end);
+        let caught_up = self.progress.ledgers.until(|written| written.position >= self.tip.position);
         timeout_at(self.patient_until, caught_up).await.is_ok()
     }
 

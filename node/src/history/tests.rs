@@ -6,9 +6,12 @@ use std::sync::{
 };
 
 use outcry_engine::{Fact, fact::Entry};
-use outcry_link::local::LocalTransport;
-use outcry_store::{EmbeddedStore, Index, IndexRange, LocalCoordinator, Owner, ShardChoice, StoreError, batch::Tip};
-use outcry_types::{Acceptance, Amount, AuctionId, Ending, Gift, Id, Millis, Offer, Slot};
+use outcry_link::{Bookmark, Filter, Search, local::LocalTransport};
+use outcry_store::{
+    EmbeddedStore, HistoryMark, Index, IndexRange, LedgerStep, LocalCoordinator, Owner, ShardChoice, StoreError,
+    batch::Tip,
+};
+use outcry_types::{Acceptance, Amount, AuctionId, Ending, EntryKind, Gift, Id, Millis, Offer, Slot};
 use tempfile::TempDir;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -18,6 +21,7 @@ use super::{
     ledgers::{self, LONGEST_LAG, UNINDEXED_ENTRIES},
     progress::Progress,
     reader::{Ledger, Reader},
+    summaries::{List, Summarizer},
 };
 use crate::{
     burst::{Backlog, CALM},
@@ -137,6 +141,40 @@ async fn the_lag_grows_while_the_first_step_keeps_failing() {
         assert_eq!(f64::from_bits(lag.load(Relaxed)), seconds);
         shard.now.fetch_add(400_000, Relaxed);
     }
+}
+
+#[tokio::test]
+async fn a_search_reads_only_the_spans_that_may_hold_what_it_wants() {
+    // The clock steps back before the last of these. Every other span holds a batch that cannot be read.
+    let locks = [(40, auction(1), START), (1030, auction(2), START + 10), (1100, auction(1), START + 5)];
+    let (mut shard, mut summarizer, mut step) = (Shard::new(), Summarizer::default(), LedgerStep::default());
+    for position in 0..1152 {
+        let mut bytes = Vec::new();
+        if let Some(&(_, auction, time)) = locks.iter().find(|lock| lock.0 == position) {
+            [Fact::Time(time), shard.sent(auction, position, position)].iter().for_each(|fact| fact.encode(&mut bytes));
+            summarizer.add(List::Ledger, EntryKind::Lock as u8, Some(auction), time);
+        } else if locks.iter().all(|lock| lock.0 / 32 != position / 32) {
+            bytes.extend(b"\xff is no fact");
+            summarizer.add(List::Ledger, EntryKind::Deposit as u8, None, START - 1);
+        }
+        summarizer.end_batch(position, &mut step.summaries);
+        shard.append(&bytes, false).await;
+    }
+    step.mark = HistoryMark { tip: shard.tip, state: Vec::new() };
+    shard.context.store.write_ledgers(0, step).await.unwrap();
+
+    let search = |filter| Search { after: Bookmark::default(), until: None, filter, limit: 10 };
+    for (filter, amounts) in [
+        (Filter { kinds: 1 << EntryKind::Lock as u8, ..Filter::ALL }, &[40, 1030, 1100][..]),
+        (Filter { auction: Some(auction(1)), ..Filter::ALL }, &[40, 1100]),
+        (Filter { auction: Some(auction(3)), ..Filter::ALL }, &[]),
+        (Filter { from: START + 1, to: START + 10, ..Filter::ALL }, &[1100]),
+    ] {
+        let found = shard.reader().all_entries(search(filter)).await.unwrap();
+        assert_eq!(Vec::from_iter(found.items.iter().map(|(_, entry)| entry.amount)), amounts);
+        assert_eq!(found.reached, found.end);
+    }
+    assert!(matches!(shard.reader().all_entries(search(Filter::ALL)).await, Err(StoreError::Damaged(_))));
 }
 
 impl Shard {

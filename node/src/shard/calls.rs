@@ -103,6 +103,13 @@ impl Shard {
                 })?;
                 return Ok(Outcome::Later);
             }
+            Query::ListLedgerBackwards(query) => {
+                let ledger = self.ledger(&query.user);
+                self.read(asked, query, Some(&query.user), |history, query| async move {
+                    history.ledger_backwards(&ledger, query.before, query.offset, page(query.limit)).await.map(Some)
+                })?;
+                return Ok(Outcome::Later);
+            }
             Query::ListBids(query) => {
                 let ledger = self.ledger(&query.user);
                 self.read(asked, query, Some(&query.user), |history, query| async move {
@@ -126,8 +133,17 @@ impl Shard {
             }
             Query::ListAwards(query) => {
                 let paid = engine.captures();
-                self.read(asked, query, None, move |history, query| async move {
-                    history.awards(paid, query.after, page(query.limit)).await.map(Some)
+                if query.after.passed > paid {
+                    return Err(Refusal::CursorGone.into());
+                }
+                self.read_on(asked, query, query.after, move |history, query| async move {
+                    history.awards(paid, query.after.passed, page(query.limit)).await
+                })?;
+                return Ok(Outcome::Later);
+            }
+            Query::SearchLedger(query) => {
+                self.read_on(asked, query, query.search.after, |history, query| async move {
+                    history.all_entries(query.search).await
                 })?;
                 return Ok(Outcome::Later);
             }
@@ -188,8 +204,8 @@ impl Shard {
             Query::ListCollections(query) => {
                 query.answer(engine.collections(query.after).take(page(query.limit)).cloned().collect())
             }
-            Query::ListAuctions(query @ ListAuctions { status, collection, after, limit }) => {
-                let auctions = engine.auctions(*status, *collection, *after).take(page(*limit));
+            Query::ListAuctions(query @ ListAuctions { status, collection, after, newest_first, limit }) => {
+                let auctions = engine.auctions(*status, *collection, *after, *newest_first).take(page(*limit));
                 query.answer(limits::one_page(auctions, outcry_types::Auction::listed_rounds))
             }
             Query::SubscribeAuction(query) => query.answer(self.subscribe_auction(&call.connection, query.auction)?),

@@ -1,7 +1,7 @@
 //! Hands the calls that only history can answer to another thread.
 
 use futures_util::FutureExt;
-use outcry_link::{Ask, Connection, Frame, ToRouter};
+use outcry_link::{Ask, Bookmark, Connection, Frame, ToRouter};
 use outcry_store::{Owner, StoreError};
 use outcry_types::{Failure, Refusal};
 
@@ -21,7 +21,7 @@ impl Shard {
     /// Answers in `user`'s turn, once what the shard knows now is durable. `None` from `read` means "not yet".
     pub(super) fn read<Q: Ask, Read>(
         &mut self,
-        (connection, request): (&Connection, u64),
+        asked: (&Connection, u64),
         query: &Q,
         user: Option<&str>,
         read: impl FnOnce(Reader, Q) -> Read + Send + 'static,
@@ -29,14 +29,45 @@ impl Shard {
     where
         Read: Future<Output = Result<Option<Q::Answer>, StoreError>> + Send + 'static,
     {
+        self.read_or_refuse(asked, query, user, |history, query| async move {
+            Ok(read(history, query).await?.ok_or(Refusal::Unavailable))
+        })
+    }
+
+    /// Reads on in a lasting list, if the bookmark belongs to this journal.
+    pub(super) fn read_on<Q: Ask, Read>(
+        &mut self,
+        asked: (&Connection, u64),
+        query: &Q,
+        after: Bookmark,
+        read: impl FnOnce(Reader, Q) -> Read + Send + 'static,
+    ) -> Result<(), Failure>
+    where
+        Read: Future<Output = Result<Q::Answer, StoreError>> + Send + 'static,
+    {
+        self.read_or_refuse(asked, query, None, move |history, query| async move {
+            Ok(if history.knows(after).await? { Ok(read(history, query).await?) } else { Err(Refusal::CursorGone) })
+        })
+    }
+
+    fn read_or_refuse<Q: Ask, Read>(
+        &mut self,
+        (connection, request): (&Connection, u64),
+        query: &Q,
+        user: Option<&str>,
+        read: impl FnOnce(Reader, Q) -> Read + Send + 'static,
+    ) -> Result<(), Failure>
+    where
+        Read: Future<Output = Result<Result<Q::Answer, Refusal>, StoreError>> + Send + 'static,
+    {
         let ticket = self.reads.admit((connection.id(), request), user).ok_or(Refusal::Unavailable)?;
         let (context, progress, shard) = (self.context.clone(), self.progress.clone(), self.id);
         let (connection, query) = (connection.clone(), query.clone());
         let task = async move {
             let (read, caller) = (read(Reader::new(context, progress, shard), query.clone()), connection.clone());
-            let read = async move { if caller.is_closed() { Ok(None) } else { read.await } };
-            let result = match ticket.run(read).await.unwrap_or(Ok(None)) {
-                Ok(answer) => answer.map(|answer| query.answer(answer)).ok_or(Refusal::Unavailable.into()),
+            let read = async move { if caller.is_closed() { None } else { Some(read.await) } };
+            let result = match ticket.run(read).await.flatten().unwrap_or(Ok(Err(Refusal::Unavailable))) {
+                Ok(answer) => answer.map(|answer| query.answer(answer)).map_err(Failure::from),
                 Err(error) => {
                     tracing::error!(shard, %error, "could not read history");
                     Err(match error {

@@ -1,7 +1,9 @@
 //! Handlers for collections, auctions, their results, and sequence numbers.
 
+use std::sync::Arc;
+
 use outcry_api::{
-    ApiError, Code,
+    Code,
     answer::{self, List},
     request,
 };
@@ -11,10 +13,17 @@ use utoipa_axum::routes;
 
 use super::{
     call::Call,
+    download::{self, Table},
     paging::Paging,
     parameter::*,
     reply::{Answered, json},
     route::Route,
+};
+use crate::parts::Parts;
+
+const WINNERS_TABLE: Table = Table {
+    file: "winners.csv",
+    columns: &["serial", "id", "auctionId", "collectionId", "roundNumber", "paddle", "userId", "amount"],
 };
 
 pub fn routes() -> Vec<Route> {
@@ -29,7 +38,6 @@ pub fn routes() -> Vec<Route> {
         routes!(get_leaderboard),
         routes!(list_rounds),
         routes!(list_winners),
-        routes!(list_awards),
         routes!(get_sequence_number),
     ]
 }
@@ -84,14 +92,16 @@ async fn cancel_auction(call: Call) -> Answered {
     show_auction(*call.ask(Cancel { auction: call.auction()? }).await?)
 }
 
-/// List auctions, oldest first
-#[utoipa::path(get, path = "/auctions", security(("token" = ["bidder"])), params(Status, CollectionId, Limit, Cursor),
+/// List auctions by age
+#[utoipa::path(get, path = "/auctions", security(("token" = ["bidder"])),
+    params(Status, CollectionId, Order, Limit, Cursor),
     responses((status = 200, body = List<answer::Auction>)))]
 async fn list_auctions(call: Call) -> Answered {
     let paging = Paging::read(&call, "auctions")?;
     let status = call.query::<answer::Status>(Status::NAME)?.map(Into::into);
     let collection: Option<Id> = call.query(CollectionId::NAME)?;
-    let query = |_| ListAuctions { status, collection, after: paging.after, limit: paging.probe() };
+    let Paging { after, newest_first, .. } = paging;
+    let query = |_| ListAuctions { status, collection, after, newest_first, limit: paging.probe() };
     let upstream = &call.parts.upstream;
     let parts = match collection {
         Some(collection) => vec![upstream.ask_shard(upstream.shard_of(collection.slot()), query(0)).await?],
@@ -124,12 +134,23 @@ async fn list_rounds(call: Call) -> Answered {
 
 /// List an auction's awards by serial
 #[utoipa::path(get, path = "/auctions/{auctionId}/winners", security(("token" = ["bidder"])),
-    params(Offset, Limit, Cursor), responses((status = 200, body = List<answer::Award>)))]
+    params(Offset, Limit, Cursor),
+    responses((status = 200, content((List<answer::Award> = "application/json"), (String = "text/csv")))))]
 async fn list_winners(call: Call) -> Answered {
     let auction = call.auction()?;
     let paging = Paging::read(&call, format_args!("winners {auction}"))?;
     let bidder = call.identity.is_bidder().then(|| call.identity.user.clone());
-    let ask = |after, limit| call.ask(ListWinners { bidder: bidder.clone(), auction, after, limit });
+    let query = move |after, limit| ListWinners { bidder: bidder.clone(), auction, after, limit };
+    let sees_users = call.sees_users();
+    let show = move |award| answer::Award::new(award, sees_users);
+    if download::is_wanted(&call) {
+        let read = move |parts: Arc<Parts>, after| {
+            let page = parts.upstream.ask(query(after, limits::PAGE_ITEMS));
+            async move { download::whole(page.await?, show) }
+        };
+        return download::stream(&call, WINNERS_TABLE, 0, read).await;
+    }
+    let ask = |after, limit| call.ask(query(after, limit));
     let after = match paging.after {
         Some(serial) => serial,
         None if paging.offset == 0 => 0,
@@ -141,33 +162,7 @@ async fn list_winners(call: Call) -> Answered {
         }
     };
     let page = ask(after, paging.limit).await?;
-    let awards = page.items.into_iter().map(|award| answer::Award::new(award, call.sees_users()));
-    paging.page(awards, page.next, Some(page.complete))
-}
-
-/// List every paid award once; nextCursor is never null and stays valid
-#[utoipa::path(get, path = "/awards", security(("token" = ["service"])), params(Limit, Cursor),
-    responses((status = 200, body = List<answer::Award>)))]
-async fn list_awards(call: Call) -> Answered {
-    // The cursor holds, for each shard, how many of its awards have been handed out.
-    let paging = Paging::<Vec<u64>>::read(&call, "awards")?;
-    let seen = |shard: usize| paging.after.as_ref().and_then(|seen| seen.get(shard).copied()).unwrap_or(0);
-    let answers =
-        call.parts.upstream.ask_all(|shard| ListAwards { after: seen(shard.into()), limit: paging.limit }).await?;
-    if paging.after.as_ref().is_some_and(|seen| seen.len() != answers.len()) {
-        return Err(ApiError::invalid("cursor", "is from another store").into());
-    }
-    let (mut ranked, mut next, mut is_complete) = (Vec::new(), Vec::new(), true);
-    for (shard, Page { items: awards, complete, .. }) in answers.into_iter().enumerate() {
-        ranked.extend(awards.into_iter().enumerate().map(|(depth, award)| (depth, shard, award)));
-        next.push(seen(shard));
-        is_complete &= complete;
-    }
-    // One from each shard in turn, so that a busy shard does not starve the others.
-    ranked.sort_unstable_by_key(|&(depth, shard, _)| (depth, shard));
-    ranked.truncate(paging.limit as usize);
-    ranked.iter().for_each(|&(_, shard, _)| next[shard] += 1);
-    paging.page(ranked.into_iter().map(|(.., award)| answer::Award::new(award, true)), Some(next), Some(is_complete))
+    paging.page(page.items.into_iter().map(show), page.next, Some(page.complete))
 }
 
 /// Get an entity's number, assigning one if it has none

@@ -3,7 +3,7 @@
 use std::{fmt::Display, str::FromStr, sync::Arc};
 
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
-use hyper::http::request;
+use hyper::{HeaderMap, http::request};
 use outcry_api::{
     ApiError, Code,
     field::{self, RequestId},
@@ -85,6 +85,10 @@ impl Call {
     pub fn query<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, ApiError> {
         let parsed = parameter::value(&self.head.uri, name)?.filter(|it| !it.is_empty()).map(|it| it.parse());
         parsed.transpose().map_err(|fault| ApiError::invalid(name, fault))
+    }
+
+    pub fn headers(&self) -> &HeaderMap {
+        &self.head.headers
     }
 
     pub fn key(&self) -> Result<Option<&str>, ApiError> {

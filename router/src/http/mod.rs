@@ -5,8 +5,11 @@
 mod auctions;
 mod bids;
 mod body;
+mod books;
 mod call;
 mod cors;
+mod download;
+mod lasting;
 mod meter;
 mod openapi;
 mod page;
@@ -66,6 +69,7 @@ impl Http {
             auctions::routes(),
             bids::routes(),
             users::routes(),
+            books::routes(),
             public::routes(&parts.upstream),
             service::probes(),
             demo,

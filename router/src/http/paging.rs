@@ -2,7 +2,7 @@
 
 use outcry_api::{
     ApiError,
-    answer::List,
+    answer::{self, List},
     cursor,
     field::{self, PageLimit},
     limits::DEFAULT_PAGE_ITEMS,
@@ -12,7 +12,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     call::Call,
-    parameter::{Cursor, Limit, Offset},
+    parameter::{Cursor, Limit, Offset, Order},
     reply::{Answered, json},
 };
 
@@ -23,16 +23,24 @@ pub struct Paging<Place> {
     pub limit: u32,
     /// Items to skip, on lists that are numbered without gaps. A cursor overrides it, so it may stay in the URL.
     pub offset: u64,
+    pub newest_first: bool,
 }
 
 impl<Place: Serialize + DeserializeOwned> Paging<Place> {
     /// `list` names the list, so that no other's cursor passes.
     pub fn read(call: &Call, list: impl ToString) -> Result<Self, ApiError> {
-        let list = list.to_string();
-        let after = call.query::<String>(Cursor::NAME)?.map(|text| cursor::decode(&list, &text)).transpose()?;
+        let paging = Self::without_cursor(call, list.to_string())?;
+        let after = call.query::<String>(Cursor::NAME)?.map(|text| cursor::decode(&paging.list, &text)).transpose()?;
+        Ok(Self { after, ..paging })
+    }
+
+    /// For a list that reads its cursor itself.
+    pub fn without_cursor(call: &Call, list: String) -> Result<Self, ApiError> {
         let limit = call.query(Limit::NAME)?.map_or(DEFAULT_PAGE_ITEMS, |PageLimit(limit)| limit);
         let offset = call.query(Offset::NAME)?.map_or(0, |field::Offset(offset)| offset);
-        Ok(Self { list, after, limit, offset })
+        let newest_first = call.query(Order::NAME)? == Some(answer::Order::Newest);
+        let list = if newest_first { format!("newest {list}") } else { list };
+        Ok(Self { list, after: None, limit, offset, newest_first })
     }
 
     /// How many to ask a shard for: one more than wanted, if allowed, to learn whether the list goes on.
@@ -58,6 +66,9 @@ impl<Place: Serialize + DeserializeOwned> Paging<Place> {
         let may_go_on = parts.iter().any(is_full);
         let mut all: Vec<_> = parts.into_iter().flatten().collect();
         all.sort_by_key(place);
+        if self.newest_first {
+            all.reverse();
+        }
         let count = all.len();
         let items = one_page(all.into_iter().take(self.limit as usize), rounds);
         let next = items.last().filter(|_| may_go_on || items.len() < count).map(place);

@@ -47,6 +47,18 @@ parameters! {
     Status: Query "status" answer::Status;
     /// Only those of this collection.
     CollectionId: Query "collectionId" field::Id;
+    /// Only those of this auction.
+    AuctionId: Query "auctionId" field::Id;
+    /// Only those at this time or later: Unix milliseconds, or RFC 3339.
+    FromTime: Query "from" field::Time;
+    /// Only those before this time.
+    ToTime: Query "to" field::Time;
+    /// Only entries of this type, or of these, with commas between.
+    EntryTypes: Query "type" String;
+    /// Seconds to wait for an item, if there is none yet; 0 by default.
+    Wait: Query "wait" field::WaitSeconds;
+    /// Which come first; the oldest by default.
+    Order: Query "order" answer::Order;
     /// The user, if not the token's own.
     UserId: Query "userId" field::UserId;
     /// A JWT.

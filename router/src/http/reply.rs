@@ -39,8 +39,12 @@ pub fn json_bytes(body: Bytes) -> Response {
     with_body(const { HeaderValue::from_static(JSON) }, const { HeaderValue::from_static("no-store") }, body)
 }
 
-fn with_body(content_type: HeaderValue, caching: HeaderValue, body: Bytes) -> Response {
-    let mut response = Response::new(Body::from(body));
+pub fn uncached(content_type: &'static str, body: Body) -> Response {
+    with_body(HeaderValue::from_static(content_type), const { HeaderValue::from_static("no-store") }, body)
+}
+
+fn with_body(content_type: HeaderValue, caching: HeaderValue, body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
     let headers = response.headers_mut();
     headers.insert(CONTENT_TYPE, content_type);
     headers.insert(CACHE_CONTROL, caching);

@@ -1,11 +1,11 @@
 //! Holds each request to its route's declaration: the `#[utoipa::path]` on the handler, which is also what the OpenAPI
 //! document says. A route's role is its `security`, and its query parameters are its `params`.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{body::Body, extract::Request, routing::Route as Handler};
 use hyper::{Method, StatusCode};
-use outcry_api::{ApiError, Code, Role};
+use outcry_api::{ApiError, Code, Role, limits::WAIT_SECONDS};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 use tower::{ServiceExt, layer::layer_fn, service_fn};
@@ -15,7 +15,7 @@ use super::{
     body::Bodies,
     call::Admitted,
     meter::RouteMeter,
-    parameter::{self, UserId},
+    parameter::{self, UserId, Wait},
     reply::{Response, problem},
 };
 use crate::{auth, caller::Caller, parts::Parts, rate::RequestKind, upstream::PATIENCE};
@@ -29,6 +29,8 @@ pub struct Guard {
     /// The least that may call. `None` if the route takes no token.
     role: Option<Role>,
     query_names: Vec<String>,
+    /// How long a read may take.
+    patience: Duration,
     success: StatusCode,
     meter: RouteMeter,
 }
@@ -63,11 +65,14 @@ impl Guard {
         let in_query = operation["parameters"].as_array().into_iter().flatten().filter(|it| it["in"] == "query");
         let query_names =
             in_query.filter_map(|it| it["name"].as_str()).chain(path.contains("{userId}").then_some(UserId::NAME));
+        let query_names: Vec<_> = query_names.map(str::to_owned).collect();
+        let wait_seconds = if query_names.iter().any(|name| name == Wait::NAME) { WAIT_SECONDS } else { 0 };
         Self {
             parts: parts.clone(),
             bodies: bodies.clone(),
             role: role(&operation),
-            query_names: query_names.map(str::to_owned).collect(),
+            query_names,
+            patience: PATIENCE + Duration::from_secs(wait_seconds),
             success: if operation["responses"]["201"].is_object() { StatusCode::CREATED } else { StatusCode::OK },
             meter: RouteMeter::new(path),
         }
@@ -110,6 +115,6 @@ impl Guard {
 
         let answer = handler(request, Some(Admitted { identity, body }));
         // A read may ask several shards in turn, each of which may take as long as the whole may.
-        Ok(if is_read { timeout(PATIENCE, answer).await.map_err(|_| Code::Unavailable)? } else { answer.await })
+        Ok(if is_read { timeout(self.patience, answer).await.map_err(|_| Code::Unavailable)? } else { answer.await })
     }
 }

@@ -16,7 +16,9 @@ use tokio::time::Instant;
 use utoipa_axum::routes;
 
 use super::{
+    books::LEDGER_TABLE,
     call::{Call, item_request_id},
+    download,
     paging::Paging,
     parameter::*,
     reply::{Answered, json},
@@ -120,14 +122,35 @@ async fn get_wallet(call: Call) -> Answered {
     Ok(json(&answer::Wallet::new(user, wallet)))
 }
 
-/// List a wallet's changes, oldest first
-#[utoipa::path(get, path = "/users/{userId}/ledger", security(("token" = ["bidder"])), params(Offset, Limit, Cursor),
-    responses((status = 200, body = List<answer::LedgerEntry>)))]
+/// List a wallet's changes
+#[utoipa::path(get, path = "/users/{userId}/ledger", security(("token" = ["bidder"])),
+    params(Order, Offset, Limit, Cursor),
+    responses((status = 200, content((List<answer::LedgerEntry> = "application/json"), (String = "text/csv")))))]
 async fn list_ledger(call: Call) -> Answered {
-    let mut paging = LedgerPaging::read(&call, "ledger")?;
-    paging.paging.after.get_or_insert(paging.paging.offset);
-    let page = call.ask(paging.query(|user, after, limit| ListLedger { user, after, limit })).await?;
-    paging.page(page.items.into_iter().map(answer::LedgerEntry::from), page.next, page.complete)
+    let LedgerPaging { user, paging } = LedgerPaging::read(&call, "ledger")?;
+    let Paging { newest_first, offset, .. } = paging;
+    let ask = move |parts: Arc<Parts>, cursor: Option<u64>, offset, limit| {
+        let user = user.clone();
+        async move {
+            if newest_first {
+                parts.upstream.ask(ListLedgerBackwards { user, before: cursor, offset, limit }).await
+            } else {
+                parts.upstream.ask(ListLedger { user, after: cursor.unwrap_or(offset), limit }).await
+            }
+        }
+    };
+    if download::is_wanted(&call) {
+        let read = move |parts, cursor| {
+            let page = ask(parts, cursor, 0, limits::PAGE_ITEMS);
+            async move {
+                let (entries, next) = download::whole(page.await?, answer::LedgerEntry::from)?;
+                Ok((entries, next.map(Some)))
+            }
+        };
+        return download::stream(&call, LEDGER_TABLE, None, read).await;
+    }
+    let page = ask(call.parts.clone(), paging.after, offset, paging.limit).await?;
+    paging.page(page.items.into_iter().map(answer::LedgerEntry::from), page.next, Some(page.complete))
 }
 
 /// List the gifts that a user has won

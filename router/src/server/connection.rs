@@ -132,8 +132,8 @@ impl Connection<'_> {
 
     /// Returns the time until which the caller is in debt, if they are.
     fn charge(&self, response: &Response, is_read: bool) -> Option<Instant> {
-        let answer_bytes = response.body().size_hint().lower() as usize;
-        let read_bytes = self.watchdog.answered(answer_bytes);
+        let size = response.body().size_hint();
+        let (answer_bytes, read_bytes) = (size.lower() as usize, self.watchdog.answered(&size));
         match &*self.caller.payer() {
             Payer::Service => None,
             Payer::Bidder(budget) => {

@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use hyper::body::SizeHint;
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
@@ -29,6 +30,9 @@ pub const FIRST_BUFFER_BYTES: usize = 8 << 10;
 /// buffers, where filling the whole cap with fresh pages would stall everyone.
 const UNFINISHED_HEAD_WEIGHT: usize = 8;
 
+/// About what a download holds while its client is slow: a part or two.
+const DOWNLOAD_BYTES: usize = 256 << 10;
+
 pub struct Watchdog {
     idle_timeout: Duration,
     request_timeout: Duration,
@@ -44,6 +48,8 @@ struct State {
     most_read_bytes: usize,
     unwritten_bytes: usize,
     awaits_input: bool,
+    /// Whether the latest answer is a stream. It may take any time, as long as it moves.
+    is_download: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,6 +73,7 @@ impl Watchdog {
             most_read_bytes: 0,
             unwritten_bytes: 0,
             awaits_input: false,
+            is_download: false,
         });
         Self { idle_timeout: config.idle_timeout, request_timeout: config.request_timeout, state }
     }
@@ -81,9 +88,10 @@ impl Watchdog {
     }
 
     /// Notes an answer that is about to be written. Returns how many bytes were read since the one before.
-    pub fn answered(&self, answer_bytes: usize) -> usize {
+    pub fn answered(&self, answer: &SizeHint) -> usize {
         let mut state = self.state.lock();
-        state.unwritten_bytes += answer_bytes;
+        state.unwritten_bytes += answer.lower() as usize;
+        state.is_download = answer.upper().is_none();
         mem::take(&mut state.read_bytes)
     }
 
@@ -101,7 +109,8 @@ impl Watchdog {
         let growth = |read_bytes: usize| 2 * read_bytes.saturating_sub(FIRST_BUFFER_BYTES);
         let head_bytes = if state.phase == Phase::ReceivingHead { state.read_bytes } else { 0 };
         let grown_bytes = growth(state.most_read_bytes).max(UNFINISHED_HEAD_WEIGHT * growth(head_bytes));
-        Usage { held_bytes: base_bytes + grown_bytes + state.unwritten_bytes, idle_since: Some(state.since) }
+        let answer_bytes = if state.is_download { DOWNLOAD_BYTES } else { state.unwritten_bytes };
+        Usage { held_bytes: base_bytes + grown_bytes + answer_bytes, idle_since: Some(state.since) }
     }
 
     /// Ends when a phase has lasted too long.
@@ -154,7 +163,7 @@ impl AsyncRead for &Watchdog {
 
 impl AsyncWrite for &Watchdog {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.state.lock().stream).poll_write(context, bytes)
+        self.poll_write_vectored(context, &[io::IoSlice::new(bytes)])
     }
 
     fn poll_write_vectored(
@@ -162,7 +171,12 @@ impl AsyncWrite for &Watchdog {
         context: &mut Context<'_>,
         parts: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.state.lock().stream).poll_write_vectored(context, parts)
+        let mut state = self.state.lock();
+        let written = ready!(Pin::new(&mut state.stream).poll_write_vectored(context, parts));
+        if state.is_download {
+            state.since = Instant::now();
+        }
+        Poll::Ready(written)
     }
 
     /// Otherwise hyper copies each body into a buffer, which stays as large as the connection's largest answer.

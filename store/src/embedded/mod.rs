@@ -19,7 +19,7 @@ use self::{
 };
 use crate::{
     AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, ShardChoice, SnapshotInfo, Store,
-    StoreError,
+    StoreError, SummaryRow,
 };
 
 /// With two threads, one slow read does not hold up all the others.
@@ -121,6 +121,10 @@ impl Store for EmbeddedStore {
 
     async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError> {
         self.history.indexed(owner, range).await
+    }
+
+    async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {
+        self.history.summaries(shard, level, numbers).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

@@ -22,7 +22,7 @@ use self::{
 };
 use crate::{
     AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, ShardChoice, SnapshotInfo, Store,
-    StoreError, spawner::Spawner,
+    StoreError, SummaryRow, spawner::Spawner,
 };
 
 /// It has no `Debug`, so that the password cannot reach a log.
@@ -144,6 +144,7 @@ impl Store for ScyllaStore {
         Tile::sort(&mut step.entries);
         self.on_history(|history| async move {
             history.ledgers.write(shard, &step).await?;
+            history.summaries.write(shard, &step.summaries).await?;
             history.marks.reached(shard, HistoryPart::Ledgers, step.mark)
         })
         .await
@@ -169,6 +170,10 @@ impl Store for ScyllaStore {
     async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError> {
         let owner = owner.clone();
         self.on_history(|history| async move { history.ledgers.indexed(&owner, range).await }).await
+    }
+
+    async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {
+        self.on_history(|history| async move { history.summaries.read(shard, level, numbers).await }).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

@@ -13,7 +13,7 @@ use crate::{ShardChoice, StoreError};
 
 /// `journal` and `settings` take only conditional writes, and the others only plain ones. `settings` is made last, so
 /// that a keyspace that has it has had them all.
-const TABLES: [(&str, &str); 10] = [
+const TABLES: &[(&str, &str)] = &[
     ("journal", "shard int, bucket bigint, position bigint, data blob, PRIMARY KEY ((shard, bucket), position)"),
     ("snapshots", "shard int, position bigint, buckets int, parts int, PRIMARY KEY (shard, position)"),
     (
@@ -31,6 +31,10 @@ const TABLES: [(&str, &str); 10] = [
         "indexed_entries",
         "shard int, wallet bigint, bucket bigint, name text, number bigint, entry blob,
          PRIMARY KEY ((shard, wallet, bucket), name, number)",
+    ),
+    (
+        "summaries",
+        "shard int, level int, bucket bigint, number bigint, contents blob, PRIMARY KEY ((shard, level, bucket), number)",
     ),
     (
         "auction_winners",

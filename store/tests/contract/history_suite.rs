@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use outcry_store::{AwardStep, HistoryMark, HistoryPart, Index, IndexRange, LedgerStep, Owner, Store, batch::Tip};
+use outcry_store::{
+    AwardStep, HistoryMark, HistoryPart, Index, IndexRange, LedgerStep, Owner, Store, SummaryRow, batch::Tip,
+};
 use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerEntry, ShardId, Slot};
 
 /// The shard of all these wallets.
@@ -103,6 +105,17 @@ pub async fn history_may_be_written_again_in_other_steps(store: &impl Store) {
     let stored = store.history_mark(SHARD, HistoryPart::Ledgers).await.unwrap();
     assert!(stored == HistoryMark::default() || steps.iter().any(|step| stored == mark(step.end)), "{stored:?}");
     assert_eq!(store.history_mark(SHARD, HistoryPart::Awards).await.unwrap(), HistoryMark::default());
+}
+
+pub async fn summaries_read_back_by_level(store: &impl Store) {
+    let row = |level, number| SummaryRow { level, number, contents: vec![level; 200] };
+    // They cross from one partition to the next.
+    let summaries: Vec<_> = (32_700..32_800).map(|number| row(0, number)).chain([row(1, 0), row(1, 32_750)]).collect();
+    let step = LedgerStep { summaries: summaries.clone(), mark: mark(1), ..LedgerStep::default() };
+    store.write_ledgers(SHARD, step).await.unwrap();
+    assert_eq!(store.summaries(SHARD, 0, 32_740..32_790).await.unwrap(), summaries[40..90]);
+    assert_eq!(store.summaries(SHARD, 1, 0..32).await.unwrap(), [row(1, 0)]);
+    assert_eq!(store.summaries(0, 1, 0..32).await.unwrap(), []);
 }
 
 pub async fn winners_and_awards_read_back_in_any_range(store: &impl Store) {

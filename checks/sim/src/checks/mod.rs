@@ -6,16 +6,22 @@ mod paths;
 mod played;
 mod truth;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
+};
 
 use bytes::Bytes;
-use outcry_types::{Accepted, Direction, EntryKind, Event, LedgerEntry, Payment, Refusal, Status, Wallet, Winner};
+use outcry_link::Filter;
+use outcry_types::{
+    Accepted, Direction, EntryKind, Event, LedgerEntry, Payment, Refusal, ShardId, Status, Wallet, Winner,
+};
 
 use self::{played::AcceptedBid, truth::Truth};
 use crate::{
     outside::Rows,
     timeline::Timeline,
-    workload::{Attempt, Told},
+    workload::{Attempt, Consumer, Told},
     world::World,
 };
 
@@ -216,9 +222,20 @@ fn history(truth: &Truth, told: &Told, rows: &Rows) -> Result<(), String> {
         let is_true = entries.iter().all(|(&number, entry)| truth.ledger(user).get(number as usize - 1) == Some(entry));
         check!(is_true, "history: the stored ledger of {user} is not the journal's");
     }
-    for (shard, read) in &told.awards {
-        let paid = truth.awards.get(shard).map_or(&[][..], Vec::as_slice);
-        check!(read == paid, "awards: the feed of shard {shard} gave {read:?}, but its wallets paid for {paid:?}");
+    consumers("awards", &told.awards, &truth.awards, |_, _| true)?;
+    consumers("ledger", &told.entries, &truth.entries, |filter, it| filter.takes(it.kind as u8, it.auction, it.time))
+}
+
+/// Each has had every item that its filter takes, once and in order.
+fn consumers<Item: PartialEq + Debug>(
+    list: &str,
+    consumers: &[Consumer<Item>],
+    stored: &BTreeMap<ShardId, Vec<Item>>,
+    takes: fn(&Filter, &Item) -> bool,
+) -> Result<(), String> {
+    for Consumer { shard, filter, items, .. } in consumers {
+        let due: Vec<_> = stored.get(shard).into_iter().flatten().filter(|item| takes(filter, item)).collect();
+        check!(items.iter().eq(due.clone()), "{list}: shard {shard} gave {items:?} for {filter:?}, but has {due:?}");
     }
     Ok(())
 }

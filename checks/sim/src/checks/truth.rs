@@ -14,6 +14,8 @@ use crate::{timeline::Timeline, workload::Told, world::World};
 pub struct Truth {
     pub ledgers: BTreeMap<String, Vec<LedgerEntry>>,
     pub awards: BTreeMap<ShardId, Vec<Award>>,
+    /// In the order of each journal.
+    pub entries: BTreeMap<ShardId, Vec<LedgerEntry>>,
     pub numbers: BTreeMap<(String, [u8; 16]), u64>,
     pub auctions: BTreeMap<AuctionId, Played>,
     /// The auction, user and amount of each.
@@ -52,6 +54,7 @@ impl Truth {
                     name_of_path(&fact, place.now).inspect(|name| world.count(name));
                     if let Some(entry) = fact.ledger_entry(place.now, position) {
                         truth.awards.entry(shard).or_default().extend(entry.award());
+                        truth.entries.entry(shard).or_default().push(entry.into_owned());
                         truth.ledgers.entry(entry.user.into()).or_default().push(entry.into_owned());
                     }
                     let is_set_back = matches!(fact, Fact::TimeSetBack { .. });

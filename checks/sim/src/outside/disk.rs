@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Range};
 use bytes::Bytes;
 use outcry_store::{
     AppendError, AwardStep, HistoryMark, HistoryPart, Index, IndexRange, LedgerStep, Owner, SnapshotInfo, Store,
-    StoreError,
+    StoreError, SummaryRow,
 };
 use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
 use parking_lot::Mutex;
@@ -26,6 +26,7 @@ struct Contents {
 pub struct Rows {
     pub ledgers: BTreeMap<String, BTreeMap<u64, LedgerEntry>>,
     pub indexes: BTreeMap<(String, Index), BTreeMap<u64, LedgerEntry>>,
+    pub summaries: BTreeMap<(ShardId, u8), BTreeMap<u64, SummaryRow>>,
     pub winners: BTreeMap<AuctionId, BTreeMap<u32, Award>>,
     pub awards: BTreeMap<ShardId, BTreeMap<u64, (u64, Award)>>,
     /// Whether any row was written again with other contents.
@@ -46,13 +47,16 @@ impl Disk {
     }
 
     /// Writes the rows for which `lands` says true, and no mark.
-    pub(super) fn write_some_entries(&self, step: &LedgerStep, lands: impl Fn() -> bool) {
+    pub(super) fn write_some_entries(&self, shard: ShardId, step: &LedgerStep, lands: impl Fn() -> bool) {
         let rows = &mut self.0.lock().rows;
         for entry in step.entries.iter().filter(|_| lands()) {
             rows.changed |= put(rows.ledgers.entry(entry.user.into()).or_default(), entry.number, entry.into_owned());
         }
         for (index, entry) in step.indexed.iter().filter(|_| lands()).cloned() {
             rows.changed |= put(rows.indexes.entry((entry.user.clone(), index)).or_default(), entry.number, entry);
+        }
+        for row in step.summaries.iter().filter(|_| lands()).cloned() {
+            rows.changed |= put(rows.summaries.entry((shard, row.level)).or_default(), row.number, row);
         }
     }
 
@@ -117,7 +121,7 @@ impl Store for Disk {
 
     async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError> {
         self.0.lock().marks.insert((shard, HistoryPart::Ledgers), step.mark.clone());
-        self.write_some_entries(&step, || true);
+        self.write_some_entries(shard, &step, || true);
         Ok(())
     }
 
@@ -143,6 +147,10 @@ impl Store for Disk {
         }
         entries.truncate(range.limit);
         Ok(entries)
+    }
+
+    async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {
+        Ok(rows_in(self.0.lock().rows.summaries.get(&(shard, level)), numbers))
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use outcry_store::{
     AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, SnapshotInfo, Store, StoreError,
+    SummaryRow,
 };
 use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
 use tokio::time::{Instant, sleep};
@@ -130,7 +131,7 @@ impl Store for Handle {
     }
 
     async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError> {
-        let rows = |lands: Lands| self.disk().write_some_entries(&step, lands);
+        let rows = |lands: Lands| self.disk().write_some_entries(shard, &step, lands);
         self.write_history(rows, self.disk().write_ledgers(shard, step.clone())).await
     }
 
@@ -149,6 +150,10 @@ impl Store for Handle {
 
     async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError> {
         self.ask_store(self.disk().indexed(owner, range)).await
+    }
+
+    async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {
+        self.ask_store(self.disk().summaries(shard, level, numbers)).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

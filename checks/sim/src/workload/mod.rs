@@ -1,5 +1,6 @@
 //! What the clients do, and the record of all that they were told.
 
+mod lasting;
 mod reads;
 mod writes;
 
@@ -17,6 +18,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
+pub use self::lasting::Consumer;
 use crate::{
     outside::Outside,
     router::{Feed, Router},
@@ -58,8 +60,8 @@ pub struct Told {
     pub cancelled: Vec<AuctionId>,
     pub wallets: Vec<(String, Wallet)>,
     pub ledgers: Vec<(String, Vec<LedgerEntry>)>,
-    /// For each shard, the feed of paid awards as one consumer has read it.
-    pub awards: BTreeMap<ShardId, Vec<Award>>,
+    pub awards: Vec<Consumer<Award>>,
+    pub entries: Vec<Consumer<LedgerEntry>>,
     /// These are read once every auction has ended.
     pub winners: BTreeMap<AuctionId, Vec<Award>>,
     pub bid_lists: BTreeMap<String, Vec<Bid>>,
@@ -135,8 +137,8 @@ impl Workload {
             (64..65, Some(auction)) => self.cancel(auction).await,
             (65..72, _) => self.draw_number().await,
             (72..75, _) => self.read_ledger(user).await,
-            (75..78, _) => _ = self.read_awards(self.shard(Slot::of(user))).await,
-            (78..88, _) => self.read_wallet(user).await,
+            (75..81, _) => self.consume_some(self.shard(Slot::of(user)), auction).await,
+            (81..88, _) => self.read_wallet(user).await,
             _ => {
                 self.pay(user).await;
                 self.read_wallet(user).await;
@@ -149,7 +151,8 @@ impl Workload {
         loop {
             let (mut auctions, mut is_over) = (Vec::new(), true);
             for shard in 0..self.world.plan.shards {
-                let list = ListAuctions { status: None, collection: None, after: None, limit: 1000 };
+                let list =
+                    ListAuctions { status: None, collection: None, after: None, newest_first: false, limit: 1000 };
                 let Ok(some) = self.insist(shard, list).await else { panic!("a list of auctions") };
                 auctions.extend(some);
             }

@@ -46,18 +46,6 @@ impl Workload {
         self.told.lock().ledgers.push((user.into(), entries));
     }
 
-    /// Moves the consumer's cursor on; true if the feed has no more.
-    pub(super) async fn read_awards(&self, shard: ShardId) -> bool {
-        let (after, limit) = (self.told.lock().awards.entry(shard).or_default().len(), self.world.random().u32(1..6));
-        let answer = self.call(shard, ListAwards { after: after as u64, limit }).await;
-        let Ok(Page { items: awards, complete, .. }) = answer else { return false };
-        let is_all = complete && awards.len() < limit as usize;
-        if let Some(read) = self.told.lock().awards.get_mut(&shard).filter(|read| read.len() == after) {
-            read.extend(awards);
-        }
-        is_all
-    }
-
     pub(super) async fn read_results(&self, auctions: &[AuctionId]) {
         for &auction in auctions {
             let query = |after, limit| ListWinners { bidder: None, auction, after, limit };
@@ -75,11 +63,7 @@ impl Workload {
             let gifts = self.read_list(shard, start, query).await;
             self.told.lock().gift_lists.insert(user.clone(), gifts);
         }
-        for shard in 0..self.world.plan.shards {
-            while !self.read_awards(shard).await {
-                sleep(RETRY).await;
-            }
-        }
+        self.consume_all(auctions).await;
     }
 
     pub(super) async fn read_stakes(&self, auctions: &[AuctionId]) {

@@ -13,6 +13,7 @@ macro_rules! scenarios {
 
 mod access;
 mod bids;
+mod books;
 mod catalog;
 mod feed;
 mod input;
@@ -67,6 +68,7 @@ fn every_scenario_on_a_cluster() {
         races::SCENARIOS,
         raises::SCENARIOS,
         lists::SCENARIOS,
+        books::SCENARIOS,
         access::SCENARIOS,
         bids::SCENARIOS,
         catalog::SCENARIOS,

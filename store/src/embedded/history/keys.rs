@@ -17,6 +17,10 @@ pub fn indexed(shard: ShardId, wallet: u32, index: Index, number: u64) -> Slice 
     join(&[b"i", &shard.to_be_bytes(), &wallet.to_be_bytes(), index.name().as_bytes(), &number.to_be_bytes()])
 }
 
+pub fn summary(shard: ShardId, level: u8, number: u64) -> Slice {
+    join(&[b"s", &shard.to_be_bytes(), &[level], &number.to_be_bytes()])
+}
+
 pub fn winner(auction: AuctionId, serial: u32) -> Slice {
     join(&[b"w", &auction.0, &serial.to_be_bytes()])
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use self::{database::Database, keys::Tile};
 use super::worker::Workers;
-use crate::{AwardStep, Entries, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, StoreError};
+use crate::{AwardStep, Entries, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, StoreError, SummaryRow};
 
 /// With two threads, one slow read does not hold up all the others.
 const READING_THREADS: usize = 2;
@@ -46,7 +46,7 @@ impl History {
 
     /// Packs on the caller's thread, so that shards do that side by side.
     pub async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError> {
-        let LedgerStep { mut entries, indexed, mark } = step;
+        let LedgerStep { mut entries, indexed, summaries, mark } = step;
         Tile::sort(&mut entries);
         let (mut rows, mut chunk) = (Vec::new(), Vec::new());
         for (tile, places) in Tile::split(&entries) {
@@ -58,6 +58,7 @@ impl History {
         for (index, entry) in indexed {
             rows.push((keys::indexed(shard, entry.wallet, index, entry.number), value(&entry)));
         }
+        rows.extend(summaries.iter().map(|row| (keys::summary(shard, row.level, row.number), value(row))));
         self.ledgers.writer.run(move |database| database.write(shard, rows, &mark)).await
     }
 
@@ -107,6 +108,16 @@ impl History {
         let key = |number| keys::indexed(owner.shard, owner.wallet, range.index, number);
         let keys = key(range.numbers.start)..key(range.numbers.end);
         self.ledgers.readers.run_if_wanted(move |database| database.list(keys, range.newest_first, range.limit)).await
+    }
+
+    pub async fn summaries(
+        &self,
+        shard: ShardId,
+        level: u8,
+        numbers: Range<u64>,
+    ) -> Result<Vec<SummaryRow>, StoreError> {
+        let keys = keys::summary(shard, level, numbers.start)..keys::summary(shard, level, numbers.end);
+        self.ledgers.readers.run_if_wanted(|database| database.list(keys, false, usize::MAX)).await
     }
 
     pub async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

@@ -5,14 +5,16 @@ mod batches;
 mod ledgers;
 mod marks;
 mod rows;
+mod summaries;
 
-use self::{awards::Awards, ledgers::Ledgers, marks::Marks};
+use self::{awards::Awards, ledgers::Ledgers, marks::Marks, summaries::Summaries};
 use super::cql::Cql;
 use crate::StoreError;
 pub use ledgers::Tile;
 
 pub struct History {
     pub ledgers: Ledgers,
+    pub summaries: Summaries,
     pub awards: Awards,
     pub marks: Marks,
 }
@@ -21,6 +23,6 @@ impl History {
     /// `cql` is a session for history alone, so that no append waits on a connection behind its rows.
     pub async fn prepare(cql: &Cql) -> Result<Self, StoreError> {
         let (ledgers, awards) = (Ledgers::prepare(cql).await?, Awards::prepare(cql).await?);
-        Ok(Self { ledgers, awards, marks: Marks::prepare(cql).await? })
+        Ok(Self { ledgers, summaries: Summaries::prepare(cql).await?, awards, marks: Marks::prepare(cql).await? })
     }
 }

@@ -38,7 +38,13 @@ impl Golden {
 /// Gives the paths that fail with a 5xx. No answer may differ, though it may have gained fields.
 pub fn compare(admin: &Client, records: &[Value]) -> Vec<String> {
     let check = |record: &Value| {
-        let (path, expected) = (record["path"].text(), &record["answer"]);
+        let (path, expected) = (record["path"].text(), &mut record["answer"].clone());
+        // A cursor of `/awards` has gained a place in the journals. The recorded one must still lead to the list's end.
+        if path.starts_with("/awards") {
+            let cursor = expected.as_object_mut().unwrap().remove("nextCursor").unwrap();
+            let rest = ask(admin, &format!("/awards?cursor={}", cursor.text()), &Value::Null);
+            assert!(rest.status >= 500 || rest.body["data"].items().is_empty(), "{}", rest.text);
+        }
         let reply = ask(admin, path, &record["body"]);
         assert!(reply.status >= 500 || has(&reply.body, expected), "{path}: expected {expected}\n  got {}", reply.text);
         (reply.status >= 500).then(|| path.to_owned())

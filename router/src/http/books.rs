@@ -1,0 +1,69 @@
+//! Handlers for the lists that a backend follows: awards and everyone's ledger.
+
+use std::sync::Arc;
+
+use outcry_api::{
+    Code,
+    answer::{self, List},
+};
+use outcry_link::{Filter, query::*};
+use outcry_types::{EntryKind, LedgerEntry};
+use utoipa_axum::routes;
+
+use super::{
+    call::Call,
+    download::{self, Table},
+    lasting::{self, Lasting},
+    parameter::*,
+    reply::Answered,
+    route::Route,
+};
+
+pub const LEDGER_TABLE: Table = Table {
+    file: "ledger.csv",
+    columns: &["time", "userId", "number", "type", "amount", "auctionId", "serial", "requestId"],
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![routes!(list_awards), routes!(list_all_entries)]
+}
+
+/// List every paid award once; nextCursor is never null and stays valid
+#[utoipa::path(get, path = "/awards", security(("token" = ["service"])), params(Limit, Cursor),
+    responses((status = 200, body = List<answer::Award>)), extensions(("x-errors" = json!([Code::CursorGone]))))]
+async fn list_awards(call: Call) -> Answered {
+    let awards = Lasting {
+        name: "awards",
+        filter: Filter::ALL,
+        query: |search| ListAwards { after: search.after, limit: search.limit },
+        // One from each shard in turn, so that a busy shard does not starve the others.
+        order: |depth, _| depth as u64,
+    };
+    awards.page(&call, |award| answer::Award::new(award, true)).await
+}
+
+/// List every user's entries once, oldest first; nextCursor is never null and stays valid
+#[utoipa::path(get, path = "/ledger", security(("token" = ["service"])),
+    params(FromTime, ToTime, EntryTypes, AuctionId, Limit, Cursor),
+    responses((status = 200, content((List<answer::LedgerEntry> = "application/json"), (String = "text/csv")))),
+    extensions(("x-errors" = json!([Code::CursorGone]))))]
+async fn list_all_entries(call: Call) -> Answered {
+    let ledger = Lasting {
+        name: "ledger",
+        filter: lasting::filter(&call, EntryTypes::NAME, |kind: answer::EntryKind| EntryKind::from(kind) as u8)?,
+        query: |search| SearchLedger { search },
+        order: |_, entry: &LedgerEntry| entry.time,
+    };
+    if !download::is_wanted(&call) {
+        return ledger.page(&call, answer::LedgerEntry::from).await;
+    }
+    let (start, ledger) = (ledger.start(&call)?, Arc::new(ledger));
+    let read = move |parts, place| {
+        let ledger = ledger.clone();
+        async move {
+            let (entries, next) = ledger.part(parts, place).await?;
+            Ok((entries.into_iter().map(answer::LedgerEntry::from).collect(), next))
+        }
+    };
+    download::stream(&call, LEDGER_TABLE, start, read).await
+}
