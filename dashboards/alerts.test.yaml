@@ -113,6 +113,18 @@ tests:
           - exp_labels: {job: outcry, instance: node-1, reason: peer_ahead, severity: critical}
             exp_annotations: {summary: "A shard on node-1 cannot use what is stored (peer_ahead)."}
 
+  - name: Loading standbys is silent, and doing without them is not
+    interval: 1m
+    input_series:
+      - {series: 'outcry_shards_without_standby{job="outcry", instance="node-1"}', values: 3 3 1 0 2x12}
+    alert_rule_test:
+      - {alertname: OutcryStandbyMissing, eval_time: 11m, exp_alerts: []}
+      - alertname: OutcryStandbyMissing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: outcry, instance: node-1, severity: warning}
+            exp_annotations: {summary: "2 of the shards on node-1 have no standby."}
+
   - name: A failover is silent
     interval: 15s
     input_series:

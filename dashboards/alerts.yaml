@@ -56,6 +56,13 @@ groups:
         annotations:
           summary: No node serves {{ $value }} of the shards.
 
+      - alert: OutcryStandbyMissing
+        expr: outcry_shards_without_standby{job="outcry"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} of the shards on {{ $labels.instance }} have no standby."
+
       - alert: OutcryShardDamaged
         expr: increase(outcry_shard_halts_total{job="outcry", reason=~"damage|peer_ahead"}[5m]) > 0
         labels: {severity: critical}

@@ -78,6 +78,8 @@ node:
   cpus: 2
   memory: 4Gi
   replicas: 3
+  # Each node also holds other nodes' shards, ready to take over, while all of it fits in half of its memory.
+  standbys: true
 serve:
   cpus: 2
   memory: 4Gi

@@ -10,7 +10,11 @@ use std::{
 
 use outcry_link::Transport;
 use outcry_store::{Coordinator, Store};
-use tokio::{runtime::Handle, sync::Semaphore, task::JoinHandle};
+use tokio::{
+    runtime::Handle,
+    sync::{Notify, Semaphore},
+    task::JoinHandle,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -37,6 +41,8 @@ pub struct Config {
     pub queue_frames: usize,
     /// The fewest facts between two snapshots.
     pub snapshot_facts: u64,
+    /// Whether to follow other nodes' shards in case they fail, as far as memory allows.
+    pub standbys: bool,
 }
 
 pub struct Parts {
@@ -62,13 +68,15 @@ pub(crate) struct Context {
     /// Room for a step of the ledgers.
     pub history_steps: Semaphore,
     pub windows: Windows,
+    /// A standby has read that its shard's owner stepped down.
+    pub vacancy: Notify,
     epochs: AtomicU64,
     abort: CancellationToken,
 }
 
 impl Config {
     pub fn new(address: String, exclusive: bool, seed: u64) -> Self {
-        Self { address, exclusive, seed, queue_frames: 8192, snapshot_facts: SNAPSHOT_FACTS }
+        Self { address, exclusive, seed, queue_frames: 8192, snapshot_facts: SNAPSHOT_FACTS, standbys: !exclusive }
     }
 }
 
@@ -85,6 +93,7 @@ impl Context {
             burst: Arc::default(),
             history_steps: Semaphore::new(HISTORY_STEPS),
             windows: Windows::default(),
+            vacancy: Notify::new(),
             abort: CancellationToken::new(),
             config,
             store,

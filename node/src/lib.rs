@@ -1,4 +1,4 @@
-//! Runs shards: commit loop, outbox, recovery, snapshots, history and ownership.
+//! Runs shards: commit loop, outbox, recovery, standbys, snapshots, history and ownership.
 //!
 //! A [`Node`] reaches the world only through its [`Parts`], so `serve`, a cluster and the simulator run the same code.
 
@@ -15,6 +15,7 @@ mod runtimes;
 mod shard;
 mod shortage;
 mod snapshot;
+mod standby;
 mod timers;
 
 use std::sync::Arc;

@@ -41,8 +41,10 @@ struct Remote {
 
 pub struct Mailbox {
     pub queue: SegQueue<Input>,
-    /// How many frames fill the queue.
+    /// How many frames fill the queue, and how many it holds besides those that are part of a close. Markers come as
+    /// regularly as a parcel is repeated, so they could otherwise keep out the very one that they wait for.
     frames: usize,
+    queued_frames: AtomicUsize,
     pub wake: Notify,
     queued_bids: AtomicUsize,
     /// The connections on which routers have said so. A long queue must not make a router look silent.
@@ -53,6 +55,8 @@ pub enum Input {
     Router(Connection, ToShard),
     Peer(ShardId, Peer),
     Stakes(StakesWanted),
+    /// That shard has a new owner.
+    Moved(ShardId),
 }
 
 /// From a reader of history. The reply is the user's stake in each auction, and the version of their wallet.
@@ -71,7 +75,8 @@ impl Input {
             Self::Router(_, ToShard::Call { query, .. }) => matches!(query, Query::Detach(_)),
             Self::Router(_, ToShard::Bids { .. } | ToShard::Abandon { .. } | ToShard::Unsubscribe { .. })
             | Self::Peer(_, Peer::Parcel { .. } | Peer::Ack { .. })
-            | Self::Stakes(_) => false,
+            | Self::Stakes(_)
+            | Self::Moved(_) => false,
         }
     }
 
@@ -82,7 +87,10 @@ impl Input {
 
 impl Mailbox {
     pub fn pop(&self) -> Option<Input> {
-        self.queue.pop().inspect(|input| _ = self.queued_bids.fetch_sub(input.bids(), Relaxed))
+        let input = self.queue.pop()?;
+        self.queued_bids.fetch_sub(input.bids(), Relaxed);
+        self.queued_frames.fetch_sub((!input.is_part_of_a_close()).into(), Relaxed);
+        Some(input)
     }
 
     pub fn queued_bids(&self) -> usize {
@@ -109,6 +117,7 @@ impl Mail {
         let mailbox = Arc::new(Mailbox {
             queue: SegQueue::new(),
             frames,
+            queued_frames: 0.into(),
             wake: Notify::new(),
             queued_bids: 0.into(),
             markers_seen: Mutex::default(),
@@ -143,11 +152,20 @@ impl Mail {
     pub fn set_owners(&self, owners: &[Option<String>]) {
         let mut remote = self.remote.lock();
         let Remote { owners: known, connections } = &mut *remote;
-        known.iter_mut().zip(owners).filter(|(_, new)| new.is_some()).for_each(|(known, new)| known.clone_from(new));
+        let mut moved = Vec::new();
+        for (shard, (known, new)) in (0..).zip(known.iter_mut().zip(owners)) {
+            if new.is_some() && known != new {
+                known.clone_from(new);
+                moved.push(shard);
+            }
+        }
         let unused: Vec<_> =
             connections.extract_if(.., |address, _| !known.iter().flatten().any(|it| it == address)).collect();
         drop(remote);
         unused.into_iter().for_each(|(_, (connection, _))| connection.close());
+        for peer in moved {
+            (0..self.shards()).for_each(|shard| _ = self.deliver(shard, Input::Moved(peer)));
+        }
     }
 
     /// Best effort: the sender repeats what matters.
@@ -176,10 +194,14 @@ impl Mail {
     fn deliver(&self, shard: ShardId, input: Input) -> Result<(), (Input, bool)> {
         let slot = self.local.get(usize::from(shard)).map(RwLock::read);
         let Some(mailbox) = slot.as_deref().and_then(Option::as_ref) else { return Err((input, false)) };
-        let reserve = if input.is_part_of_a_close() { CLOSE_FRAMES * self.local.len() } else { 0 };
-        if mailbox.queue.len() >= mailbox.frames + reserve {
+        let is_full = match input.is_part_of_a_close() {
+            true => mailbox.queue.len() >= mailbox.frames + CLOSE_FRAMES * self.local.len(),
+            false => mailbox.queued_frames.load(Relaxed) >= mailbox.frames,
+        };
+        if is_full {
             return Err((input, true));
         }
+        mailbox.queued_frames.fetch_add((!input.is_part_of_a_close()).into(), Relaxed);
         mailbox.queued_bids.fetch_add(input.bids(), Relaxed);
         mailbox.queue.push(input);
         mailbox.wake.notify_one();

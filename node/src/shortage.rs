@@ -34,7 +34,13 @@ pub struct Limits {
 
 /// What the node is short of now. The default is never short.
 #[derive(Clone, Default)]
-pub struct Shortages(Arc<Mutex<Option<Shortage>>>);
+pub struct Shortages(Arc<Mutex<Sample>>);
+
+#[derive(Default)]
+struct Sample {
+    shortage: Option<Shortage>,
+    memory_percent: u64,
+}
 
 impl Shortages {
     /// Measures once, and then on a thread that ends with the last clone.
@@ -52,8 +58,8 @@ impl Shortages {
         thread::Builder::new().name("shortages".into()).spawn(move || {
             while let Some(current) = shared.upgrade() {
                 // A sample can fail for a while, as when no file can be opened. The last one then stands.
-                if let Ok(shortage) = watcher.sample() {
-                    *current.lock() = shortage;
+                if let Ok(sample) = watcher.sample() {
+                    *current.lock() = sample;
                 }
                 thread::sleep(SAMPLE_EVERY);
             }
@@ -62,7 +68,12 @@ impl Shortages {
     }
 
     pub fn now(&self) -> Option<Shortage> {
-        *self.0.lock()
+        self.0.lock().shortage
+    }
+
+    /// How much of its memory the process uses.
+    pub(crate) fn memory_percent(&self) -> u64 {
+        self.0.lock().memory_percent
     }
 }
 
@@ -75,7 +86,7 @@ struct Watcher {
 }
 
 impl Watcher {
-    fn sample(&mut self) -> io::Result<Option<Shortage>> {
+    fn sample(&mut self) -> io::Result<Sample> {
         let limit = cgroup_limits(&self.cgroup_files)?.into_iter().chain(self.limits.memory).min().unwrap_or(u64::MAX);
         // Unlike the cgroup's own count, this leaves out the page cache, which gives way.
         let used = kilobytes("/proc/self/status", "RssAnon:")?;
@@ -85,7 +96,9 @@ impl Watcher {
             let reserve = self.limits.disk_reserve.unwrap_or(disk_reserve(used, disk.f_blocks * disk.f_frsize));
             self.disk.update(disk.f_bavail * disk.f_frsize, reserve);
         }
-        Ok(self.memory.is_short.then_some(Shortage::Memory).or(self.disk.is_short.then_some(Shortage::Disk)))
+        let shortage =
+            self.memory.is_short.then_some(Shortage::Memory).or(self.disk.is_short.then_some(Shortage::Disk));
+        Ok(Sample { shortage, memory_percent: used * 100 / limit.max(1) })
     }
 }
 

@@ -34,6 +34,8 @@ class Deployment(Target):
     # What to end before an audit.
     processes: list
     nodes: list = field(default_factory=list)
+    # Where each node, or `serve`, has its metrics.
+    metrics: list[str] = field(default_factory=list)
 
 
 @contextlib.contextmanager
@@ -79,7 +81,7 @@ def cluster(binary, scratch, settings, service_pids):
         url, api = _reach(binary, secret, router, *nodes)
         pids = [("router", router.pid), *(("node", node.pid) for node in nodes), *service_pids]
         store = ["--scylla", settings["OUTCRY_SCYLLA"], "--keyspace", keyspace]
-        yield Deployment(url, secret, pids, api, store, [router, *nodes], nodes)
+        yield Deployment(url, secret, pids, api, store, [router, *nodes], nodes, metrics)
 
 
 def _reach(binary, secret, front, *others):
@@ -90,12 +92,16 @@ def _reach(binary, secret, front, *others):
     return url, api
 
 
-def _are_balanced(addresses):
+def metric(address: str, name: str) -> float:
+    """The sum over its labels."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    page = direct.open(f"http://{address}/metrics", timeout=5).read().decode()
+    return sum(map(float, re.findall(rf"^{name}(?:\{{.*\}})? (\S+)$", page, re.M)))
+
+
+def _are_balanced(addresses):
     try:
-        pages = [direct.open(f"http://{address}/metrics", timeout=5).read().decode() for address in addresses]
+        owned = [metric(address, "outcry_shard_owned") for address in addresses]
+        return sum(owned) == metric(addresses[0], "outcry_shards") > 0 and max(owned) - min(owned) <= 1
     except OSError:
         return False
-    owned = [len(re.findall(r"^outcry_shard_owned\{.*\} 1$", page, re.M)) for page in pages]
-    total = re.search(r"^outcry_shards (\d+)", pages[0], re.M)
-    return total and sum(owned) == int(total[1]) > 0 and max(owned) - min(owned) <= 1

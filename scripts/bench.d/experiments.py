@@ -9,6 +9,7 @@ import baseline
 import crowd
 import paths
 import stages
+import takeovers
 from deployments import Deployment
 from harness import HEADLINE_BIDS, Bench, Figures
 
@@ -100,11 +101,6 @@ def _cluster_sustained(bench: Bench) -> Figures:
         return bench.loadgen(cluster, bids=bids, users=users, history_lag_ms=HOLD_AT_LAG_MS, cancel=True)
 
 
-def _failover(bench: Bench) -> Figures:
-    with bench.cluster() as cluster:
-        return cast("Figures", paths.failover(bench, cluster))
-
-
 def _paths(deploy: Callable[[Bench], AbstractContextManager[Deployment]], times: int, bench: Bench) -> Figures:
     with deploy(bench) as deployment:
         return cast("Figures", paths.others(bench, deployment, times))
@@ -151,7 +147,10 @@ GROUPS: dict[str, dict[str, Callable[[Bench], Figures]]] = {
     "clustered": {
         "cluster": _cluster,
         "cluster-sustained": _cluster_sustained,
-        "failover": _failover,
+        "failover": partial(takeovers.failover, 100_000),
+        "failover-2m": partial(takeovers.failover, 2_000_000),
+        "handover": partial(takeovers.handover, 100_000),
+        "handover-2m": partial(takeovers.handover, 2_000_000),
         "cluster-paths": partial(_paths, Bench.cluster, 1),
         "cluster-paths-10x": partial(_paths, Bench.cluster, 10),
     },

@@ -1,4 +1,4 @@
-"""Timings that the load generator does not take: failover, and the paths that no target names."""
+"""Timings that the load generator does not take: the paths that no target names."""
 
 import time
 import uuid
@@ -6,30 +6,6 @@ import uuid
 from processes import Failure, cpu_seconds, output, wait_for
 
 IDLE_SECONDS = 3
-
-
-def failover(bench, cluster):
-    """From kill -9 of a node until bids by many users on many auctions, and so on its shards too, all succeed."""
-    api, live_bids = cluster.api, max(bench.size(100_000), 64)
-    auctions = api.create_auctions(16)
-    users = [f"user-{number}" for number in range(live_bids)]
-    api.batch("/deposits/batch", [{"userId": user, "amount": 1000, "requestId": "fund"} for user in users])
-    for index, auction in enumerate(auctions):
-        api.batch(f"/auctions/{auction}/bids/batch", [{"userId": user, "amount": 100} for user in users[index::16]])
-
-    raises = [
-        ("POST", f"/auctions/{auctions[index % 16]}/bids", {"userId": user, "amount": 200, "requestId": "raise"})
-        for index, user in enumerate(users[:64])
-    ]
-    started = time.monotonic()
-    cluster.nodes[0].kill()
-    wait_for("the failover", lambda: all(status == 200 for status, _ in api.exchange(raises)), cluster.nodes[1])
-    seconds = time.monotonic() - started
-    kept = sum(api.get(f"/auctions/{auction}")["activeBids"] for auction in auctions)
-    _expect(
-        "live bids and locked money", (kept, int(api.get("/totals")["locked"])), (live_bids, 100 * (live_bids + 64))
-    )
-    return {"seconds": seconds}
 
 
 def others(bench, deployment, times):

@@ -153,6 +153,10 @@ TABLES = {
             at_most=10,
         ),
         Line("Failover after kill -9 of a node, at 100,000 live bids", "failover", "seconds", SECONDS, at_most=3),
+        Line("at 2 million", "failover-2m", "seconds", SECONDS, at_most=3),
+        Line("The longest wait in a handover, at 100,000 live bids", "handover", "seconds", SECONDS, at_most=0.5),
+        Line("at 2 million", "handover-2m", "seconds", SECONDS, at_most=0.5),
+        Line("and just before that handover", "handover-2m", "secondsBefore", SECONDS),
     ],
 }
 

@@ -10,8 +10,8 @@ use outcry_types::{AuctionId, Millis, ShardId};
 /// Nodes are known by their link address. Every call ends within about a second.
 #[async_trait::async_trait]
 pub trait Coordinator: Directory {
-    /// In one step: records the number of shards and the node's presence, takes or renews the lease on each of
-    /// `claims` that no other node holds, gives up the node's other leases, and reports the result.
+    /// In one step: records the number of shards and the node's presence and roles, takes or renews the lease on each
+    /// of `claims` that no other node holds, gives up the node's other leases and roles, and reports the result.
     async fn heartbeat(&self, beat: Heartbeat<'_>) -> Result<Placement, Unreachable>;
 
     /// Sets each auction's deadline, or removes it.
@@ -31,7 +31,8 @@ pub struct Heartbeat<'a> {
     /// Whether the node wants its share of shards. One that is leaving does not.
     pub willing: bool,
     pub claims: &'a [ShardId],
-    /// How long the presence and the leases last, by the coordinator's clock.
+    pub roles: &'a [(ShardId, Role)],
+    /// How long the presence, the roles and the leases last, by the coordinator's clock.
     pub ttl: Duration,
 }
 
@@ -43,4 +44,29 @@ pub struct Placement {
     pub nodes: Vec<String>,
     /// For each shard, who holds its lease.
     pub owners: Vec<Option<String>>,
+    /// Every node's roles, sorted.
+    pub roles: Vec<(ShardId, Role, String)>,
+}
+
+/// What a node tells the others about a shard, besides holding its lease.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// It holds the shard's state, and keeps up with the journal.
+    Standby,
+    /// It is on its way to that.
+    Loading,
+    /// It runs the shard, and would hand it over.
+    Offering,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Standby, Self::Loading, Self::Offering];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Standby => "standby",
+            Self::Loading => "loading",
+            Self::Offering => "offering",
+        }
+    }
 }

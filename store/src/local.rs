@@ -11,7 +11,7 @@ use outcry_types::{AuctionId, Millis, ShardId};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{Coordinator, Heartbeat, Placement};
+use crate::{Coordinator, Heartbeat, Placement, Role};
 
 /// A [`Coordinator`] in memory. It is deterministic, and its leases follow tokio's clock, paused or not.
 pub struct LocalCoordinator {
@@ -58,7 +58,10 @@ impl Coordinator for LocalCoordinator {
         for &shard in beat.claims {
             state.leases.entry(shard).or_insert_with(|| Lease { holder: beat.address.to_owned(), until });
         }
-        Ok(Placement { time: (self.clock)(), nodes: state.willing.keys().cloned().collect(), owners: state.owners() })
+        state.roles.retain(|(.., node), _| node != beat.address);
+        state.roles.extend(beat.roles.iter().map(|&(shard, role)| ((shard, role, beat.address.to_owned()), until)));
+        let (nodes, roles) = (state.willing.keys().cloned().collect(), state.roles.keys().cloned().collect());
+        Ok(Placement { time: (self.clock)(), nodes, owners: state.owners(), roles })
     }
 
     async fn set_deadlines(&self, deadlines: &[(AuctionId, Option<Millis>)]) -> Result<(), Unreachable> {
@@ -95,6 +98,8 @@ struct State {
     /// When each willing node's presence runs out.
     willing: BTreeMap<String, Instant>,
     leases: BTreeMap<ShardId, Lease>,
+    /// When each runs out.
+    roles: BTreeMap<(ShardId, Role, String), Instant>,
     deadlines: BTreeMap<AuctionId, Millis>,
     counter: u64,
 }
@@ -108,6 +113,7 @@ impl State {
     fn expire(&mut self, now: Instant) {
         self.willing.retain(|_, until| *until > now);
         self.leases.retain(|_, lease| lease.until > now);
+        self.roles.retain(|_, until| *until > now);
     }
 
     fn owners(&self) -> Vec<Option<String>> {

@@ -214,7 +214,9 @@ impl Auction {
         if self.is_open {
             self.round.started_at -= by_ms;
             self.round.ended_at -= by_ms;
-            self.outages.iter_mut().for_each(|(start, end)| (*start, *end) = (*start - by_ms, *end - by_ms));
+            self.outages
+                .iter_mut()
+                .for_each(|(start, end)| (*start, *end) = (start.saturating_sub(by_ms), *end - by_ms));
         }
         self.ended_at = self.ended_at.map(|time| time - by_ms);
     }

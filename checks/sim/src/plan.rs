@@ -15,6 +15,8 @@ pub struct Plan {
     pub shards: u16,
     pub queue_frames: usize,
     pub snapshot_facts: u64,
+    /// A chance in four for each process to keep none.
+    pub without_standbys: u64,
     pub storm: Duration,
     pub users: usize,
     pub auctions_at_once: usize,
@@ -60,6 +62,7 @@ impl Plan {
             shards: random.u16(if exclusive { 1 } else { 2 }..=if scale > 1 { 8 } else { 4 }),
             queue_frames: [2, 4, 64, 64][random.usize(..4)],
             snapshot_facts: [1, 1, 8, 1_000_000][random.usize(..4)],
+            without_standbys: [0, 0, 1, 4][random.usize(..4)],
             storm: Duration::from_millis(random.u64(5000..9000) * scale as u64),
             users: random.usize(4..10) * scale,
             auctions_at_once: random.usize(1..3) * scale.min(2),

@@ -18,6 +18,8 @@ fn the_first_seeds_pass() {
         "fault: frame between shards lost",
         "fault: commit stalls",
         "fault: frozen router",
+        "fault: standby misses the latest batch",
+        "path: successor serves at once",
         "path: a ledger grows into its indexes",
         "path: append is fenced",
         "path: append lands late",

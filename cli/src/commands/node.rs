@@ -28,6 +28,9 @@ pub struct Flags {
     /// The number of shards, fixed when the keyspace is made [default: 8]
     #[arg(long, env = "OUTCRY_SHARDS", value_name = "COUNT", value_parser = flags::shards())]
     shards: Option<u16>,
+    /// Keep no standbys for other nodes' shards. That halves a node's memory, and a failover must then load the shard
+    #[arg(long, env = "OUTCRY_NO_STANDBYS")]
+    no_standbys: bool,
     #[command(flatten)]
     snapshots: Snapshots,
     #[command(flatten)]
@@ -81,7 +84,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         shortages: Shortages::watch(Limits { memory: flags.memory.memory_limit, ..Limits::default() })?,
     };
     let config = Config::new(address.clone(), false, process::seed()?);
-    let node = Node::start(Config { snapshot_facts: flags.snapshots.snapshot_facts, ..config }, parts);
+    let (snapshot_facts, standbys) = (flags.snapshots.snapshot_facts, !flags.no_standbys);
+    let node = Node::start(Config { snapshot_facts, standbys, ..config }, parts);
     transport.listen(node.receiver());
     let watched = node.clone();
     monitor.ready_when(move || watched.is_ready());

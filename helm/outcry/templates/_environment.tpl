@@ -55,7 +55,7 @@
 {{- if eq $component "node" }}
 {{- with $values.scylla }}
 {{- include "outcry.settings" (dict
-  "LINK_LISTEN" (printf "%s:4000" $values.listenHost) "SHARDS" $values.shards
+  "LINK_LISTEN" (printf "%s:4000" $values.listenHost) "SHARDS" $values.shards "NO_STANDBYS" (not $values.node.standbys)
   "SCYLLA" (join "," .nodes | required "scylla.nodes is required")
   "SCYLLA_USER" .user "SCYLLA_DATACENTER" .datacenter "REPLICATION_FACTOR" .replicationFactor) }}
 {{- end }}

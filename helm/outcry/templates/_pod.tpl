@@ -19,7 +19,7 @@ template:
     automountServiceAccountToken: false
     # A Service named `outcry-…` would otherwise set OUTCRY_* variables of its own.
     enableServiceLinks: false
-    # The pause before SIGTERM, then 10 s for a request to end and 5 s for shards to be handed over, with room to spare.
+    # The pause before SIGTERM, then 10 s for a request to end, or 25 s for shards to be loaded elsewhere and handed over, with room to spare.
     terminationGracePeriodSeconds: 45
     securityContext:
       runAsNonRoot: true

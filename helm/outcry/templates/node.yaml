@@ -8,7 +8,7 @@ spec:
   replicas: {{ .Values.node.replicas }}
   # Nodes start together, and are still updated one at a time.
   podManagementPolicy: Parallel
-  # A node is ready once it has joined. This lets it recover its share before the next one leaves.
+  # A node is ready once it has joined. This lets it load its share and its standbys before the next one leaves.
   minReadySeconds: 30
   {{- include "outcry.pod" (list . "node") | nindent 2 }}
 {{- end }}

@@ -99,6 +99,11 @@ impl Shard {
         }
     }
 
+    /// The journal's end, if all that the engine holds is stored.
+    pub(super) fn durable_tip(&self) -> Option<Tip> {
+        (self.journal.is_idle() && self.engine.unsealed_bytes() == 0).then_some(self.journal.tip)
+    }
+
     pub(super) fn committed(&mut self, result: Result<(), Halt>) -> Result<(), Halt> {
         let Commit { started, outputs, bytes, has_awards, .. } = self.journal.call.take().expect("a call in flight");
         result?;

@@ -28,6 +28,7 @@ use crate::{
     history::{self, Progress, Turns},
     mail::{self, Input, Mailbox},
     recovery,
+    standby::Standby,
 };
 
 /// No step starts once the next batch is this big; the largest step then still fits it.
@@ -50,11 +51,9 @@ pub enum Halt {
     PeerAhead { peer: ShardId, applied: u64, sent: u64 },
 }
 
-pub async fn run(context: Arc<Context>, id: ShardId, leave: CancellationToken) -> Result<(), Halt> {
+pub async fn run(context: Arc<Context>, id: ShardId, standby: Standby, leave: CancellationToken) -> Result<(), Halt> {
     let (epoch, background) = (context.next_epoch(), &context.runtimes.background);
-    let recovery = AbortOnDropHandle::new(context.spawn(background, recovery::recover(context.clone(), id, epoch)));
-    let recovered =
-        leave.run_until_cancelled(recovery).await.and_then(|joined| joined.expect("recovery does not panic"));
+    let recovered = leave.run_until_cancelled(standby.promote(epoch)).await.flatten();
     let Some((engine, tip)) = recovered.transpose()? else { return Ok(()) };
     tracing::info!(shard = id, position = tip.position, "serving the shard");
 
@@ -70,8 +69,14 @@ pub async fn run(context: Arc<Context>, id: ShardId, leave: CancellationToken) -
     context.timers.forget(id, context.store.shards());
     shard.detach_routers();
     tracing::info!(shard = id, "left the shard");
-    // A peer is also ahead of an owner that has merely been fenced, and that must not be reported as lost data.
+    if let Some(tip) = shard.durable_tip().filter(|_| ended.is_ok() && !context.config.exclusive) {
+        recovery::step_down(&context, id, tip, shard.engine.now()).await;
+    }
+    // Freeing a large state takes a while, and the lease waits for this task.
     let end = shard.progress.end();
+    let engine = std::mem::replace(&mut shard.engine, Engine::new(id, 0));
+    drop(context.spawn(background, async move { drop(engine) }));
+    // A peer is also ahead of an owner that has merely been fenced, and that must not be reported as lost data.
     if matches!(ended, Err(Halt::PeerAhead { .. })) && !context.store.read(id, end).await?.is_empty() {
         return Err(Halt::Fenced);
     }
@@ -133,7 +138,7 @@ impl Shard {
         self.resume();
         loop {
             self.check_time(Instant::now());
-            let more = self.turn()?;
+            let more = !self.has_drained(Instant::now()) && self.turn()?;
             let now = Instant::now();
             self.watch_deadlines(now);
             self.return_markers();
@@ -150,7 +155,7 @@ impl Shard {
             if alarm.is_elapsed() || wake_at < alarm.deadline() {
                 alarm.as_mut().reset(wake_at);
             }
-            let has_room = self.has_room();
+            let has_room = self.has_room() && !self.has_drained(now);
             tokio::select! {
                 biased;
                 () = &mut asked_to_leave, if self.leaving_since.is_none() => self.leaving_since = Some(now),
@@ -196,6 +201,10 @@ impl Shard {
                 self.tell_stakes(wanted);
                 return Ok(());
             }
+            Input::Moved(peer) => {
+                self.peers.moved(peer);
+                return Ok(());
+            }
             Input::Router(connection, message) => (connection, message),
         };
         let is_welcome = |epoch| epoch == self.epoch && self.leaving_since.is_none();
@@ -236,19 +245,20 @@ impl Shard {
         self.bids.is_full() || self.calls.is_full()
     }
 
+    /// Whether it is leaving, and owes its clients nothing. It then takes no more work: other shards' messages would
+    /// keep it committing for as long as they have bidders.
+    fn has_drained(&self, now: Instant) -> bool {
+        let is_done = || self.bids.is_empty() && self.calls.is_empty() && self.reads.is_empty();
+        self.leaving_since.is_some_and(|since| now >= since + DRAIN.start && is_done())
+    }
+
     fn has_left(&self, now: Instant) -> bool {
-        let is_drained = || {
-            self.bids.is_empty()
-                && self.calls.is_empty()
-                && self.reads.is_empty()
-                && self.held.is_empty()
-                && self.journal.is_idle()
-        };
-        self.leaving_since.is_some_and(|since| now >= since + DRAIN.end || (now >= since + DRAIN.start && is_drained()))
+        (self.has_drained(now) && self.held.is_empty() && self.journal.is_idle())
+            || self.leaving_since.is_some_and(|since| now >= since + DRAIN.end)
     }
 
     fn next_alarm(&self, now: Instant) -> Instant {
-        let work = self.engine.next_work_time().filter(|_| self.has_room());
+        let work = self.engine.next_work_time().filter(|_| self.has_room() && !self.has_drained(now));
         let due = work.into_iter().chain(self.engine.next_round_end()).min();
         let times = [
             due.map(|time| now + Duration::from_millis(time.saturating_sub(self.engine.now())).min(outages::PULSE)),

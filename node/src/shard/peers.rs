@@ -51,6 +51,13 @@ impl Peers {
         Self((0..engine.shards()).map(channel).collect())
     }
 
+    /// What went to the peer's former node is lost, so both sides start again from what is stored, and at once.
+    pub fn moved(&mut self, peer: ShardId) {
+        let channel = &mut self.0[usize::from(peer)];
+        (channel.acknowledgement_due, channel.resend_wanted) = (true, true);
+        channel.waiting.iter_mut().for_each(|(_, again)| *again = Instant::now());
+    }
+
     pub fn sealed(&mut self, engine: &Engine) {
         (0..).zip(&mut self.0).for_each(|(peer, channel)| channel.sealed = engine.outbox(peer).count());
     }

@@ -14,8 +14,9 @@ use crate::Tasks;
 
 /// While a shard is unattached, requests wait for its new owner to be named.
 const QUICK_POLL: Duration = Duration::from_millis(50);
-/// Otherwise polling only finds an owner that was replaced without a word.
-const SLOW_POLL: Duration = Duration::from_secs(1);
+/// Otherwise polling only finds an owner that was replaced without a word, as in a failover. A successor takes longer
+/// than this to start serving.
+const SLOW_POLL: Duration = Duration::from_millis(250);
 const POLL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub async fn follow(

@@ -7,11 +7,11 @@ mod names;
 use std::{ops::Range, path::PathBuf};
 
 use outcry_link::{Directory, Unreachable};
-use outcry_types::{AuctionId, Millis};
+use outcry_types::{AuctionId, Millis, ShardId};
 use redis::{Cmd, cmd};
 
 use self::client::{Client, Operation};
-use crate::{Coordinator, Heartbeat, Placement};
+use crate::{Coordinator, Heartbeat, Placement, Role};
 
 /// Deadlines in one script, during which Redis serves nobody else.
 const DEADLINES_AT_ONCE: usize = 1000;
@@ -65,12 +65,19 @@ impl RedisCoordinator {
 
     async fn placement(&self, operation: &Operation, beat: Option<Heartbeat<'_>>) -> Result<Placement, Unreachable> {
         let mut command = script(include_str!("placement.lua"), &self.placement_key);
-        if let Some(Heartbeat { address, shards, willing, claims, ttl }) = beat {
-            command.arg(address).arg(shards).arg(willing).arg(ttl.as_millis()).arg(claims);
+        if let Some(Heartbeat { address, shards, willing, claims, roles, ttl }) = beat {
+            let presence = willing.then(|| format!("node:{address}"));
+            let leases = claims.iter().map(|shard| format!("shard:{shard}"));
+            let roles = roles.iter().map(|(shard, role)| format!("{}:{shard}:{address}", role.name()));
+            let fields: Vec<_> = presence.into_iter().chain(leases).chain(roles).collect();
+            command.arg(address).arg(shards).arg(ttl.as_millis()).arg(fields);
         }
-        let (time, mut nodes, owners): (_, Vec<String>, _) = self.client.call(operation, command).await?;
+        let (time, mut nodes, owners, roles): (_, Vec<String>, _, Vec<String>) =
+            self.client.call(operation, command).await?;
+        let mut roles: Vec<_> = roles.iter().filter_map(|field| role_of(field)).collect();
         nodes.sort_unstable();
-        Ok(Placement { time, nodes, owners })
+        roles.sort_unstable();
+        Ok(Placement { time, nodes, owners, roles })
     }
 }
 
@@ -112,6 +119,13 @@ impl Coordinator for RedisCoordinator {
         let end = self.client.call::<u64>(&self.draw, command).await?.saturating_add(1);
         Ok(end.saturating_sub(count)..end)
     }
+}
+
+/// Reads `<role>:<shard>:<address>`.
+fn role_of(field: &str) -> Option<(ShardId, Role, String)> {
+    let (name, rest) = field.split_once(':')?;
+    let (shard, address) = rest.split_once(':')?;
+    Some((shard.parse().ok()?, Role::ALL.into_iter().find(|role| role.name() == name)?, address.to_owned()))
 }
 
 /// The text goes with every call. It is short and calls are few, whereas loading it again after a flush or a failover

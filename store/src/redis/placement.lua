@@ -1,6 +1,6 @@
 -- Reports who is present and who holds which shard, after recording a node's heartbeat if there is one.
--- KEYS: the placement hash. ARGV: nothing, or address, shards, willing (1 or 0), ttl in ms, and the claimed shards.
--- Returns: the time, the willing nodes, and each shard's owner or nil.
+-- KEYS: the placement hash. ARGV: nothing, or address, shards, ttl in ms, and the fields that the node wants.
+-- Returns: the time, the willing nodes, each shard's owner or nil, and the fields that are roles.
 local key, address = KEYS[1], ARGV[1]
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
@@ -22,10 +22,10 @@ end
 
 if address then
   shards = tonumber(ARGV[2])
-  local lease = string.format('%.0f ', now + ARGV[4]) .. address
-  local wanted = {['node:' .. address] = ARGV[3] == '1' or nil}
-  for index = 5, #ARGV do
-    wanted['shard:' .. ARGV[index]] = true
+  local lease = string.format('%.0f ', now + ARGV[3]) .. address
+  local wanted = {}
+  for index = 4, #ARGV do
+    wanted[ARGV[index]] = true
   end
   for field, holder in pairs(live) do
     if holder == address and not wanted[field] then
@@ -44,13 +44,15 @@ if address then
   redis.call('HSET', key, unpack(writes))
 end
 
-local nodes, owners = {}, {}
+local nodes, owners, roles = {}, {}, {}
 for field, holder in pairs(live) do
   if string.sub(field, 1, 5) == 'node:' then
     table.insert(nodes, holder)
+  elseif string.sub(field, 1, 6) ~= 'shard:' then
+    table.insert(roles, field)
   end
 end
 for shard = 1, shards do
   owners[shard] = live['shard:' .. (shard - 1)] or false
 end
-return {now, nodes, owners}
+return {now, nodes, owners, roles}

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures_util::future::join_all;
-use outcry_store::{Coordinator, Heartbeat};
+use outcry_store::{Coordinator, Heartbeat, Role};
 use outcry_types::{Id, ShardId, Slot};
 use tokio::time::sleep;
 
@@ -16,6 +16,7 @@ macro_rules! coordinator_suite {
             a_lease_has_one_holder_until_it_is_given_up
             of_racing_claims_one_wins
             only_willing_nodes_are_listed
+            roles_last_until_they_are_given_up_or_run_out
             leases_and_presence_run_out_unless_renewed
             deadlines_are_set_moved_and_removed
             draws_never_overlap_and_respect_the_floor
@@ -24,7 +25,7 @@ macro_rules! coordinator_suite {
 }
 
 fn beat<'a>(address: &'a str, claims: &'a [ShardId]) -> Heartbeat<'a> {
-    Heartbeat { address, shards: 3, willing: true, claims, ttl: Duration::from_secs(60) }
+    Heartbeat { address, shards: 3, willing: true, claims, roles: &[], ttl: Duration::from_secs(60) }
 }
 
 /// A letter for each shard's owner, or a dash.
@@ -63,6 +64,19 @@ pub async fn only_willing_nodes_are_listed(coordinator: &impl Coordinator) {
     let leaving = coordinator.heartbeat(Heartbeat { willing: false, ..beat("b", &[0]) }).await.unwrap();
     assert_eq!(leaving.nodes, ["a"]);
     assert_eq!(letters(&leaving.owners), "b--", "a leaving node keeps what it still claims");
+}
+
+pub async fn roles_last_until_they_are_given_up_or_run_out(coordinator: &impl Coordinator) {
+    let (other, ttl) = ("[::1]:7000", Duration::from_millis(300));
+    let tell = async |beat| coordinator.heartbeat(beat).await.unwrap().roles;
+    tell(Heartbeat { roles: &[(2, Role::Offering), (1, Role::Loading)], ..beat("a", &[2]) }).await;
+    assert_eq!(
+        tell(Heartbeat { roles: &[(1, Role::Standby)], ttl, ..beat(other, &[]) }).await,
+        [(1, Role::Standby, other.into()), (1, Role::Loading, "a".into()), (2, Role::Offering, "a".into())]
+    );
+    sleep(2 * ttl).await;
+    let roles = tell(Heartbeat { roles: &[(1, Role::Standby)], ..beat("a", &[2]) }).await;
+    assert_eq!(roles, [(1, Role::Standby, "a".into())]);
 }
 
 pub async fn leases_and_presence_run_out_unless_renewed(coordinator: &impl Coordinator) {

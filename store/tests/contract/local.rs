@@ -10,7 +10,8 @@ coordinator_suite!(async { LocalCoordinator::default() });
 #[tokio::test(start_paused = true)]
 async fn follows_paused_time_and_the_given_clock() {
     let coordinator = LocalCoordinator::with_clock(|| 42);
-    let beat = Heartbeat { address: "a", shards: 1, willing: true, claims: &[0], ttl: Duration::from_secs(3600) };
+    let beat =
+        Heartbeat { address: "a", shards: 1, willing: true, claims: &[0], roles: &[], ttl: Duration::from_secs(3600) };
     assert_eq!(coordinator.heartbeat(beat).await.unwrap().time, 42);
     tokio::time::advance(beat.ttl - Duration::from_millis(1)).await;
     assert_eq!(coordinator.owners().await.unwrap(), [Some("a".to_owned())]);

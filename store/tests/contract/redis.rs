@@ -168,7 +168,8 @@ async fn fresh() -> RedisCoordinator {
 }
 
 async fn assert_recovers(coordinator: &RedisCoordinator) {
-    let beat = Heartbeat { address: "a:1", shards: 2, willing: true, claims: &[1], ttl: Duration::from_secs(60) };
+    let beat =
+        Heartbeat { address: "a:1", shards: 2, willing: true, claims: &[1], roles: &[], ttl: Duration::from_secs(60) };
     assert_eq!(eventually(async || coordinator.heartbeat(beat).await).await.owners, [None, Some("a:1".into())]);
     eventually(async || coordinator.draw(0, 1).await).await;
     eventually(async || coordinator.overdue(1, 1).await).await;

@@ -41,6 +41,7 @@ pub fn all(world: &World, journals: &[Vec<Bytes>], told: &Told, rows: &Rows, end
     let mut timeline = std::mem::take(&mut *world.timeline());
     let truth = Truth::read(world, &timeline, journals, told)?;
     outages::add_takeovers(&mut timeline, &truth);
+    outages::check_takeovers(world, &timeline, &truth)?;
     payments(world, &timeline, &truth, told)?;
     bids(world, &timeline, &truth, told)?;
     fairness::check_bids(world, &timeline, &truth, told)?;

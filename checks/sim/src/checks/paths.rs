@@ -6,6 +6,7 @@ use outcry_types::{BidRefusal, Millis};
 pub fn name_of_path(fact: &Fact<'_>, now: Millis) -> Option<&'static str> {
     Some(match *fact {
         Fact::TakenOver { .. } => "path: shard taken over",
+        Fact::SteppedDown => "path: owner steps down",
         Fact::StakesForgotten { .. } => "path: old bids dropped from memory",
         Fact::BidPlaced { .. } => "work: bid placed",
         Fact::BidRaised { .. } => "work: bid raised",

@@ -24,16 +24,27 @@ pub struct Truth {
     pub refused_withdrawals: BTreeSet<(String, String)>,
     /// When each outage that extended a round ended, and when that was stored.
     pub outages: Vec<(Millis, Millis)>,
-    /// For each shard, when each new owner's first batch was stored, and its machine.
-    pub takeovers: BTreeMap<ShardId, Vec<(Millis, String)>>,
+    pub takeovers: BTreeMap<ShardId, Vec<Takeover>>,
+    /// When each owner that stepped down did so, by shard and the position after.
+    step_downs: BTreeMap<(ShardId, u64), Millis>,
     /// Each collection's gifts.
     supplies: BTreeMap<CollectionId, u32>,
+}
+
+/// A new owner's first batch.
+pub struct Takeover {
+    pub machine: String,
+    pub position: u64,
+    pub stored_at: Millis,
+    /// When the former owner stepped down, if that was the batch before.
+    pub vacant_since: Option<Millis>,
 }
 
 /// The place in a journal that is being read.
 #[derive(Default)]
 struct Place {
     shard: ShardId,
+    position: u64,
     /// The shard's own time.
     now: Millis,
     /// The true time at which the batch was stored.
@@ -49,7 +60,7 @@ impl Truth {
             let (mut tip, mut place) = (Tip::default(), Place { shard, ..Place::default() });
             for batch in journal {
                 let Batch { position, format, facts } = tip.open(shard, batch.clone()).expect("an audited batch");
-                place.stored_at = timeline.stored[&(shard, position)];
+                (place.position, place.stored_at) = (position, timeline.stored[&(shard, position)]);
                 for fact in Fact::decode_all(format, &facts).flatten() {
                     name_of_path(&fact, place.now).inspect(|name| world.count(name));
                     if let Some(entry) = fact.ledger_entry(place.now, position) {
@@ -75,10 +86,15 @@ impl Truth {
     }
 
     fn play(&mut self, fact: Fact<'_>, place: &mut Place, told: &Told) -> Result<(), String> {
-        let Place { shard, now, stored_at, .. } = *place;
+        let Place { shard, position, now, stored_at, .. } = *place;
         match fact {
             Fact::Time(time) => place.now = time,
-            Fact::TakenOver { node, .. } => self.takeovers.entry(shard).or_default().push((stored_at, node.into())),
+            Fact::TakenOver { node, .. } => {
+                let vacant_since = self.step_downs.get(&(shard, position)).copied();
+                let takeover = Takeover { machine: node.into(), position, stored_at, vacant_since };
+                self.takeovers.entry(shard).or_default().push(takeover);
+            }
+            Fact::SteppedDown => _ = self.step_downs.insert((shard, position + 1), stored_at),
             Fact::Numbered { entity_type, uuid, number } => _ = self.numbers.insert((entity_type.into(), uuid), number),
             Fact::WithdrawalRefused { entry, request_id, .. } => {
                 self.refused_withdrawals.insert((entry.user.into(), request_id.into()));
@@ -126,7 +142,6 @@ impl Truth {
             }
             // The model works these out for itself, or they are the audit's to check.
             Fact::Received { .. }
-            | Fact::SteppedDown
             | Fact::Acknowledged { .. }
             | Fact::Deposited { .. }
             | Fact::Withdrawn { .. }

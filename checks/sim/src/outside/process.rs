@@ -81,6 +81,7 @@ impl Process {
         let config = Config {
             queue_frames: world.plan.queue_frames,
             snapshot_facts: world.plan.snapshot_facts,
+            standbys: !world.plan.exclusive && world.number(..4) >= world.plan.without_standbys,
             ..Config::new(self.machine.address.clone(), world.plan.exclusive, world.number(..))
         };
         let handle = Arc::new(Handle(self.clone()));

@@ -102,6 +102,14 @@ impl Store for Handle {
         Ok(batches)
     }
 
+    async fn read_behind(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        let mut batches = self.read(shard, from).await?;
+        if self.world().one_in(4) && batches.pop().is_some() {
+            self.world().count("fault: standby misses the latest batch");
+        }
+        Ok(batches)
+    }
+
     async fn write_snapshot_part(
         &self,
         shard: ShardId,

@@ -12,11 +12,36 @@ use crate::support::*;
 
 #[test]
 #[ignore = "needs scripts/services"]
-fn a_node_is_killed() {
+fn a_node_is_killed_and_then_another_whose_standby_loads_nothing() {
     survives(Cluster::start(3, 2), Failures::Retried, |cluster, load| {
         cluster.nodes.remove(owner_of_rounds(cluster, load)).process.kill();
         cluster.await_balance();
+
+        until("the standbys", || cluster.nodes.iter().map(|node| node.metric("outcry_standbys")).sum::<f64>() == 4.0);
+        // Each load starts by looking for a snapshot.
+        let loads = |node: &Server| node.metric("outcry_store_duration_seconds_count{operation=\"read_snapshot\"}");
+        let mut victim = cluster.nodes.remove(owner_of_rounds(cluster, load));
+        let loads_before = loads(&cluster.nodes[0]);
+        victim.process.kill();
+        cluster.await_balance();
+        assert!(loads_before > 0.0 && loads(&cluster.nodes[0]) == loads_before, "the survivor loaded a shard");
     });
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_node_without_standbys_or_room_for_them_still_takes_its_share() {
+    let mut cluster = Cluster::start(1, 0);
+    for flag in ["--no-standbys", "--memory-limit=1MiB"] {
+        cluster.nodes.push(Server::start(cluster.node_command().arg(flag)));
+        cluster.await_balance();
+        let [first, second] = &cluster.nodes[..] else { unreachable!() };
+        until("the first node's standbys", || first.metric("outcry_standbys") == 2.0);
+        assert_eq!((first.metric("outcry_shards_without_standby"), second.metric("outcry_standbys")), (2.0, 0.0));
+        cluster.nodes.remove(1).process.stop();
+        cluster.await_balance();
+    }
+    cluster.audit().ok();
 }
 
 #[test]
