@@ -54,7 +54,7 @@ impl Marks {
     pub async fn resume(&self, shard: ShardId, part: HistoryPart) -> Result<HistoryMark, StoreError> {
         let row: Option<(i64, Vec<u8>, Vec<u8>)> =
             self.cql.rows(&self.select, (i32::from(shard), part.name())).await?.pop();
-        self.waiting.lock().entry((shard, part)).or_default().trust = Trust::Whole;
+        self.waiting.lock().entry((shard, part)).or_default().resume();
         let Some((position, checksum, state)) = row else { return Ok(HistoryMark::default()) };
         let checksum = checksum.try_into().map_err(|_| self.cql.foreign_row("marks"))?;
         let tip = Tip { position: position.cast_unsigned(), checksum: u128::from_le_bytes(checksum) };
@@ -146,6 +146,13 @@ impl Waiting {
         self.due.clone()
     }
 
+    /// Others read the mark too, so a doubt ends only once the writer has heard of it.
+    fn resume(&mut self) {
+        if self.trust == Trust::Reported {
+            self.trust = Trust::Whole;
+        }
+    }
+
     fn doubt(&mut self) {
         self.marks.clear();
         self.trust = Trust::Doubted;
@@ -176,6 +183,7 @@ mod tests {
         let mut waiting = Waiting::default();
         assert!(waiting.push(mark(1)));
         waiting.doubt();
+        waiting.resume();
         assert!(!waiting.push(mark(2)));
         assert!(waiting.push(mark(3)));
         assert!((0..2 * WAIT_TICKS).all(|_| waiting.tick().is_none()));
