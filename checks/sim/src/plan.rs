@@ -45,7 +45,12 @@ impl Plan {
         let possible = Fault::ALL.into_iter().filter(|fault| !exclusive || !fault.needs_a_cluster());
         let kinds: Vec<_> = possible.filter(|fault| random.bool() && (fault.is_mild() || !is_mild)).collect();
         let stalled_commits = if random.u8(..3) == 0 { random.u32(1..=30) } else { 0 };
-        let faults = (0..random.usize(1..6) * scale).filter_map(|_| random.choice(&kinds).copied()).collect();
+        let mut faults: Vec<_> =
+            (0..random.usize(1..6) * scale).filter_map(|_| random.choice(&kinds).copied()).collect();
+        // Only `serve` runs under a wrong clock, and it takes a second start to set the store's time back.
+        if exclusive && !is_mild && random.bool() {
+            faults.extend([Fault::CrashUnderClockStep, Fault::Crash]);
+        }
         let mut chance = |most| if random.bool() && !is_mild { random.u32(1..=most) } else { 0 };
         Self {
             slow_calls: chance(30),
