@@ -70,6 +70,7 @@ catalogue! {
     InvalidRequest "invalid_request" 400 "The request is not valid",
     Unauthorized "unauthorized" 401 "A valid token is required",
     Forbidden "forbidden" 403 "This token may not do that",
+    NotEligible "not_eligible" 403 "The auction requires a tag that this token does not have",
     NotFound "not_found" 404 "No such route",
     AuctionNotFound "auction_not_found" 404 "Auction not found",
     CollectionNotFound "collection_not_found" 404 "Collection not found",
@@ -77,6 +78,8 @@ catalogue! {
     MethodNotAllowed "method_not_allowed" 405 "This route does not take that method",
     RequestTimeout "request_timeout" 408 "The request was not sent in time",
     AuctionNotActive "auction_not_active" 409 "Auction is not active",
+    AccountFrozen "account_frozen" 409 "The wallet is frozen",
+    AuctionPaused "auction_paused" 409 "Auction is paused",
     RoundNotOpen "round_not_open" 409 "Round is not accepting bids",
     AlreadyBid "already_bid" 409 "User has already placed a bid",
     AlreadyWon "already_won" 409 "User has already won in this auction",
@@ -136,6 +139,10 @@ impl From<Refusal> for Code {
             Refusal::AuctionNotFound => Self::AuctionNotFound,
             Refusal::CollectionNotFound => Self::CollectionNotFound,
             Refusal::AuctionNotActive => Self::AuctionNotActive,
+            Refusal::RecipientNotAllowed => Self::InvalidRequest,
+            Refusal::NotEligible => Self::NotEligible,
+            Refusal::AccountFrozen => Self::AccountFrozen,
+            Refusal::AuctionPaused => Self::AuctionPaused,
             Refusal::RoundNotOpen => Self::RoundNotOpen,
             Refusal::AlreadyBid => Self::AlreadyBid,
             Refusal::AlreadyWon => Self::AlreadyWon,
@@ -164,6 +171,10 @@ impl From<Refusal> for ApiError {
             },
             Refusal::BidTooLow { min_amount } => Self { min_amount: Some(min_amount), ..error },
             Refusal::BidTooHigh { max_amount } => Self { max_amount: Some(max_amount), ..error },
+            Refusal::RecipientNotAllowed => Self::invalid(
+                "recipient",
+                "this auction takes no recipient, note or anonymous: allowRecipient is false",
+            ),
             Refusal::NoRoom(Shortage::Memory) => error
                 .code
                 .because("The server is near its memory limit, and takes no new wallet, collection or auction"),

@@ -157,6 +157,38 @@ field!(
 );
 
 #[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tag(pub String);
+
+field!(
+    Tag,
+    |json| label(json, limits::TAG_BYTES).and_then(|tag| check_printable(&tag).map(|()| Self(tag))),
+    text_schema(limits::TAG_BYTES)
+);
+
+/// Texts that people write, which may be empty and may have several lines.
+macro_rules! prose {
+    ($($name:ident: $most_bytes:expr;)*) => {$(
+        #[derive(Debug, Clone, PartialEq, Eq)]
+        pub struct $name(pub String);
+
+        field!($name, |json| lines(json, $most_bytes).map(Self), string_schema().max_length(Some($most_bytes)));
+
+        impl $name {
+            /// `None` if it is blank.
+            pub fn text(self) -> Option<String> {
+                Some(self.0).filter(|text| !text.trim().is_empty())
+            }
+        }
+    )*};
+}
+
+prose! {
+    Description: limits::DESCRIPTION_BYTES;
+    Note: limits::NOTE_BYTES;
+    Reason: limits::REASON_BYTES;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct EntityType(pub String);
 
 field!(EntityType, |json| label(json, limits::ENTITY_TYPE_BYTES).map(Self), text_schema(limits::ENTITY_TYPE_BYTES));
@@ -241,6 +273,14 @@ fn string_or_integer(json: &str) -> Result<Cow<'_, str>, Fault> {
 fn label(json: &str, most_bytes: usize) -> Result<String, Fault> {
     let text = sized(string(json)?, most_bytes)?;
     if text.trim().is_empty() { Err("must not be blank".into()) } else { Ok(text.into_owned()) }
+}
+
+fn lines(json: &str, most_bytes: usize) -> Result<String, Fault> {
+    let text = string(json)?;
+    text.split(['\r', '\n', '\t']).try_for_each(check_printable)?;
+    (text.len() <= most_bytes)
+        .then(|| text.into_owned())
+        .ok_or_else(|| format!("must be at most {most_bytes} bytes").into())
 }
 
 #[inline]

@@ -22,6 +22,12 @@ pub fn read_body<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, ApiError> 
     read(str::from_utf8(body).map_err(|_| ApiError::invalid("body", "must be UTF-8"))?, "body")
 }
 
+/// For a body whose fields are all optional. Clients say "nothing" in all of these ways.
+pub fn read_optional_body<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, ApiError> {
+    let is_nothing = matches!(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii(), b"" | b"null");
+    read_body(if is_nothing { b"{}" } else { body })
+}
+
 /// Reads a JSON object. `subject` names the whole of it, for a fault that lies in no one field.
 #[inline]
 pub fn read<'a, T: Deserialize<'a>>(text: &'a str, subject: &str) -> Result<T, ApiError> {

@@ -2,14 +2,14 @@
 
 use std::{borrow::Cow, str::FromStr};
 
-use outcry_types::{AuctionId, BadId, Offer};
+use outcry_types::{AuctionId, BadId};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::{
     event::SocketError,
-    field::{Amount, Id, Paddle, Places, RequestId, Rounds, UserId, parse_string},
+    field::{Amount, Id, Note, Paddle, Places, RequestId, Rounds, UserId, parse_string},
     json,
     plain::{Scanner, once},
     request::{BidFields, NewBid},
@@ -17,14 +17,14 @@ use crate::{
 
 #[derive(Debug)]
 pub enum Message<'a> {
-    Bid(SocketBid<'a>),
+    Bid(AuctionId, NewBid<'a>),
     Subscribe { subject: Subject, view: View },
     Unsubscribe(Subject),
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct SocketBid<'a> {
+pub(crate) struct SocketBid<'a> {
     pub auction_id: Id,
     pub amount: Amount,
     #[serde(borrow)]
@@ -33,6 +33,13 @@ pub struct SocketBid<'a> {
     pub request_id: Option<RequestId<'a>>,
     pub round_number: Option<Rounds>,
     pub paddle: Option<Paddle>,
+    /// The user who gets the gift, where the auction has `allowRecipient`. A raise that leaves it out keeps it.
+    #[serde(borrow)]
+    pub recipient: Option<UserId<'a>>,
+    /// For the recipient.
+    pub note: Option<Note>,
+    /// Hide the payer from the recipient.
+    pub anonymous: Option<bool>,
 }
 
 /// What a subscriber wants of an auction's ticks.
@@ -61,14 +68,14 @@ impl<'a> Message<'a> {
     /// Reads a message. An error repeats whichever of its ids could be read, so that the client knows what failed.
     #[inline]
     pub fn read(text: &'a str) -> Result<Self, Box<SocketError<'a>>> {
-        SocketBid::scan(text).map_or_else(|| Self::read_by_type(text), |bid| Ok(Self::Bid(bid)))
+        SocketBid::scan(text).map_or_else(|| Self::read_by_type(text), Ok)
     }
 
     pub(crate) fn read_by_type(text: &'a str) -> Result<Self, Box<SocketError<'a>>> {
         let Envelope { kind, data } = json::read(text, "message").map_err(SocketError::from)?;
         let data = data.get();
         let message = match kind {
-            Kind::Bid => json::read(data, "data").map(Self::Bid),
+            Kind::Bid => json::read(data, "data").map(SocketBid::into_message),
             Kind::Subscribe => json::read(data, "data").map(|Subscribe { auction_id, ticker, top, ladder }| {
                 let usual = View::default();
                 let top = top.map_or(usual.top, |places| places.0);
@@ -94,7 +101,7 @@ impl<'a> Message<'a> {
 impl<'a> SocketBid<'a> {
     /// Reads a message that is a valid bid in plain JSON.
     #[inline]
-    pub(crate) fn scan(text: &'a str) -> Option<Self> {
+    pub(crate) fn scan(text: &'a str) -> Option<Message<'a>> {
         let (mut kind, mut data, mut auction_id, mut fields) = (None, None, None, BidFields::default());
         Scanner::document(text, |scanner, key| {
             if key == b"type" {
@@ -106,21 +113,22 @@ impl<'a> SocketBid<'a> {
                 if key == b"auctionId" { once(&mut auction_id, scanner.string()?) } else { fields.scan(scanner, key) }
             })
         })?;
-        let NewBid { amount, user_id, request_id, round_number, paddle } =
-            fields.into_bid().filter(|_| kind == Some("bid"))?;
-        Some(Self { auction_id: Id(auction_id?.parse().ok()?), amount, user_id, request_id, round_number, paddle })
+        (kind == Some("bid")).then_some(())?;
+        Some(Message::Bid(auction_id?.parse().ok()?, fields.into_bid()?))
     }
 
-    #[inline]
-    pub fn offer(&self) -> Offer {
-        let Self { amount, round_number, paddle, .. } = *self;
-        NewBid { amount, round_number, paddle, user_id: None, request_id: None }.offer()
+    fn into_message(self) -> Message<'a> {
+        let Self { auction_id, amount, user_id, request_id, round_number, paddle, recipient, note, anonymous } = self;
+        let bid = NewBid { amount, user_id, request_id, round_number, paddle, recipient, note, anonymous };
+        Message::Bid(auction_id.0, bid)
     }
+}
 
+impl NewBid<'_> {
     /// An error that names this bid.
-    pub fn refused(&self, error: crate::ApiError) -> SocketError<'_> {
+    pub fn refused(&self, auction: AuctionId, error: crate::ApiError) -> SocketError<'_> {
         SocketError {
-            auction_id: Some(self.auction_id),
+            auction_id: Some(Id(auction)),
             user_id: self.user_id.as_ref().map(|id| Cow::Borrowed(&*id.0)),
             request_id: self.request_id.as_ref().map(|id| Cow::Borrowed(&*id.0)),
             ..error.into()

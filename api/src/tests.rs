@@ -156,8 +156,8 @@ fn a_bad_item_fails_alone() {
 fn a_message_has_its_fields_in_any_order() {
     let data = format!(r#""data":{{"amount":"5","auctionId":"{}"}}"#, ID.to_uppercase());
     for text in [format!(r#"{{"type":"bid",{data}}}"#), format!("\u{feff}{{{data},\"type\":\"bid\"}}")] {
-        let Ok(Message::Bid(bid)) = Message::read(&text) else { panic!("{text}") };
-        assert_eq!((bid.auction_id.0.to_string(), bid.amount.0.get()), (ID.to_owned(), 5));
+        let Ok(Message::Bid(auction, bid)) = Message::read(&text) else { panic!("{text}") };
+        assert_eq!((auction.to_string(), bid.amount.0.get()), (ID.to_owned(), 5));
     }
     let subscribe = Message::read(r#"{"data":{"auctionId":"*"},"type":"subscribe"}"#);
     assert!(matches!(subscribe, Ok(Message::Subscribe { subject: Subject::List, view }) if view == Default::default()));
@@ -184,7 +184,8 @@ fn a_verdict_is_written_as_serde_would_write_it() {
         String::from_utf8(frame.split_off(Header::parse(&frame).unwrap().unwrap().header_bytes)).unwrap()
     };
     for (request_id, duplicate) in [(None, false), (Some("r\n1"), true)] {
-        let bid = BidRequest { auction, user: "a\"🎁", request_id, offer: Amount::new(5).unwrap().into() };
+        let bid =
+            BidRequest { auction, user: "a\"🎁", request_id, offer: Amount::new(5).unwrap().into(), extras: None };
         let expected = Event::BidAccepted(Accepted {
             auction_id: Id(auction),
             user_id: bid.user.into(),

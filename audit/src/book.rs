@@ -18,6 +18,9 @@ pub struct Book {
     rest: BTreeSet<Key>,
     /// More of the rest. Millions of keys are far quicker to sort at once than to insert one by one.
     unsorted: Vec<Key>,
+    /// A copy of the best keys, one for each of the open round's gifts.
+    winning: BTreeSet<Key>,
+    gifts: usize,
 }
 
 impl Book {
@@ -27,6 +30,17 @@ impl Book {
 
     pub fn len(&self) -> usize {
         self.top.len() + self.rest.len() + self.unsorted.len()
+    }
+
+    pub fn set_gifts(&mut self, gifts: u32) {
+        self.sort();
+        self.gifts = gifts as usize;
+        self.winning = self.top.iter().rev().chain(self.rest.iter().rev()).take(self.gifts).copied().collect();
+    }
+
+    /// The last winning place, if there is a bid for each gift.
+    pub fn line(&self) -> Option<Key> {
+        self.winning.first().copied().filter(|_| self.winning.len() == self.gifts)
     }
 
     pub fn best(&mut self) -> Option<Key> {
@@ -41,6 +55,9 @@ impl Book {
 
     /// True if the key is among the top places.
     pub fn insert(&mut self, key: Key) -> bool {
+        if self.line().is_none_or(|line| key > line) && self.winning.insert(key) && self.winning.len() > self.gifts {
+            self.winning.pop_first();
+        }
         let is_top = self.top.len() < self.top_places || self.top.first().is_some_and(|&last| key > last);
         if is_top {
             self.top.insert(key);
@@ -57,6 +74,10 @@ impl Book {
         self.sort();
         if !self.rest.remove(&key) && self.top.remove(&key) {
             self.top.extend(self.rest.pop_last());
+        }
+        let line = self.winning.first().copied();
+        if let Some(line) = line.filter(|_| self.winning.remove(&key)) {
+            self.winning.extend(self.top.range(..line).next_back().or(self.rest.range(..line).next_back()));
         }
     }
 

@@ -1,12 +1,14 @@
 //! One shard's collections and auctions: that supply is not sold twice, and serials have no gaps.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashSet;
 use outcry_engine::fact::Receipt;
-use outcry_types::{AuctionId, BidRefusal, Collection, CollectionId, Id, Millis, Settings, ShardId};
+use outcry_types::{AuctionId, BidRefusal, Collection, CollectionId, Gift, Id, Millis, Settings, ShardId};
 
 use crate::{
     auction::{Auction, Close},
-    context::{Broken, Context, require},
+    context::{Broken, Context, Due, require},
     messages::{Message, Notice, SentBid},
     story::Story,
 };
@@ -16,6 +18,8 @@ pub struct Catalog {
     supplies: Vec<Supply>,
     auctions: Vec<Auction>,
     request_ids: HashSet<[u8; 16]>,
+    /// The revocations that this shard knows of.
+    pub revoked: BTreeSet<Gift>,
     /// How far the time in a new id must be ahead of the clock, for ids to sort by age.
     pub ids_ahead_ms: Millis,
 }
@@ -57,6 +61,29 @@ impl Catalog {
         require!(settings.total_gifts <= supply.total - supply.sold, "auction {id} offers more gifts than are unsold");
         self.auctions.push(Auction::new(context, id, number, collection, settings));
         context.report.auctions += 1;
+        Ok(())
+    }
+
+    pub fn edit_collection(&mut self, context: &mut Context, new: &Collection) -> Result<(), Broken> {
+        let supply = self.supplies.get(new.id.index() as usize).map(|it| (it.id, it.total, it.sold));
+        require!(supply == Some((new.id, new.total_gifts, new.sold_gifts)), "an edit changes the supply of {}", new.id);
+        context.call_for(Due::Actor);
+        Ok(())
+    }
+
+    pub fn edit_auction(&mut self, context: &mut Context, index: u32, settings: Settings) -> Result<(), Broken> {
+        let (gifts, auction) = (settings.total_gifts, self.at(index)?);
+        let (id, supply, is_scheduled) = (auction.id, auction.collection.index() as usize, auction.is_scheduled());
+        let owns_supply = settings.implied.collection;
+        auction.edit(context, settings)?;
+        let supply = &mut self.supplies[supply];
+        if is_scheduled && owns_supply {
+            supply.total = gifts;
+        }
+        require!(
+            !is_scheduled || gifts <= supply.total - supply.sold,
+            "auction {id} offers more gifts than are unsold"
+        );
         Ok(())
     }
 
@@ -118,6 +145,7 @@ impl Catalog {
         require!(id.index() as usize == index && context.is_home_of(id.slot()), "{id} is created out of its place");
         let is_in_order = id.created() == context.now.saturating_add(self.ids_ahead_ms);
         context.expect(is_in_order, format_args!("{id} does not carry the time of its creation"));
+        context.call_for(Due::Actor);
         let is_new = receipt.is_none_or(|receipt| self.request_ids.insert(receipt.request_id));
         context.expect(is_new, format_args!("{id} is created by a request that was applied already"));
         Ok(())

@@ -1,10 +1,10 @@
 //! What the checks of all shards share: the place being read, the messages between shards, and the findings.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use foldhash::HashSet;
 use outcry_engine::Fact;
-use outcry_types::{AuctionId, Millis, ShardId, Slot};
+use outcry_types::{AuctionId, Gift, LogKind, Millis, ShardId, Slot};
 
 use crate::{
     Report,
@@ -17,10 +17,11 @@ pub struct Context {
     pub position: u64,
     pub format: u16,
     pub now: Millis,
-    /// What the rules demand because of the last bid or close. It must come before any other fact.
+    /// What the rules demand because of the last fact. It must come before any other fact.
     pub due: Vec<Due>,
     pub story: Option<AuctionId>,
     pub report: Report,
+    pub revoked: BTreeSet<Gift>,
     /// By sender, then receiver.
     channels: Vec<Channel>,
     numbers: HashSet<u64>,
@@ -29,7 +30,25 @@ pub struct Context {
 #[derive(Debug)]
 pub enum Due {
     Fact(Fact<'static>),
-    NextRound { auction: u32 },
+    NextRound {
+        auction: u32,
+    },
+    Displaced {
+        auction: AuctionId,
+        amount: u64,
+        price_to_win: Option<u64>,
+    },
+    DifferenceRefunded {
+        wallet: u32,
+        amount: u64,
+    },
+    DebtRecovered {
+        wallet: u32,
+        amount: u64,
+    },
+    Logged(LogKind),
+    /// An operator's action is logged with its actor.
+    Actor,
 }
 
 /// A fault after which the rest of a journal has no meaning.
@@ -50,12 +69,31 @@ impl Context {
     pub fn new(shards: u16, story: Option<AuctionId>) -> Self {
         let channels = (0..usize::from(shards).pow(2)).map(|_| Channel::default()).collect();
         let (report, numbers) = (Report::default(), HashSet::default());
-        Self { shards, shard: 0, position: 0, format: 0, now: 0, due: Vec::new(), story, report, channels, numbers }
+        Self {
+            shards,
+            shard: 0,
+            position: 0,
+            format: 0,
+            now: 0,
+            due: Vec::new(),
+            story,
+            report,
+            revoked: BTreeSet::new(),
+            channels,
+            numbers,
+        }
     }
 
     /// Format 1 closed a round by the clock alone, and had neither outages nor bids sent together.
     pub fn is_format_1(&self) -> bool {
         self.format == 1
+    }
+
+    /// Calls for a fact of a kind that format 1 lacks.
+    pub fn call_for(&mut self, due: Due) {
+        if !self.is_format_1() {
+            self.due.push(due);
+        }
     }
 
     /// Notes a fault unless the condition holds. The audit goes on.
@@ -89,7 +127,7 @@ impl Context {
     }
 
     pub fn send_to_all(&mut self, message: Message) {
-        (0..self.shards).for_each(|shard| _ = self.send(shard, message));
+        (0..self.shards).for_each(|shard| _ = self.send(shard, message.clone()));
     }
 
     pub fn channel(&mut self, from: ShardId, to: ShardId) -> &mut Channel {
@@ -103,9 +141,20 @@ impl Context {
 
 impl Due {
     pub fn is_met_by(&self, fact: &Fact<'_>) -> bool {
-        match self {
-            Self::Fact(due) => due == fact,
-            Self::NextRound { auction: due } => matches!(fact, Fact::RoundStarted { auction, .. } if auction == due),
+        match (self, fact) {
+            (Self::Fact(due), _) => due == fact,
+            (Self::NextRound { auction: due }, Fact::RoundStarted { auction, .. }) => auction == due,
+            (
+                &Self::Displaced { auction: id, amount: bid, price_to_win: price },
+                &Fact::Displaced { auction, amount, price_to_win, .. },
+            ) => (id, bid, price) == (auction, amount, price_to_win),
+            (&Self::DifferenceRefunded { wallet, amount }, Fact::DifferenceRefunded { entry, .. })
+            | (&Self::DebtRecovered { wallet, amount }, Fact::DebtRecovered { entry }) => {
+                (wallet, amount) == (entry.wallet, entry.amount)
+            }
+            (Self::Logged(kind), Fact::Logged(event)) => event.kind == *kind,
+            (Self::Actor, Fact::Logged(event)) => event.actor.is_some(),
+            _ => false,
         }
     }
 }

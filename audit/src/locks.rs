@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use outcry_engine::fact::Entry;
-use outcry_types::{Acceptance, AuctionId, Ending, Millis, Offer, ShardId};
+use outcry_types::{Acceptance, AuctionId, Ending, Extras, Millis, Offer, Sale, ShardId};
 
 use crate::{
-    context::{Broken, Context, require},
-    messages::{Digest, Message, SentBid, Settlement, digest},
+    context::{Broken, Context, Due, require},
+    messages::{Digest, Message, Outcome, SentBid, Settlement, Win, digest},
     wallets::RequestIds,
 };
 
@@ -26,7 +26,8 @@ pub struct Locks {
 #[derive(Default)]
 struct Stakes {
     stakes: Vec<Stake>,
-    wallets: HashSet<u32>,
+    /// Each wallet's stake.
+    wallets: HashMap<u32, u32>,
     accepted_requests: RequestIds,
     pending: u64,
     held: u64,
@@ -39,6 +40,8 @@ struct Stake {
     /// How many of its bids await a verdict. They stand next to each other in the queue.
     pending: u32,
     held: u64,
+    /// Where the auction keeps its latest bid.
+    row: u32,
     first_request: Digest,
 }
 
@@ -59,13 +62,13 @@ impl Locks {
         context: &mut Context,
         (entry, user): (Entry<'_>, Digest),
         (auction, stake): (AuctionId, u32),
-        (offer, request_id): (Offer, Option<&str>),
+        (offer, request_id, extras): (Offer, Option<&str>, Option<Box<Extras>>),
     ) -> Result<(), Broken> {
         let (Entry { wallet, user: name, amount: locked, .. }, total) = (entry, offer.amount.get());
         let peer = auction.slot().shard(context.shards);
         let (stakes, queue) = (self.auctions.entry(auction).or_default(), self.pending.entry(peer).or_default());
-        if stake as usize == stakes.stakes.len() && stakes.wallets.insert(wallet) {
-            stakes.stakes.push(Stake { wallet, pending: 0, held: 0, first_request: Digest::default() });
+        if stake as usize == stakes.stakes.len() && stakes.wallets.insert(wallet, stake).is_none() {
+            stakes.stakes.push(Stake { wallet, pending: 0, held: 0, row: 0, first_request: Digest::default() });
         }
         let before = queue.back().filter(|it| (it.auction, it.stake) == (auction, stake) && !context.is_format_1());
         let may_send = |own: &&mut Stake| own.wallet == wallet && (own.pending == 0 || before.is_some());
@@ -82,7 +85,8 @@ impl Locks {
         own.pending += 1;
         stakes.pending += 1;
         queue.push_back(pending);
-        context.send(peer, Message::Bid(SentBid { auction, user, stake, offer, is_raise: own.held > 0, follows }));
+        context
+            .send(peer, Message::Bid(SentBid { auction, user, stake, offer, extras, is_raise: own.held > 0, follows }));
         Ok(())
     }
 
@@ -90,7 +94,7 @@ impl Locks {
         &mut self,
         context: &mut Context,
         peer: ShardId,
-        Acceptance { seq, .. }: Acceptance,
+        Acceptance { seq, row, .. }: Acceptance,
     ) -> Result<(), Broken> {
         let (bid @ Pending { auction, stake, total, request, .. }, stakes, _) = self.take_pending(peer)?;
         let stake = &mut stakes.stakes[stake as usize];
@@ -99,7 +103,7 @@ impl Locks {
             "bid {seq} of auction {auction} is accepted, but not fully locked"
         );
         stakes.held += u64::from(stake.held == 0);
-        (stake.held, stakes.any_accepted) = (total, true);
+        (stake.held, stake.row, stakes.any_accepted) = (total, row, true);
         let is_new = request.is_none_or(|request| stakes.accepted_requests.insert(&mut stake.first_request, request));
         context.expect(is_new, format_args!("bid {seq} of auction {auction} repeats an accepted request id"));
         Ok(())
@@ -131,18 +135,45 @@ impl Locks {
         Ok(())
     }
 
+    pub fn check_holds(&self, wallet: u32, auction: AuctionId, row: u32) -> Result<(), Broken> {
+        let stakes = self.auctions.get(&auction);
+        let own = stakes.and_then(|stakes| Some(&stakes.stakes[*stakes.wallets.get(&wallet)? as usize]));
+        require!(
+            own.is_some_and(|it| it.held > 0 && it.row == row),
+            "wallet {wallet} voids a bid that it does not hold"
+        );
+        Ok(())
+    }
+
     pub fn settle(
         &mut self,
-        entry: Entry<'_>,
+        context: &mut Context,
+        Entry { wallet, user, amount: moved, .. }: Entry<'_>,
         (auction, stake): (AuctionId, u32),
-        ending: Ending,
+        (ending, sale): (Ending, Option<Box<Sale>>),
         made: Settlement,
     ) -> Result<(), Broken> {
-        let Entry { wallet, user, amount, .. } = entry;
-        let award = ending.gift.map(|gift| (gift, digest(0, user.as_bytes())));
-        let agrees = (made.auction, made.stake, made.amount, made.paddle, made.round, made.award)
-            == (auction, stake, amount, ending.paddle, ending.round, award);
-        require!(agrees, "the capture or refund of {amount} for {user:?} is not the one that auction {auction} made");
+        // Format 1 stored neither a reason nor a sale.
+        let (amount, is_old) = (made.amount, context.is_format_1());
+        let is_same = match &made.outcome {
+            Outcome::Refunded(reason) => {
+                moved == amount && ending.gift.is_none() && (is_old || ending.reason == Some(*reason))
+            }
+            Outcome::Won(win) => {
+                let Win { gift, user: winner, price, sale: right } = &**win;
+                (Some(*gift), *winner, *price) == (ending.gift, digest(0, user.as_bytes()), moved)
+                    && (is_old || sale.as_deref() == Some(right))
+            }
+        };
+        let agrees =
+            (made.auction, made.stake, made.paddle, made.round) == (auction, stake, ending.paddle, ending.round);
+        require!(
+            agrees && is_same,
+            "the capture or refund of {moved} for {user:?} is not the one that auction {auction} made"
+        );
+        if moved < amount {
+            context.due.push(Due::DifferenceRefunded { wallet, amount: amount - moved });
+        }
         let unlocked = self.auctions.get_mut(&auction).and_then(|stakes| {
             let own = stakes.stakes.get_mut(stake as usize).filter(|it| (it.wallet, it.held) == (wallet, amount))?;
             (own.held, stakes.held) = (0, stakes.held.checked_sub(1)?);

@@ -58,13 +58,13 @@ impl fmt::Display for Report {
             writeln!(out, "{story}")?;
         }
         let Self { batches, facts, takeovers, wallets, auctions, ended_auctions, rounds, gifts, .. } = self;
-        let Totals { deposited, withdrawn, available, locked, spent } = self.totals;
+        let Totals { deposited, withdrawn, available, locked, spent, debt } = self.totals;
         writeln!(out, "journals  {facts} facts in {batches} batches, {takeovers} takeovers")?;
         writeln!(out, "messages  {} still on their way between shards", self.messages_on_their_way)?;
         writeln!(out, "auctions  {auctions}, of which {ended_auctions} ended; {rounds} rounds, {gifts} gifts won")?;
         writeln!(out, "bids      {} accepted, {} refused after their lock", self.accepted_bids, self.refused_bids)?;
         writeln!(out, "wallets   {wallets}, with {available} available, {locked} locked and {spent} spent")?;
-        writeln!(out, "payments  {deposited} deposited, {withdrawn} withdrawn")?;
+        writeln!(out, "payments  {deposited} deposited, {withdrawn} withdrawn or charged back, {debt} owed")?;
         writeln!(out, "sequence  {} keys numbered\n", self.sequence_numbers)?;
         self.faults.iter().try_for_each(|fault| writeln!(out, "FAULT {fault}"))?;
         if self.is_partial {

@@ -85,6 +85,7 @@ impl Shard {
         context.report.facts += facts.len() as u64;
         facts.into_iter().try_for_each(|fact| self.check_fact(context, fact))?;
         require!(context.due.is_empty(), "the rules call for {:?}, which is missing", context.due);
+        self.wallets.check_debtors(context);
         for (peer, &received) in (0..).zip(&self.received) {
             let applied = context.channel(peer, context.shard).applied();
             require!(applied == received, "it applies {applied} messages from shard {peer}, but counts {received}");
@@ -114,19 +115,20 @@ impl Shard {
                 self.acknowledged[usize::from(context.shard)] = self.received[usize::from(context.shard)];
             }
 
-            Fact::Deposited { entry, request_id } => {
+            Fact::Deposited { entry, request_id, .. } => {
                 self.wallets.pay(context, EntryKind::Deposit, entry, request_id)?
             }
-            Fact::Withdrawn { entry, request_id } => {
+            Fact::Withdrawn { entry, request_id, .. } => {
                 self.wallets.pay(context, EntryKind::Withdrawal, entry, request_id)?;
             }
             Fact::WithdrawalRefused { entry, amount, request_id } => {
                 self.wallets.refuse_withdrawal(context, entry, amount, request_id)?;
             }
-            Fact::BidSent { entry, auction, stake, offer, request_id } => {
+            Fact::BidSent { entry, auction, stake, offer, request_id, extras } => {
+                self.wallets.check_not_frozen(context, entry);
                 self.wallets.post(context, EntryKind::Lock, entry)?;
                 let user = self.wallets.user(entry.wallet);
-                self.locks.lock(context, (entry, user), (auction, stake), (offer, request_id))?;
+                self.locks.lock(context, (entry, user), (auction, stake), (offer, request_id, extras))?;
             }
             Fact::BidAccepted { peer, acceptance } => {
                 let verdict = self.take(context, known(context, peer)?)?;
@@ -140,16 +142,46 @@ impl Shard {
                 self.locks.release(context, entry, auction, total)?;
                 self.wallets.post(context, EntryKind::Release, entry)?;
             }
-            Fact::BidEnded { entry, auction, stake, ending } => {
+            Fact::BidEnded { entry, auction, stake, ending, sale } => {
                 let Message::Settlement(made) = self.take(context, home(context, auction))? else {
                     return Err(Broken(format!("auction {auction} did not settle a bid of {:?}", entry.user)));
                 };
-                self.locks.settle(entry, (auction, stake), ending, made)?;
+                self.locks.settle(context, entry, (auction, stake), (ending, sale), made)?;
                 self.wallets.post(
                     context,
                     if ending.gift.is_some() { EntryKind::Capture } else { EntryKind::Refund },
                     entry,
                 )?;
+            }
+            Fact::DifferenceRefunded { entry, .. } => {
+                require!(was_due, "no win calls for {fact:?}");
+                self.wallets.post(context, EntryKind::Refund, entry)?;
+            }
+            Fact::ChargedBack { entry, amount, request_id, .. } => {
+                self.wallets.charge_back(context, entry, amount, request_id)?;
+            }
+            Fact::DebtRecovered { entry } => {
+                require!(was_due, "no debt calls for {fact:?}");
+                self.wallets.recover_debt(context, entry)?;
+            }
+            Fact::Frozen { entry, frozen } => self.wallets.freeze(context, entry, frozen)?,
+            Fact::VoidingStarted { wallet, all, .. } => self.wallets.start_voiding(wallet, all)?,
+            Fact::VoidSent { wallet, auction, row } => {
+                self.wallets.check_voiding(wallet)?;
+                self.locks.check_holds(wallet, auction, row)?;
+                context.send(home(context, auction), Message::Notice(Notice::Void { auction, row }));
+            }
+            Fact::VoidingEnded { wallet } => self.wallets.end_voiding(wallet)?,
+            Fact::Reversed { entry, auction } => {
+                let (sent, own) = (self.take(context, home(context, auction))?, digest(0, entry.user.as_bytes()));
+                let agrees =
+                    matches!(sent, Message::Reversal { user, amount } if (user, amount) == (own, entry.amount));
+                require!(agrees, "auction {auction} did not give {} back to {:?}", entry.amount, entry.user);
+                self.wallets.post(context, EntryKind::Reversal, entry)?;
+            }
+            Fact::RevocationHeard { gift } => {
+                require!(context.revoked.contains(&gift), "no shard has revoked {gift:?}");
+                self.catalog.revoked.insert(gift);
             }
             Fact::StakesClosed { auction } => {
                 while !self.locks.has_ended(auction) {
@@ -163,6 +195,19 @@ impl Shard {
             }
             Fact::AuctionCreated { id, number, collection, settings, receipt } => {
                 self.catalog.add_auction(context, (id, number), collection, *settings, receipt)?;
+            }
+            Fact::CollectionEdited { collection } => self.catalog.edit_collection(context, &collection)?,
+            Fact::AuctionEdited { auction, settings } => self.catalog.edit_auction(context, auction, *settings)?,
+            Fact::Paused { auction } => self.catalog.at(auction)?.pause(context)?,
+            Fact::Resumed { auction, ends_at } => self.catalog.at(auction)?.resume(context, ends_at)?,
+            Fact::RoundProlonged { auction, ends_at } => self.catalog.at(auction)?.prolong(context, ends_at)?,
+            Fact::Voided { auction, row } => self.catalog.at(auction)?.void(context, row)?,
+            Fact::Revoked { auction, serial, user, refund } => {
+                let gift = self.catalog.at(auction)?.revoke(context, serial, user, refund)?;
+                self.catalog.revoked.insert(gift);
+            }
+            Fact::Logged(event) => {
+                require!(was_due || event.actor.is_some(), "nothing calls for {event:?}");
             }
             Fact::BidPlaced { auction, home, stake, user, amount } => {
                 let bid = self.take_bid(context, known(context, home)?, true)?;
@@ -191,12 +236,12 @@ impl Shard {
                 self.catalog.close_round(context, auction, (winner_count, losers_refunded, last))?;
             }
             // The bid that made these due has applied them.
-            Fact::RoundExtended { .. } | Fact::Outbid { .. } => {
+            Fact::RoundExtended { .. } | Fact::Outbid { .. } | Fact::Displaced { .. } | Fact::Dedicated { .. } => {
                 require!(was_due, "no bid calls for {fact:?}");
             }
             Fact::Cancelled { auction } => self.catalog.at(auction)?.cancel(context)?,
-            Fact::Won { auction, row, user, amount, paddle, round, gift } => {
-                self.catalog.find(auction)?.capture(context, row, user, (amount, paddle, round, gift))?;
+            Fact::Won { auction, row, user, amount, paddle, round, gift, sale } => {
+                self.catalog.find(auction)?.capture(context, row, user, (amount, paddle, round, gift), sale)?;
             }
             Fact::Refunded { auction, from, to } => self.catalog.at(auction)?.refund(context, from..to)?,
             Fact::Settled { auction } => self.catalog.at(auction)?.settle(context, &self.acknowledged)?,
@@ -258,6 +303,13 @@ impl Shard {
     fn hear(&mut self, context: &mut Context, notice: Notice) {
         match notice {
             Notice::Ended(auction) => self.locks.end(context, auction),
+            Notice::Revoked(gift) => {
+                context.expect(self.catalog.revoked.contains(&gift), format_args!("it passes over revoked {gift:?}"));
+            }
+            Notice::Void { auction, row } => {
+                let is_done = self.catalog.find(auction).is_ok_and(|auction| !auction.is_active(row));
+                context.expect(is_done, format_args!("auction {auction} does not void its bid in row {row}"));
+            }
             Notice::IdsAhead(by_ms) => self.ids_ahead_heard_ms = self.ids_ahead_heard_ms.max(by_ms),
         }
     }

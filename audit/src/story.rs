@@ -6,14 +6,15 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use outcry_types::{AuctionId, CollectionId, Extension, Millis, Mode, RoundPlan, Schedule, Settings, Ties};
+use outcry_types::{AuctionId, CollectionId, Extension, Millis, Mode, Pricing, RoundPlan, Schedule, Settings, Ties};
 
 #[derive(Debug)]
 pub struct Story {
     id: AuctionId,
     number: u64,
     collection: CollectionId,
-    settings: Settings,
+    /// As they were last edited.
+    pub settings: Settings,
     lines: Vec<(Millis, Line)>,
     /// By serial. The journal names a winner when their capture is sent.
     winners: BTreeMap<u32, Box<str>>,
@@ -57,6 +58,22 @@ pub enum Line {
     Cleared {
         last_winner: (u64, u64),
         best_loser: Option<(u64, u64)>,
+    },
+    Edited,
+    Paused,
+    Resumed {
+        ends_at: Option<Millis>,
+    },
+    Prolonged {
+        ends_at: Millis,
+    },
+    Voided {
+        paddle: u64,
+        amount: u64,
+    },
+    Revoked {
+        serial: u32,
+        refund: u64,
     },
     Cancelled {
         active_bids: usize,
@@ -113,6 +130,12 @@ impl Story {
         if let Some(grace_ms) = settings.outage_grace_ms {
             write!(out, ", outageGraceMs {grace_ms}")?;
         }
+        if settings.pricing == Pricing::Uniform {
+            write!(out, ", pricing uniform")?;
+        }
+        if let Some(tag) = &settings.required_tag {
+            write!(out, ", requiredTag {tag:?}")?;
+        }
         writeln!(out, "{}", if settings.refund_outbid { ", refundOutbid" } else { "" })
     }
 
@@ -148,6 +171,19 @@ impl Story {
                     None => writeln!(out, "no bid was below it"),
                 }
             }
+            Line::Edited => writeln!(out, "  {now}  an operator edited it"),
+            Line::Paused => writeln!(out, "  {now}  paused"),
+            Line::Resumed { ends_at: None } => writeln!(out, "  {now}  resumed"),
+            Line::Resumed { ends_at: Some(time) } => {
+                writeln!(out, "  {now}  resumed, with the deadline {}", Time(time))
+            }
+            Line::Prolonged { ends_at } => writeln!(out, "  {now}  an operator extended it to {}", Time(ends_at)),
+            Line::Voided { paddle, amount } => {
+                writeln!(out, "  {now}  the bid of {amount} by paddle {paddle} was voided")
+            }
+            Line::Revoked { serial, refund } => {
+                writeln!(out, "  {now}  #{serial} was revoked, and {refund} given back")
+            }
             Line::Cancelled { active_bids } => writeln!(out, "\nCancelled {now}, with {active_bids} bids to refund"),
             Line::Ended { seq, unsold } => {
                 writeln!(out, "\nEnded {now}, with every wallet settled: {seq} bids accepted, {unsold} gifts unsold")
@@ -160,10 +196,8 @@ impl fmt::Display for Story {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_settings(out)?;
         self.lines.iter().try_for_each(|(time, line)| self.write_line(out, Time(*time), line))?;
-        match self.lines.last() {
-            Some((_, Line::Ended { .. })) => Ok(()),
-            _ => writeln!(out, "\nIt has not ended."),
-        }
+        let has_ended = self.lines.iter().any(|(_, line)| matches!(line, Line::Ended { .. }));
+        if has_ended { Ok(()) } else { writeln!(out, "\nIt has not ended.") }
     }
 }
 

@@ -39,7 +39,7 @@ fn play() -> (Shards, AuctionId) {
     shards.pass_time(START + 2300);
     let cancelled = shards.create(&NewAuction { mode: Mode::SingleBid, ..carry_over(1, 1) }).unwrap();
     shards.bid(OwnedBid::new(cancelled, "bob", 30)).unwrap();
-    shards.home(cancelled.slot()).cancel(cancelled).unwrap();
+    shards.home(cancelled.slot()).cancel(cancelled, &"operator".into()).unwrap();
     shards.settle();
     shards.pass_time(START + 4_000_000);
     (shards, auction)
@@ -69,21 +69,62 @@ fn play_with_troubles() -> (Shards, AuctionId) {
     (shards, auction)
 }
 
+/// A pause, a longer round, a void, a tagged gift at a uniform price, its reversal, and a chargeback that voids a bid.
+fn play_with_controls() -> (Shards, AuctionId) {
+    let (required_tag, actor) = (Some("member".into()), &Actor::from("operator"));
+    let terms = NewAuction { pricing: Pricing::Uniform, allow_recipient: true, required_tag, ..carry_over(2, 2) };
+    let (mut shards, auction) = Shards::with_auction(2, &terms, &["amy", "bob", "cy"], 100);
+    let dedication = Dedication { recipient: Some("dan".into()), ..Dedication::default() };
+    let extras = Some(Extras { tags: vec![Tag::of("member")], dedication });
+    shards.bid(OwnedBid::new(auction, "bob", 30)).unwrap();
+    shards.bid(OwnedBid { by_bidder: true, extras, ..OwnedBid::new(auction, "amy", 50) }).unwrap();
+    shards.bid(OwnedBid::new(auction, "cy", 40)).unwrap();
+    shards.home(auction.slot()).void(auction, 2, actor).unwrap();
+    shards.home(auction.slot()).pause(auction, actor).unwrap();
+    shards.pass_time(START + 5000);
+    shards.home(auction.slot()).resume(auction, actor).unwrap();
+    let (settings, values) = (vec![Setting::Name], NewAuction { name: Some("Owls".into()), ..NewAuction::default() });
+    let edit = AuctionEdit { settings, values, round_end: Some(START + 7000) };
+    shards.home(auction.slot()).edit_auction(auction, &edit, actor).unwrap();
+    shards.pass_time(START + 7000);
+    let award = shards.awards().remove(0);
+    shards.home(auction.slot()).revoke(&award, true, actor).unwrap();
+    let chargeback = Chargeback { user: "bob".into(), amount: Amount::new(80).unwrap(), request_id: "back".into() };
+    shards.home(Slot::of("bob")).charge_back(&chargeback, actor).unwrap();
+    shards.settle();
+    (shards, auction)
+}
+
 fn decode(shards: &Shards) -> Journals<'_> {
     let facts =
         |batch| Fact::decode_all(outcry_types::JOURNAL_FORMAT, Vec::as_slice(batch)).map(Result::unwrap).collect();
     shards.journals.iter().map(|journal| journal.iter().map(facts).collect()).collect()
 }
 
-/// Format 1 lacks the list of options, which is empty here, before the last field of two facts.
+/// Format 1 lacks the event log, and some fields that it therefore cannot have here.
 fn encode(fact: &Fact<'_>, format: u16, bytes: &mut Vec<u8>) {
-    fact.encode(bytes);
-    let last_field = match fact {
-        Fact::BidSent { request_id, .. } if format == 1 => postcard::to_stdvec(request_id),
-        Fact::AuctionCreated { receipt, .. } if format == 1 => postcard::to_stdvec(receipt),
-        _ => return,
+    let mut fact = fact.clone();
+    // How many bytes to take out, and how many follow those.
+    let (lacking, kept) = match &mut fact {
+        _ if format > 1 => (0, 0),
+        Fact::Logged(_) | Fact::Displaced { .. } => return,
+        Fact::Deposited { actor, .. } | Fact::Withdrawn { actor, .. } => (actor.take().map_or(1, |_| 1), 0),
+        Fact::Won { sale, .. } => (sale.take().map_or(1, |_| 1), 0),
+        Fact::BidEnded { ending, sale, .. } => {
+            (ending.reason, *sale) = (None, None);
+            (2, 0)
+        }
+        Fact::BidSent { request_id, .. } => (1, postcard::to_stdvec(&(request_id, 0_u8)).unwrap().len()),
+        Fact::CollectionCreated { receipt, .. } => (1, postcard::to_stdvec(receipt).unwrap().len()),
+        Fact::AuctionCreated { settings, receipt, .. } => {
+            settings.implied = Implied::default();
+            (1, postcard::to_stdvec(receipt).unwrap().len())
+        }
+        _ => (0, 0),
     };
-    assert_eq!(bytes.remove(bytes.len() - last_field.unwrap().len() - 1), 0);
+    fact.encode(bytes);
+    assert!(bytes.drain(bytes.len() - kept - lacking..bytes.len() - kept).all(|byte| byte == 0));
+    bytes.pop_if(|_| format == 1 && matches!(fact, Fact::BidSent { .. }));
 }
 
 async fn audit(journals: &Journals<'_>, story: Option<AuctionId>) -> Result<Report, StoreError> {
@@ -177,7 +218,7 @@ async fn forged_results_are_found() {
         Fact::CollectionCreated { collection, .. } => collection.total_gifts = 1, "more gifts than are unsold";
         Fact::BidPlaced { home, .. } => *home = 9, "names shard 9";
         Fact::Outbid { row, .. } => *row = 0, "but the journal has Outbid";
-        Fact::RoundExtended { ends_at, .. } => *ends_at += 1, "call for [Fact(RoundExtended";
+        Fact::RoundExtended { ends_at, .. } => *ends_at += 1, "Fact(RoundExtended { auction: 0, ends_at: 1800000001300 })], but";
         Fact::RoundStarted { starts_at, .. } if *starts_at > START => *starts_at += 10, "cannot count from";
         Fact::RoundStarted { ends_at, .. } => *ends_at += 1, "does not last 1000 ms";
         Fact::RoundStarted { gifts, .. } => *gifts = 2, "should hold back 1";
@@ -196,8 +237,8 @@ async fn bids_against_the_settings_are_found() {
         Fact::AuctionCreated { settings, .. } => settings.max_bid = Some(49), "say Err(TooHigh";
         Fact::AuctionCreated { settings, .. } => settings.mode = Mode::SingleBid, "say Err(AlreadyBid)";
         Fact::AuctionCreated { settings, .. } => settings.max_wins_per_user = 0, "say Err(AlreadyWon)";
-        Fact::AuctionCreated { settings, .. } => settings.refund_outbid = false, "call for [Fact(RoundExtended";
-        Fact::AuctionCreated { settings, .. } => settings.extension = None, "no bid calls for RoundExtended";
+        Fact::AuctionCreated { settings, .. } => settings.refund_outbid = false, "Fact(RoundExtended { auction: 0, ends_at: 1800000001300 })], but";
+        Fact::AuctionCreated { settings, .. } => settings.extension = None, "but the journal has RoundExtended";
         Fact::AuctionCreated { settings, .. } => settings.starts_at += 1, "starts out of turn";
     }
 }
@@ -205,7 +246,7 @@ async fn bids_against_the_settings_are_found() {
 #[tokio::test]
 async fn forged_outages_clocks_ties_and_refusals_are_found() {
     forgeries! { play_with_troubles:
-        Fact::AuctionCreated { settings, .. } => settings.ties = Ties::FirstToEnter, "not what it won";
+        Fact::AuctionCreated { settings, .. } => settings.ties = Ties::FirstToEnter, "call for [Displaced";
         Fact::AuctionCreated { settings, .. } => settings.outage_grace_ms = Some(0), "extends no round";
         Fact::AuctionCreated { settings, .. } => settings.outage_grace_ms = Some(400), "extends no round";
         Fact::AuctionCreated { settings, .. } => settings.outage_grace_ms = Some(2001), "closes before its deadline";
@@ -222,6 +263,29 @@ async fn forged_outages_clocks_ties_and_refusals_are_found() {
         Fact::BidSent { entry, offer, .. } if offer.amount.get() == 5 => (entry.amount, entry.number) = (5, entry.number + 1), "with 60 locked already";
         Fact::BidReleased { entry, total: 60, .. } => entry.amount = 60, "does not match its lock";
         Fact::BidRefused { refusal: refusal @ BidRefusal::NoAmountLeft, .. } => *refusal = BidRefusal::TooLow { min_amount: 51 }, "say Err(NoAmountLeft)";
+    }
+}
+
+#[tokio::test]
+async fn forged_controls_are_found() {
+    forgeries! { play_with_controls:
+        Fact::BidSent { extras: Some(extras), .. } => extras.tags.clear(), "say Err(NotEligible)";
+        Fact::Dedicated { dedication, .. } => dedication.recipient = Some("eve".into()), "Fact(Dedicated";
+        fact @ Fact::Displaced { .. } => *fact = NOTHING, "call for [Displaced";
+        Fact::Voided { row, .. } => *row = 7, "voids a bid that is not active";
+        Fact::Resumed { ends_at, .. } => *ends_at = Some(START + 5999), "resumes with the deadline";
+        Fact::Logged(event) if matches!(event.kind, LogKind::AuctionPaused { .. }) => event.actor = None, "call for [Actor]";
+        Fact::RoundProlonged { ends_at, .. } => *ends_at = START + 5500, "cuts a round";
+        Fact::AuctionEdited { settings, .. } => settings.min_bid = 2, "change under its bidders";
+        Fact::Won { amount, .. } => *amount = 50, "not what it won";
+        Fact::BidEnded { sale: Some(sale), .. } => sale.dedication.recipient = None, "is not the one that auction";
+        Fact::BidEnded { ending: Ending { reason: Some(reason), .. }, .. } => *reason = RefundReason::Lost, "is not the one that auction";
+        fact @ Fact::DifferenceRefunded { .. } => *fact = NOTHING, "call for [DifferenceRefunded";
+        Fact::Revoked { refund, .. } => *refund = 50, "not owed for #1";
+        Fact::Reversed { entry, .. } => entry.amount += 1, "did not give 31 back";
+        Fact::ChargedBack { entry, .. } => entry.amount -= 1, "takes the wrong amount";
+        fact @ Fact::VoidingStarted { .. } => *fact = NOTHING, "voids a bid without a cause";
+        fact @ Fact::DebtRecovered { .. } => *fact = NOTHING, "call for [DebtRecovered";
     }
 }
 
@@ -286,7 +350,7 @@ async fn sound_journals_hold_and_tell_their_story() {
     let (shards, auction) = play();
     let report = audit(&decode(&shards), Some(auction)).await.unwrap();
     assert!(report.to_string().starts_with(include_str!("story.txt")) && report.holds(), "{report}");
-    assert_eq!(report.totals, Totals { deposited: 300, withdrawn: 1, available: 224, locked: 0, spent: 75 });
+    assert_eq!(report.totals, Totals { deposited: 300, withdrawn: 1, available: 224, locked: 0, spent: 75, debt: 0 });
 
     let unknown = audit(&decode(&shards), Some(Id::default())).await.unwrap_err();
     assert!(unknown.to_string().contains("no auction 000000000000000000000000"));

@@ -27,6 +27,15 @@ pub struct Book {
     /// New keys wait here until the order is needed. Filing many at once keeps the ranges in the cache.
     unfiled: Vec<Key>,
     len: usize,
+    line: Option<Line>,
+}
+
+/// The key that [`Book::line`] found last, and how many keys reach it now.
+#[derive(Clone, Copy)]
+struct Line {
+    key: Key,
+    reaching: usize,
+    is_in_book: bool,
 }
 
 #[derive(Default)]
@@ -49,6 +58,9 @@ impl Book {
     pub fn insert(&mut self, key: Key) {
         self.unfiled.push(key);
         self.len += 1;
+        if let Some(line) = self.line.as_mut().filter(|line| key >= line.key) {
+            line.reaching += 1;
+        }
         if self.unfiled.len() >= MOST_UNFILED.min(self.ranges.len() * 4) {
             self.file();
         }
@@ -66,6 +78,10 @@ impl Book {
             range.keys.swap_remove(place.expect("a key in the book"));
         }
         self.len -= 1;
+        if let Some(line) = self.line.as_mut().filter(|line| key >= line.key) {
+            line.reaching -= 1;
+            line.is_in_book &= key != line.key;
+        }
         if self.ranges[at].keys.len() < SMALLEST_RANGE_LIMIT / 8 {
             self.merge(at);
         }
@@ -93,6 +109,33 @@ impl Book {
     /// The key with this rank, counted from 1.
     pub fn at_rank(&mut self, rank: usize) -> Option<Key> {
         self.best(rank.checked_sub(1)?).next()
+    }
+
+    /// [`Self::at_rank`], for the one rank that is asked after every bid. Most bids leave it as it was.
+    #[inline]
+    pub fn line(&mut self, rank: usize) -> Option<Key> {
+        match self.line {
+            _ if self.len < rank => None,
+            Some(Line { key, reaching, is_in_book: true }) if reaching == rank => Some(key),
+            _ => self.find_line(rank),
+        }
+    }
+
+    fn find_line(&mut self, rank: usize) -> Option<Key> {
+        let key = match self.line {
+            // It has moved up by one place, so the walk down from the top can be saved.
+            Some(Line { key: old, reaching, is_in_book }) if reaching == rank + usize::from(is_in_book) => {
+                self.file();
+                let from = self.range_of(old);
+                self.ranges[from..].iter_mut().map(Range::sort).find_map(|keys| {
+                    let next = keys.partition_point(|key| *key < old || (is_in_book && *key == old));
+                    keys.get(next).copied()
+                })
+            }
+            _ => self.at_rank(rank),
+        }?;
+        self.line = Some(Line { key, reaching: rank, is_in_book: true });
+        Some(key)
     }
 
     /// The keys with these ranks, which ascend from 1, as far as there are keys. It sorts only the best ranges.
@@ -130,6 +173,7 @@ impl Book {
             }
         }
         self.len -= taken.len();
+        self.line = None;
         taken
     }
 
@@ -265,6 +309,10 @@ mod tests {
                 }
                 twin.insert(place(&twin, key), key);
                 book.insert(key);
+                let rank = 1 + seed as usize * 20;
+                if seed < 8 || random.bool() {
+                    assert_eq!(book.line(rank), twin.get(rank - 1).copied(), "seed {seed}");
+                }
                 if random.u32(..4) == 0 {
                     assert_eq!((book.rank(key), book.len()), (place(&twin, key) + 1, twin.len()), "seed {seed}");
                 }

@@ -1,6 +1,9 @@
 //! One shard's state, and the path by which facts change it.
 
-use outcry_types::{AuctionEvent, Millis, Refusal, ShardId, Shortage, Totals};
+use outcry_types::{
+    Actor, AuctionEvent, EntryKind, ExtensionReason, LogEvent, LogKind, Millis, RefundReason, Refusal, Sale, ShardId,
+    Shortage, Totals,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Fact, Garbled, Verdict, WARM_ITEMS, auction::Catalog, outbox::Peer, table::Digests, wallet::Wallets};
@@ -95,7 +98,7 @@ impl Engine {
 
     /// Does one bounded piece of the work that time or acknowledgements have made due; false if there was none.
     pub fn work(&mut self) -> bool {
-        self.start_next_auction() || self.settle_some() || self.forget_stakes()
+        self.start_next_auction() || self.void_some() || self.settle_some() || self.forget_stakes()
     }
 
     /// When [`Self::work`] next has something to do, unless a message comes first.
@@ -175,6 +178,10 @@ impl Engine {
         self.apply(fact);
     }
 
+    pub(crate) fn log(&mut self, actor: Option<&Actor>, kind: LogKind) {
+        self.record(Fact::Logged(Box::new(LogEvent { kind, actor: actor.cloned() })));
+    }
+
     #[inline(always)]
     fn stamp(&mut self) {
         if self.batch.time.replace(self.now) != Some(self.now) {
@@ -188,7 +195,7 @@ impl Engine {
         let (now, wallets) = (self.now, &mut self.wallets);
         match fact {
             Fact::Time(time) => self.now = time,
-            Fact::TakenOver { .. } | Fact::SteppedDown => {}
+            Fact::TakenOver { .. } | Fact::SteppedDown | Fact::Logged(_) | Fact::Displaced { .. } => {}
             Fact::Received { peer: from, count } => {
                 let peer = &mut self.peers[usize::from(from)];
                 peer.received = count;
@@ -201,33 +208,45 @@ impl Engine {
                 self.peers[usize::from(peer)].journaled_acknowledged = count;
             }
 
-            Fact::Deposited { entry, request_id } => wallets.deposited(entry, request_id),
-            Fact::Withdrawn { entry, request_id } => wallets.withdrawn(entry, request_id),
+            Fact::Deposited { entry, request_id, .. } => wallets.deposited(entry, request_id),
+            Fact::Withdrawn { entry, request_id, .. } => wallets.withdrawn(entry, request_id),
             Fact::WithdrawalRefused { entry, amount, request_id } => {
                 wallets.withdrawal_refused(entry, amount, request_id)
             }
-            Fact::BidSent { entry, auction, stake, offer, request_id } => {
+            Fact::BidSent { entry, auction, stake, offer, request_id, extras } => {
                 let peer = auction.slot().shard(self.peers.len() as u16);
                 let bid = wallets.bid_sent(peer, entry, (auction, stake), (offer, request_id), now);
-                self.peers[usize::from(peer)].outbox.push_bid(bid, stake, entry.user);
+                self.peers[usize::from(peer)].outbox.push_bid(bid, stake, entry.user, extras);
             }
             Fact::BidAccepted { peer, acceptance } => wallets.bid_accepted(peer, acceptance),
             Fact::BidReleased { entry, auction, .. } => {
                 wallets.bid_released(auction.slot().shard(self.peers.len() as u16), entry);
             }
-            Fact::BidEnded { entry, auction, stake, ending } => {
+            Fact::BidEnded { entry, auction, stake, ending, sale } => {
                 self.batch.has_awards |= ending.gift.is_some();
-                wallets.bid_ended(entry, auction, stake, ending);
+                wallets.bid_ended(entry, (auction, stake), ending, sale.map_or(entry.amount, |sale| sale.bid_amount));
             }
+            Fact::DifferenceRefunded { entry, .. } => wallets.post(EntryKind::Refund, entry),
             Fact::StakesClosed { auction } => wallets.stakes_closed(auction, now),
             Fact::StakesForgotten { auction } => {
                 wallets.stakes_forgotten(auction, self.peers.iter().map(|peer| peer.received).sum())
             }
+            Fact::ChargedBack { entry, amount, request_id, .. } => wallets.charged_back(entry, amount, request_id),
+            Fact::DebtRecovered { entry } => wallets.debt_recovered(entry),
+            Fact::Frozen { entry, frozen } => wallets.frozen(entry, frozen),
+            Fact::VoidingStarted { wallet, all, actor } => wallets.voiding_started(wallet, all, *actor),
+            Fact::VoidSent { wallet, auction, row } => self.void_sent(wallet, auction, row),
+            Fact::VoidingEnded { wallet } => wallets.voiding_ended(wallet),
+            Fact::Reversed { entry, .. } => wallets.post(EntryKind::Reversal, entry),
 
             Fact::CollectionCreated { collection, receipt } => self.catalog.collection_created(*collection, receipt),
             Fact::AuctionCreated { id, number, collection, settings, receipt } => {
                 self.catalog.auction_created(id, number, collection, *settings, receipt);
             }
+            Fact::CollectionEdited { collection } => self.catalog.collection_edited(*collection),
+            Fact::AuctionEdited { auction, settings } => self.auction_edited(auction, *settings),
+            Fact::Paused { auction } => self.paused(auction),
+            Fact::Resumed { auction, ends_at } => self.resumed(auction, ends_at),
             Fact::RoundStarted { auction, starts_at, ends_at, gifts } => {
                 self.round_started(auction, starts_at, ends_at, gifts);
             }
@@ -236,19 +255,26 @@ impl Engine {
             }
             Fact::BidRaised { auction, row, amount } => self.bid_raised(auction, row, amount),
             Fact::BidRefused { home, refusal } => self.bid_refused(home, refusal),
-            Fact::RoundExtended { auction, ends_at } => self.round_extended(auction, ends_at),
+            Fact::Dedicated { auction, row, dedication } => self.dedicated(auction, row, &dedication),
+            Fact::RoundExtended { auction, ends_at } => self.round_extended(auction, ends_at, ExtensionReason::Bid),
+            Fact::RoundProlonged { auction, ends_at } => {
+                self.round_extended(auction, ends_at, ExtensionReason::Operator);
+            }
             Fact::RoundClosed { auction, winner_count, losers_refunded, last } => {
                 self.round_closed(auction, winner_count, losers_refunded, last);
             }
             Fact::Cancelled { auction } => self.cancelled(auction),
-            Fact::Won { auction, row, round, gift, .. } => {
+            Fact::Won { auction, row, amount, round, gift, sale, .. } => {
                 self.batch.has_awards = true;
-                self.won(auction.index(), row, round, gift);
+                self.won(auction.index(), row, round, (gift, amount, Sale::or_plain(sale.as_deref(), amount, now)));
             }
-            Fact::Outbid { auction, row } => self.outbid(auction, row),
+            Fact::Outbid { auction, row } => self.taken_out(auction, row, RefundReason::Outbid),
+            Fact::Voided { auction, row } => self.taken_out(auction, row, RefundReason::Voided),
             Fact::Refunded { auction, from, to } => self.refunded(auction, from..to),
             Fact::Settled { auction } => self.settled(auction),
             Fact::Ended { auction } => self.ended(auction),
+            Fact::Revoked { auction, serial, user, refund } => self.revoked(auction, serial, user, refund),
+            Fact::RevocationHeard { gift } => self.catalog.revocation_heard(gift),
 
             Fact::Numbered { entity_type, uuid, number } => self.numbered(entity_type, uuid, number),
 

@@ -2,8 +2,8 @@
 //! that changes has its old form lifted in `stored/older.rs`.
 
 use outcry_types::{
-    Acceptance, AuctionId, BidRefusal, Collection, CollectionId, Ending, EntryKind, Gift, LedgerEntry, Millis, Offer,
-    Settings, ShardId,
+    Acceptance, Actor, AuctionId, BidRefusal, Collection, CollectionId, Dedication, Ending, Extras, Gift, LogEvent,
+    Millis, Offer, Sale, Settings, ShardId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -36,10 +36,12 @@ pub enum Fact<'a> {
     Deposited {
         entry: Entry<'a>,
         request_id: &'a str,
+        actor: Option<&'a str>,
     },
     Withdrawn {
         entry: Entry<'a>,
         request_id: &'a str,
+        actor: Option<&'a str>,
     },
     /// What the user's active and pending bids did not cover was locked, which may be nothing. Sends the bid to the auction.
     BidSent {
@@ -49,6 +51,8 @@ pub enum Fact<'a> {
         #[serde(with = "stored")]
         offer: Offer,
         request_id: Option<&'a str>,
+        #[serde(with = "stored")]
+        extras: Option<Box<Extras>>,
     },
     /// The oldest bid that awaited a verdict from `peer` was accepted.
     BidAccepted {
@@ -63,13 +67,15 @@ pub enum Fact<'a> {
         auction: AuctionId,
         total: u64,
     },
-    /// A bid was captured, if it ended with a gift, or else refunded.
+    /// A bid's price was captured, if it ended with a gift, or else it was refunded.
     BidEnded {
         entry: Entry<'a>,
         auction: AuctionId,
         stake: u32,
         #[serde(with = "stored")]
         ending: Ending,
+        #[serde(with = "stored")]
+        sale: Option<Box<Sale>>,
     },
     /// The wallets' side learnt that the auction is over.
     StakesClosed {
@@ -135,7 +141,7 @@ pub enum Fact<'a> {
     Cancelled {
         auction: u32,
     },
-    /// Sends the capture of a bid that won at a close.
+    /// Sends the capture of a bid that won at a close. `amount` is its price.
     Won {
         auction: AuctionId,
         row: u32,
@@ -145,6 +151,8 @@ pub enum Fact<'a> {
         round: u32,
         #[serde(with = "stored")]
         gift: Gift,
+        #[serde(with = "stored")]
+        sale: Option<Box<Sale>>,
     },
     /// An active bid can no longer win. Sends its refund.
     Outbid {
@@ -186,7 +194,7 @@ pub enum Fact<'a> {
     IdsAhead {
         by_ms: Millis,
     },
-    /// The wallet could not pay `amount`, and never will under this request id. Its entry moves nothing.
+    /// The wallet was frozen or could not pay `amount`, and never will under this request id. Its entry moves nothing.
     WithdrawalRefused {
         entry: Entry<'a>,
         amount: u64,
@@ -195,6 +203,106 @@ pub enum Fact<'a> {
     /// The owner has stopped answering, so whoever appends the next batch need not wait for it to. It has a batch to
     /// itself.
     SteppedDown,
+
+    /// Changes nothing: it is for the event log.
+    Logged(Box<LogEvent>),
+    /// The same for a bid that the one just before pushed out of the winning places. A rush has millions.
+    Displaced {
+        auction: AuctionId,
+        user: &'a str,
+        amount: u64,
+        price_to_win: Option<u64>,
+    },
+
+    /// What the bid that has just won was over its price.
+    DifferenceRefunded {
+        entry: Entry<'a>,
+        auction: AuctionId,
+    },
+    /// The entry takes what was available. The rest of `amount` is added to the debt.
+    ChargedBack {
+        entry: Entry<'a>,
+        amount: u64,
+        request_id: &'a str,
+        actor: &'a str,
+    },
+    /// What has just become available went towards the debt.
+    DebtRecovered {
+        entry: Entry<'a>,
+    },
+    /// A wallet was frozen, or unfrozen, which also ends any voiding. Its entry moves nothing.
+    Frozen {
+        entry: Entry<'a>,
+        frozen: bool,
+    },
+    /// The wallet's bids are to be voided: all, or else as many as cover its debt.
+    VoidingStarted {
+        wallet: u32,
+        all: bool,
+        #[serde(with = "stored")]
+        actor: Box<Actor>,
+    },
+    /// Asks the auction to void one of them.
+    VoidSent {
+        wallet: u32,
+        auction: AuctionId,
+        row: u32,
+    },
+    VoidingEnded {
+        wallet: u32,
+    },
+    /// The price of a revoked award came back.
+    Reversed {
+        entry: Entry<'a>,
+        auction: AuctionId,
+    },
+    /// Another shard has revoked the award.
+    RevocationHeard {
+        #[serde(with = "stored")]
+        gift: Gift,
+    },
+
+    CollectionEdited {
+        #[serde(with = "stored")]
+        collection: Box<Collection>,
+    },
+    AuctionEdited {
+        auction: u32,
+        #[serde(with = "stored")]
+        settings: Box<Settings>,
+    },
+    Paused {
+        auction: u32,
+    },
+    /// `ends_at` is the open round's new deadline, if there is one.
+    Resumed {
+        auction: u32,
+        ends_at: Option<Millis>,
+    },
+    /// An operator gave the open round more time.
+    RoundProlonged {
+        auction: u32,
+        ends_at: Millis,
+    },
+    /// Whom the bid's gift is for from now on.
+    Dedicated {
+        auction: u32,
+        row: u32,
+        #[serde(with = "stored")]
+        dedication: Box<Dedication>,
+    },
+    /// An active bid was taken out of the book. Sends its refund.
+    Voided {
+        auction: u32,
+        row: u32,
+    },
+    /// Tells every shard, and sends `user` the `refund` unless that is zero.
+    Revoked {
+        auction: u32,
+        serial: u32,
+        user: &'a str,
+        refund: u64,
+    },
 }
 
 /// A wallet's part in a fact. An `amount` of zero moves nothing and is no ledger entry.
@@ -232,65 +340,5 @@ impl<'a> Fact<'a> {
 
     pub fn encode(&self, into: &mut Vec<u8>) {
         stored::encode(self, into);
-    }
-
-    /// The ledger entry that this fact made, if any, given the time and the position of its batch.
-    #[inline]
-    pub fn ledger_entry(&self, time: Millis, position: u64) -> Option<LedgerEntry<&'a str>> {
-        let (kind, entry, auction, request_id, bid_amount, ending) = match *self {
-            Self::Deposited { entry, request_id } => (EntryKind::Deposit, entry, None, Some(request_id), None, None),
-            Self::Withdrawn { entry, request_id } => (EntryKind::Withdrawal, entry, None, Some(request_id), None, None),
-            Self::BidSent { entry, auction, offer, request_id, .. } => {
-                (EntryKind::Lock, entry, Some(auction), request_id, Some(offer.amount.get()), None)
-            }
-            Self::BidReleased { entry, auction, total } => {
-                (EntryKind::Release, entry, Some(auction), None, Some(total), None)
-            }
-            Self::BidEnded { entry, auction, ending, .. } => {
-                let kind = if ending.gift.is_some() { EntryKind::Capture } else { EntryKind::Refund };
-                (kind, entry, Some(auction), None, None, Some(ending))
-            }
-            Self::Time(_)
-            | Self::TakenOver { .. }
-            | Self::SteppedDown
-            | Self::Received { .. }
-            | Self::Acknowledged { .. }
-            | Self::BidAccepted { .. }
-            | Self::StakesClosed { .. }
-            | Self::StakesForgotten { .. }
-            | Self::CollectionCreated { .. }
-            | Self::AuctionCreated { .. }
-            | Self::RoundStarted { .. }
-            | Self::BidPlaced { .. }
-            | Self::BidRaised { .. }
-            | Self::BidRefused { .. }
-            | Self::RoundExtended { .. }
-            | Self::RoundClosed { .. }
-            | Self::Cancelled { .. }
-            | Self::Won { .. }
-            | Self::Outbid { .. }
-            | Self::Refunded { .. }
-            | Self::Settled { .. }
-            | Self::Ended { .. }
-            | Self::Numbered { .. }
-            | Self::Outage { .. }
-            | Self::TimeSetBack { .. }
-            | Self::IdsAhead { .. }
-            | Self::WithdrawalRefused { .. } => return None,
-        };
-        let Entry { wallet, user, number, amount } = entry;
-        (amount > 0).then_some(LedgerEntry {
-            wallet,
-            user,
-            number,
-            kind,
-            amount,
-            time,
-            position,
-            auction,
-            request_id,
-            bid_amount,
-            ending,
-        })
     }
 }

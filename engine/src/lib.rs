@@ -8,6 +8,7 @@ mod book;
 mod engine;
 pub mod fact;
 mod outbox;
+mod rows;
 mod sequence;
 mod snapshot;
 mod stored;

@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 
-use outcry_types::{AuctionId, ForwardedBid, Message, Parcel, ShardId};
+use outcry_types::{Attachment, AuctionId, Ending, Extras, ForwardedBid, Message, Parcel, ShardId};
 use serde::{Deserialize, Serialize};
 
 use crate::{Engine, Fact, Garbled, WARM_ITEMS, stored};
 
 /// A parcel is applied in one go, so its facts must fit what is left of a journal batch.
 const PARCEL_MESSAGES: usize = 512;
+const PARCEL_ATTACHMENTS: usize = 128;
 
 /// The messages to one shard that it has not acknowledged. They are numbered from 0.
 #[derive(Default, Serialize, Deserialize)]
@@ -20,6 +21,8 @@ pub struct Outbox {
     /// Whether the last parcel may grow. A parcel never spans two batches, so each is durable or not as a whole.
     #[serde(skip)]
     open: bool,
+    #[serde(skip)]
+    is_full: bool,
     /// The messages and the bytes of user ids in the last parcel. The next is likely to be as big.
     #[serde(skip)]
     last_size: (usize, usize),
@@ -70,6 +73,11 @@ impl Outbox {
         self.append(message);
     }
 
+    pub(crate) fn push_with(&mut self, message: Message, attachment: Attachment) {
+        self.push(message);
+        self.attach(attachment);
+    }
+
     /// Whether the last message is a bid of this stake, and another can still join it in its parcel.
     pub(crate) fn ends_with_bid_of(&self, auction: AuctionId, stake: u32) -> bool {
         let last = self
@@ -89,19 +97,31 @@ impl Outbox {
         let parcel = self.parcels.back_mut().expect("an open parcel");
         parcel.messages.push(message);
         self.last_size = (parcel.messages.len(), parcel.users.len());
+        self.is_full |= parcel.messages.len() >= PARCEL_MESSAGES;
         self.count += 1;
     }
 
     #[inline(always)]
-    pub(crate) fn push_bid(&mut self, bid: ForwardedBid, stake: u32, user: &str) {
+    pub(crate) fn push_bid(&mut self, bid: ForwardedBid, stake: u32, user: &str, extras: Option<Box<Extras>>) {
         // One bidder's bids are judged in one go, so no parcel ends between them.
-        if self.last_size.0 < PARCEL_MESSAGES || !self.ends_with_bid_of(bid.auction, stake) {
+        if !self.is_full || !self.ends_with_bid_of(bid.auction, stake) {
             self.make_room();
         }
         let users = &mut self.parcels.back_mut().expect("an open parcel").users;
         let user_start = users.len() as u32;
         users.push_str(user);
         self.append(Message::Bid { bid, stake, user_start, user_bytes: user.len().try_into().expect("a short id") });
+        if let Some(extras) = extras {
+            self.attach(Attachment::Extras(*extras));
+        }
+    }
+
+    /// To the last message.
+    #[cold]
+    fn attach(&mut self, attachment: Attachment) {
+        let attachments = &mut self.parcels.back_mut().expect("an open parcel").attachments;
+        attachments.push((self.count - 1, attachment));
+        self.is_full |= attachments.len() >= PARCEL_ATTACHMENTS;
     }
 
     pub(crate) fn close_parcel(&mut self) {
@@ -119,7 +139,7 @@ impl Outbox {
 
     #[inline(always)]
     fn make_room(&mut self) {
-        if !self.open || self.last_size.0 >= PARCEL_MESSAGES {
+        if !self.open || self.is_full {
             self.start_parcel();
         }
     }
@@ -127,8 +147,8 @@ impl Outbox {
     #[cold]
     fn start_parcel(&mut self) {
         let (messages, users) = (Vec::with_capacity(self.last_size.0), String::with_capacity(self.last_size.1));
-        self.parcels.push_back(Parcel { first: self.count, messages, users });
-        self.open = true;
+        self.parcels.push_back(Parcel { first: self.count, messages, users, attachments: Vec::new() });
+        (self.open, self.is_full) = (true, false);
     }
 }
 
@@ -155,18 +175,22 @@ impl Engine {
         } else if parcel.end() <= received {
             return Ok(Arrival::Repeat);
         }
-        let lacks_user = |message: &Message| match *message {
-            Message::Bid { user_start, user_bytes, .. } => parcel.user(user_start, user_bytes).is_none(),
-            _ => false,
+        let is_whole = |(message, number): (&Message, u64)| match *message {
+            Message::Bid { user_start, user_bytes, .. } => parcel.user(user_start, user_bytes).is_some(),
+            Message::Void { .. } => matches!(parcel.attachment(number), Some(Attachment::Actor(_))),
+            Message::Reverse { .. } => matches!(parcel.attachment(number), Some(Attachment::User(_))),
+            _ => true,
         };
-        if parcel.messages.iter().any(lacks_user) {
+        if !parcel.messages.iter().zip(parcel.first..).all(is_whole) {
             return Err(Garbled::SHAPE);
         }
-        let mut last_bidder = None;
+        let (mut last_bidder, mut numbers) = (None, received..);
         for some in parcel.messages[(received - parcel.first) as usize..].chunks(WARM_ITEMS) {
             self.wallets.warm_messages(peer, some);
             self.catalog.warm_messages(some);
-            some.iter().for_each(|message| self.take_message(peer, parcel, message, &mut last_bidder));
+            for (message, number) in some.iter().zip(&mut numbers) {
+                self.take_message(peer, parcel, (message, parcel.attachment(number)), &mut last_bidder);
+            }
         }
         self.record(Fact::Received { peer, count: parcel.end() });
         Ok(Arrival::Applied)
@@ -188,7 +212,7 @@ impl Engine {
         &mut self,
         peer: ShardId,
         parcel: &Parcel,
-        message: &Message,
+        (message, attachment): (&Message, Option<&Attachment>),
         last_bidder: &mut Option<(u32, ForwardedBid)>,
     ) {
         let last = last_bidder.take();
@@ -197,16 +221,28 @@ impl Engine {
                 // The wallet could not know what became of the bids that it sent along with this one.
                 let earlier = last.filter(|(other, earlier)| (earlier.auction, *other) == (bid.auction, stake));
                 let mut bid = earlier.map_or(bid, |(_, earlier)| ForwardedBid { offer: bid.offer, ..earlier });
-                self.take_bid(peer, &mut bid, stake, parcel.user(user_start, user_bytes).expect("a checked parcel"));
+                let user = parcel.user(user_start, user_bytes).expect("a checked parcel");
+                let extras = if let Some(Attachment::Extras(extras)) = attachment { Some(extras) } else { None };
+                self.take_bid(peer, &mut bid, (stake, user), extras);
                 *last_bidder = Some((stake, bid));
             }
             Message::Accepted(acceptance) => self.take_acceptance(peer, acceptance),
             Message::Refused(refusal) => self.take_refusal(peer, refusal),
-            Message::Settle { auction, stake, amount, round, version, gift } => {
-                self.take_settlement(auction, stake, amount, (round, version, gift));
+            Message::Settle { auction, stake, amount, round, version, gift, reason } => {
+                let sale = if let Some(Attachment::Sale(sale)) = attachment { Some(sale) } else { None };
+                self.take_settlement(auction, stake, amount, Ending { paddle: 0, round, version, gift, reason }, sale);
             }
             Message::Ended { auction } => self.take_ending(auction),
             Message::IdsAhead { by_ms } => self.take_ids_ahead(by_ms),
+            Message::Void { auction, row } => {
+                let Some(Attachment::Actor(actor)) = attachment else { unreachable!("a void names its actor") };
+                self.void(auction, row, actor).expect("an auction that took the bid");
+            }
+            Message::Revoked(gift) => self.take_revocation(gift),
+            Message::Reverse { auction, amount } => {
+                let Some(Attachment::User(user)) = attachment else { unreachable!("a reversal names its user") };
+                self.take_reversal(user, auction, amount);
+            }
         }
     }
 }

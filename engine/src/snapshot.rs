@@ -8,7 +8,8 @@ use crate::{
     table::{SharedPage, Table},
 };
 
-/// Changes with any field or row that a snapshot holds. Format 2 is lifted, and format 1 was never released.
+/// Changes with any field or row that a snapshot holds. An older snapshot is passed over and the journal replayed,
+/// since it lacks what only the journal can tell, such as an ended auction's revenue.
 pub const SNAPSHOT_FORMAT: u32 = 3;
 
 pub struct Snapshot(std::vec::IntoIter<SharedPage>);
@@ -56,15 +57,7 @@ impl Engine {
 impl Restoring {
     /// `None` if the format is not known.
     pub fn new(format: u32, head: &[u8]) -> Result<Option<Self>, Garbled> {
-        Ok(Some(Self(match format {
-            SNAPSHOT_FORMAT => postcard::from_bytes(head)?,
-            2 => {
-                let mut engine: Engine = postcard::from_bytes(&stored::older::head_of_format_2(head)?)?;
-                engine.wallets.expect_whole_digests();
-                engine
-            }
-            _ => return Ok(None),
-        })))
+        Ok((format == SNAPSHOT_FORMAT).then(|| postcard::from_bytes(head)).transpose()?.map(Self))
     }
 
     /// Give each table the following pages, in order, for as long as it lacks some.

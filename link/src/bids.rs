@@ -1,6 +1,6 @@
 //! Bids in bulk, with no allocation for each.
 
-use outcry_types::{Accepted, AuctionId, BidRequest, DeclinedBid, Offer, Refusal, wire_types};
+use outcry_types::{Accepted, AuctionId, BidRequest, DeclinedBid, Extras, Offer, Refusal, limits, wire_types};
 
 wire_types! {
     /// Up to `limits::BATCH_ITEMS` bids whose users share a shard. Their texts lie end to end in one string.
@@ -8,6 +8,8 @@ wire_types! {
     pub struct Bids {
         items: Vec<Item>,
         text: String,
+        /// For the bids that have any, by index.
+        extras: Vec<(u32, Extras)>,
     }
 
     #[derive(Copy)]
@@ -30,7 +32,6 @@ wire_types! {
     }
 
     /// In place of a verdict. The router gets that from the auction's shard, by `query::RankRefusals`.
-    #[derive(Copy)]
     pub struct Declined {
         pub request: u64,
         pub index: u32,
@@ -42,13 +43,20 @@ impl Bids {
     pub fn with_capacity(bids: usize) -> Self {
         /// A short user id and a short request id.
         const USUAL_TEXT_BYTES: usize = 32;
-        Self { items: Vec::with_capacity(bids), text: String::with_capacity(bids * USUAL_TEXT_BYTES) }
+        Self {
+            items: Vec::with_capacity(bids),
+            text: String::with_capacity(bids * USUAL_TEXT_BYTES),
+            extras: Vec::new(),
+        }
     }
 
     /// Adds a bid whose ids are within their limits.
     #[inline]
     pub fn push(&mut self, bid: BidRequest<'_>) {
         let request_id = bid.request_id.unwrap_or_default();
+        if let Some(extras) = bid.extras {
+            self.extras.push((self.items.len() as u32, extras.clone()));
+        }
         self.items.push(Item {
             auction: bid.auction,
             offer: bid.offer,
@@ -66,7 +74,9 @@ impl Bids {
         let item = self.items.get(index)?;
         let (user, rest) = self.text.get(item.text_start as usize..)?.split_at_checked(item.user_bytes.into())?;
         let request_id = Some(rest.get(..item.request_id_bytes.into())?).filter(|id| !id.is_empty());
-        Some(BidRequest { auction: item.auction, user, request_id, offer: item.offer })
+        let place = self.extras.binary_search_by_key(&index, |&(index, _)| index as usize);
+        let extras = place.ok().map(|place| &self.extras[place].1);
+        Some(BidRequest { auction: item.auction, user, request_id, offer: item.offer, extras })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = BidRequest<'_>> + Clone {
@@ -76,6 +86,12 @@ impl Bids {
     /// The auction of each run of bids that share one.
     pub fn auctions(&self) -> impl Iterator<Item = AuctionId> {
         self.items.chunk_by(|one, next| one.auction == next.auction).map(|run| run[0].auction)
+    }
+
+    /// Whether so many more bids of any kind would fit. One with extras can take the room of three.
+    #[inline]
+    pub fn has_room_for(&self, bids: usize) -> bool {
+        self.items.len() + self.extras.len() * 2 + bids * 3 <= limits::BATCH_ITEMS + 2
     }
 
     pub fn len(&self) -> usize {

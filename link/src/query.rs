@@ -96,7 +96,7 @@ macro_rules! queries {
 // A `limit` is from 1 to `limits::PAGE_ITEMS`, and a list of items holds from 1 to `limits::BATCH_ITEMS`.
 queries! {
     /// The payments' users share a shard. Each succeeds or fails alone.
-    Pay { payments: Vec<Payment> } -> Vec<Result<Paid, Refusal>>,
+    Pay { payments: Vec<Payment>, actor: String } -> Vec<Result<Paid, Refusal>>,
         effect: Effect::Repeatable, items: payments.len(), slot: Slot::of(&payments[0].user);
     GetWallet { user: String } -> Wallet,
         effect: Effect::Read, items: 1, slot: Slot::of(user);
@@ -117,13 +117,13 @@ queries! {
         effect: Effect::Read, items: 1, slot: Slot::of(user);
 
     /// `slot` is that of the request id, or else any.
-    CreateCollection { slot: Slot, new: NewCollection } -> Collection,
+    CreateCollection { slot: Slot, new: NewCollection, actor: Actor } -> Collection,
         effect: creation(&new.request_id), items: 1, slot: *slot;
     /// `slot` is the collection's, or else that of the request id, or else any.
-    CreateAuction { slot: Slot, new: Box<NewAuction> } -> Box<Auction>,
+    CreateAuction { slot: Slot, new: Box<NewAuction>, actor: Actor } -> Box<Auction>,
         effect: creation(&new.request_id), items: 1, slot: *slot;
-    Cancel { auction: AuctionId } -> Box<Auction>,
-        effect: Effect::Repeatable, items: 1, slot: auction.slot();
+    PreviewAuction { slot: Slot, new: Box<NewAuction> } -> Box<Auction>,
+        effect: Effect::Read, items: 1, slot: *slot;
     GetCollection { collection: CollectionId } -> Collection,
         effect: Effect::Read, items: 1, slot: collection.slot();
     GetAuction { auction: AuctionId } -> Box<Auction>,
@@ -153,6 +153,30 @@ queries! {
     /// From the first serial over `after`. A `bidder` who asks waits for their turn.
     ListWinners { bidder: Option<String>, auction: AuctionId, after: u32, limit: u32 } -> Page<Award, u32>,
         effect: Effect::Read, items: 1, slot: auction.slot();
+
+    Cancel { auction: AuctionId, actor: Actor } -> Box<Auction>,
+        effect: Effect::Repeatable, items: 1, slot: auction.slot();
+    Pause { auction: AuctionId, actor: Actor } -> Box<Auction>,
+        effect: Effect::Repeatable, items: 1, slot: auction.slot();
+    Resume { auction: AuctionId, actor: Actor } -> Box<Auction>,
+        effect: Effect::Repeatable, items: 1, slot: auction.slot();
+    EditAuction { auction: AuctionId, edit: Box<AuctionEdit>, actor: Actor } -> Box<Auction>,
+        effect: Effect::Repeatable, items: 1, slot: auction.slot();
+    EditCollection { collection: CollectionId, edit: CollectionEdit, actor: Actor } -> Collection,
+        effect: Effect::Repeatable, items: 1, slot: collection.slot();
+    /// It answers as [`GetPositions`] does.
+    Void { stake: Stake, actor: Actor } -> Bid,
+        effect: Effect::Repeatable, items: 1, slot: stake.bid.auction.slot();
+    Freeze { user: String, void_bids: bool, actor: Actor } -> Wallet,
+        effect: Effect::Repeatable, items: 1, slot: Slot::of(user);
+    Unfreeze { user: String, actor: Actor } -> Wallet,
+        effect: Effect::Repeatable, items: 1, slot: Slot::of(user);
+    ChargeBack { chargeback: Chargeback, actor: Actor } -> Paid,
+        effect: Effect::Repeatable, items: 1, slot: Slot::of(&chargeback.user);
+    /// Answers once the other shards show all that this one has done, and `user` has no bid left to void; or after a
+    /// second, if one of them is down. After it, whoever used a control reads its effects.
+    AwaitEffects { slot: Slot, user: Option<String> } -> (),
+        effect: Effect::Read, items: 1, slot: *slot;
 
     /// The key's number, and whether it had one already.
     DrawNumber { key: SequenceKey } -> (u64, bool),

@@ -164,7 +164,7 @@ impl Accounts {
             (self.deposited?, self.spent.values().map(|&spent| u128::from(spent)).sum::<u128>() + self.spent_by_others);
         let [deposited, withdrawn, available, locked, spent] =
             [deposited, 0, deposited - spent, 0, spent].map(|sum| sum.to_string());
-        Some(Totals { deposited, withdrawn, available, locked, spent })
+        Some(Totals { deposited, withdrawn, available, locked, spent, debt: "0".into() })
     }
 }
 
@@ -178,7 +178,8 @@ fn replay(entries: &[LedgerEntry]) -> Wallet {
                 Wallet { available: available + amount, locked: locked - amount, spent }
             }
             EntryKind::Capture => Wallet { available, locked: locked - amount, spent: spent + amount },
-            EntryKind::Withdrawal => Wallet { available: available - amount, locked, spent },
+            EntryKind::Withdrawal | EntryKind::Chargeback => Wallet { available: available - amount, locked, spent },
+            EntryKind::Reversal => Wallet { available: available + amount, locked, spent: spent - amount },
         }
     })
 }

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use outcry_api::{ApiError, Code};
-use outcry_types::BidRequest;
+use outcry_types::{BidRequest, Extras};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use tokio::time::Instant;
@@ -139,7 +139,8 @@ impl Budget {
 
     fn charge_refusal(&self, bid: &BidRequest<'_>, now: Instant) {
         let id_bytes = bid.user.len() + bid.request_id.map_or(0, str::len);
-        self.0.lock().refusals.spend(REFUSAL_BYTES + id_bytes.saturating_sub(SHORT_IDS_BYTES) * COPIES_OF_IDS, now);
+        let more_bytes = id_bytes.saturating_sub(SHORT_IDS_BYTES) * COPIES_OF_IDS + bid.extras.map_or(0, Extras::bytes);
+        self.0.lock().refusals.spend(REFUSAL_BYTES + more_bytes, now);
     }
 }
 
@@ -169,6 +170,7 @@ mod tests {
 
     fn bid(request_id: &str) -> BidRequest<'_> {
         BidRequest {
+            extras: None,
             auction: Default::default(),
             user: "amy",
             request_id: Some(request_id),

@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 
-use outcry_types::{AuctionId, Ending, EntryKind, LedgerEntry, Millis, limits};
+use outcry_types::{AuctionId, Ending, EntryKind, LedgerEntry, Millis, Sale, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::Owner;
 
-/// A [`Row`] at its longest: the request id, and less than this much more.
-const ROW_BYTES: usize = limits::REQUEST_ID_BYTES + 160;
+/// A [`Row`] at its longest: two texts, and less than this much more.
+const ROW_BYTES: usize = 2 * limits::REQUEST_ID_BYTES + 190;
 
 /// Entries of one shard.
 #[derive(Debug, Clone, Default)]
@@ -159,6 +159,8 @@ struct Row<'a> {
     request_id: Option<&'a str>,
     bid_amount: Option<u64>,
     ending: Option<Ending>,
+    sale: Option<Box<Sale>>,
+    actor: Option<&'a str>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -185,6 +187,8 @@ impl<'a> Row<'a> {
             request_id: entry.request_id,
             bid_amount: entry.bid_amount,
             ending: entry.ending,
+            sale: entry.sale.clone(),
+            actor: entry.actor,
         }
     }
 
@@ -205,6 +209,8 @@ impl<'a> Row<'a> {
             request_id: self.request_id,
             bid_amount: self.bid_amount,
             ending: self.ending,
+            sale: self.sale,
+            actor: self.actor,
         }
     }
 }

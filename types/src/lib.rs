@@ -1,21 +1,29 @@
 //! The types that every part of Outcry shares: ids, amounts, requests, views, refusals and messages.
 
 mod amount;
+mod control;
+mod extras;
 mod history;
 mod id;
 pub mod limits;
+mod log;
 mod message;
 mod refusal;
 mod request;
+mod settings;
 mod tick;
 mod view;
 
 pub use amount::Amount;
+pub use control::*;
+pub use extras::*;
 pub use history::*;
 pub use id::*;
+pub use log::*;
 pub use message::*;
 pub use refusal::*;
 pub use request::*;
+pub use settings::*;
 pub use tick::*;
 pub use view::*;
 

@@ -1,6 +1,6 @@
 //! What the wallets' side and the auctions' side say to each other.
 
-use crate::{AuctionId, Gift, Offer, Refusal};
+use crate::{Actor, AuctionId, Extras, Gift, Offer, RefundReason, Refusal, Sale};
 
 crate::wire_types! {
     /// Consecutive messages from one shard to another.
@@ -10,6 +10,19 @@ crate::wire_types! {
         pub messages: Vec<Message>,
         /// The user ids of its bids, end to end.
         pub users: String,
+        /// What few messages carry, each with its message's number, in order.
+        pub attachments: Vec<(u64, Attachment)>,
+    }
+
+    pub enum Attachment {
+        /// On a `Bid` that has any.
+        Extras(Extras),
+        /// On the `Settle` of a win.
+        Sale(Sale),
+        /// On a `Void`.
+        Actor(Actor),
+        /// On a `Reverse`: whose money it is.
+        User(String),
     }
 
     /// Each `Bid` gets exactly one `Accepted` or `Refused`, in order, so those need no address.
@@ -18,10 +31,20 @@ crate::wire_types! {
         Bid { bid: ForwardedBid, stake: u32, user_start: u32, user_bytes: u8 },
         Accepted(Acceptance),
         Refused(BidRefusal),
-        Settle { auction: AuctionId, stake: u32, amount: u64, round: u32, version: u64, gift: Option<Gift> },
+        /// `amount` is the price of a win, or else all that was bid.
+        Settle {
+            auction: AuctionId, stake: u32, amount: u64, round: u32, version: u64, gift: Option<Gift>,
+            reason: Option<RefundReason>,
+        },
         Ended { auction: AuctionId },
         /// The sender makes ids this far ahead of the clock, and so must everyone, for ids to sort by age.
         IdsAhead { by_ms: u64 },
+        /// It needs no answer: the bid's settlement comes in any case.
+        Void { auction: AuctionId, row: u32 },
+        /// Every shard hears of it, since each may list the award.
+        Revoked(Gift),
+        /// Gives back the price of a revoked award.
+        Reverse { auction: AuctionId, amount: u64 },
     }
 
     /// A bid, with all that the wallet's side knows of its bidder in that auction. So an auction needs no table of users.
@@ -36,11 +59,11 @@ crate::wire_types! {
     }
 
     /// A bid that its wallet refused. It was never sent, and nothing was stored.
-    #[derive(Copy)]
     pub struct DeclinedBid {
         pub bid: ForwardedBid,
-        /// Whether it raises a bid that is not active. If not, the wallet cannot fund it.
-        pub is_closed: bool,
+        pub extras: Option<Box<Extras>>,
+        /// `AccountFrozen`, `BidClosed` or `InsufficientBalance`.
+        pub refusal: Refusal,
     }
 
     /// What was known of a bid's auction on the bid's way to its wallet.
@@ -78,6 +101,9 @@ crate::wire_types! {
         RaisedBidEnded,
         /// It is too low, and any amount that would be enough is over `maxBid`.
         NoAmountLeft,
+        NotEligible,
+        Paused,
+        RecipientNotAllowed,
     }
 }
 
@@ -91,6 +117,12 @@ impl Parcel {
     #[inline]
     pub fn end(&self) -> u64 {
         self.first.saturating_add(self.messages.len() as u64)
+    }
+
+    #[inline]
+    pub fn attachment(&self, number: u64) -> Option<&Attachment> {
+        let place = self.attachments.binary_search_by_key(&number, |&(number, _)| number).ok()?;
+        Some(&self.attachments[place].1)
     }
 
     /// The user of a [`Message::Bid`]; `None` if a faulty peer sent one that points outside the text.
@@ -112,6 +144,9 @@ impl BidRefusal {
             Self::TooLow { min_amount } => Refusal::BidTooLow { min_amount: Some(min_amount) },
             Self::NoAmountLeft => Refusal::BidTooLow { min_amount: None },
             Self::TooHigh { max_amount } => Refusal::BidTooHigh { max_amount },
+            Self::NotEligible => Refusal::NotEligible,
+            Self::Paused => Refusal::AuctionPaused,
+            Self::RecipientNotAllowed => Refusal::RecipientNotAllowed,
             Self::RaisedBidEnded => return None,
         })
     }

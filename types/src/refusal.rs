@@ -7,6 +7,11 @@ crate::wire_types! {
         AuctionNotFound,
         CollectionNotFound,
         AuctionNotActive,
+        /// The bid has a dedication, and the auction takes none.
+        RecipientNotAllowed,
+        NotEligible,
+        AccountFrozen,
+        AuctionPaused,
         RoundNotOpen,
         AlreadyBid,
         AlreadyWon,

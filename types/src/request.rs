@@ -3,7 +3,7 @@
 
 use std::num::NonZeroU64;
 
-use crate::{Amount, AuctionId, CollectionId, Millis, Slot};
+use crate::{Amount, AuctionId, CollectionId, Extras, Millis, Slot};
 
 /// A bid or a raise, borrowed from whatever buffer it arrived in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,6 +13,7 @@ pub struct BidRequest<'a> {
     /// Never empty.
     pub request_id: Option<&'a str>,
     pub offer: Offer,
+    pub extras: Option<&'a Extras>,
 }
 
 crate::wire_types! {
@@ -25,6 +26,8 @@ crate::wire_types! {
         pub round: Option<u32>,
         /// The active bid that it must raise.
         pub paddle: Option<NonZeroU64>,
+        /// Whether it came with a bidder's own token, and so needs an auction's tag. A service is trusted.
+        pub by_bidder: bool,
     }
 
     #[derive(Copy)]
@@ -44,6 +47,7 @@ crate::wire_types! {
         pub name: String,
         pub total_gifts: u32,
         pub image_url: Option<String>,
+        pub description: Option<String>,
         pub request_id: Option<String>,
     }
 
@@ -61,6 +65,15 @@ crate::wire_types! {
         #[default]
         FirstToEnter,
         FirstToReach,
+    }
+
+    /// What a round's winners pay.
+    #[derive(Copy, Default)]
+    pub enum Pricing {
+        #[default]
+        PayAsBid,
+        /// The best bid that is left in the book, or else `minBid`.
+        Uniform,
     }
 
     #[derive(Copy)]
@@ -97,6 +110,10 @@ crate::wire_types! {
         pub ties: Ties,
         pub outage_grace_ms: Option<Millis>,
         pub public: bool,
+        pub description: Option<String>,
+        pub required_tag: Option<String>,
+        pub pricing: Pricing,
+        pub allow_recipient: bool,
         pub replace_active: bool,
         pub request_id: Option<String>,
     }
@@ -109,7 +126,7 @@ crate::wire_types! {
 
 impl From<Amount> for Offer {
     fn from(amount: Amount) -> Self {
-        Self { amount, round: None, paddle: None }
+        Self { amount, round: None, paddle: None, by_bidder: false }
     }
 }
 

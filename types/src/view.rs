@@ -1,6 +1,6 @@
 //! The live state, as shards show it.
 
-use crate::{AuctionId, CollectionId, Extension, Millis, Mode, RoundPlan, Ties};
+use crate::{AuctionId, CollectionId, Millis, RefundReason, Schedule, Settings};
 
 crate::wire_types! {
     #[derive(Copy, Default)]
@@ -8,7 +8,10 @@ crate::wire_types! {
         pub available: u64,
         pub locked: u64,
         pub spent: u64,
-        /// The number of the wallet's latest ledger entry.
+        /// What chargebacks could not take yet.
+        pub debt: u64,
+        pub frozen: bool,
+        /// Grows with each ledger entry, and when `frozen` or `debt` changes without one.
         pub version: u64,
     }
 
@@ -25,6 +28,7 @@ crate::wire_types! {
         pub available: u128,
         pub locked: u128,
         pub spent: u128,
+        pub debt: u128,
     }
 
     #[derive(Copy)]
@@ -39,36 +43,9 @@ crate::wire_types! {
         pub id: CollectionId,
         pub name: String,
         pub image_url: Option<String>,
+        pub description: Option<String>,
         pub total_gifts: u32,
         pub sold_gifts: u32,
-    }
-
-    /// An auction's terms, with defaults filled in.
-    pub struct Settings {
-        pub name: String,
-        pub mode: Mode,
-        pub total_gifts: u32,
-        /// The last round that may be played. For an open-ended `single_bid` auction, the limit on rounds.
-        pub last_round: u32,
-        pub schedule: Schedule,
-        pub starts_at: Millis,
-        pub min_bid: u64,
-        pub max_bid: Option<u64>,
-        pub min_raise: u64,
-        pub extension: Option<Extension>,
-        pub refund_outbid: bool,
-        pub max_wins_per_user: u32,
-        pub ties: Ties,
-        /// `None` for the default, which depends on the round: see [`Settings::outage_grace_ms`].
-        pub outage_grace_ms: Option<Millis>,
-        /// Whether it may be seen without a token.
-        pub public: bool,
-    }
-
-    pub enum Schedule {
-        /// Every round has this length and this many gifts. `planned_rounds` is the total shown at the start.
-        Uniform { round: RoundPlan, planned_rounds: u32 },
-        Listed(Vec<RoundPlan>),
     }
 
     #[derive(Copy, PartialOrd, Ord)]
@@ -99,6 +76,13 @@ crate::wire_types! {
         pub active_bids: u64,
         pub accepted_bids: u64,
         pub price_to_win: Option<u64>,
+        pub paused_at: Option<Millis>,
+        /// How often bids have extended the current round.
+        pub extensions: u32,
+        /// What its winners have paid, less reversals.
+        pub revenue: u128,
+        /// When its last round closed, or it was cancelled.
+        pub ended_at: Option<Millis>,
     }
 
     /// A round that has closed.
@@ -110,6 +94,10 @@ crate::wire_types! {
         pub gifts: u32,
         pub winner_count: u32,
         pub lowest_winning_amount: Option<u64>,
+        /// What each winner pays, under uniform pricing.
+        pub price: Option<u64>,
+        /// What its winners have paid, less reversals.
+        pub revenue: u128,
     }
 
     /// A place on the leaderboard.
@@ -150,6 +138,7 @@ crate::wire_types! {
         /// The least total to which an active bid may be raised, where it may be.
         pub min_amount: Option<u64>,
         pub serial: Option<u32>,
+        pub reason: Option<RefundReason>,
         /// Whether it has won, or would if the round closed now.
         pub winning: bool,
     }
@@ -166,6 +155,7 @@ crate::wire_types! {
     #[derive(Copy)]
     pub struct Winner {
         pub paddle: u64,
+        /// What was paid.
         pub amount: u64,
         pub serial: u32,
     }
@@ -181,6 +171,7 @@ crate::wire_types! {
     pub enum ExtensionReason {
         Bid,
         Outage,
+        Operator,
     }
 
     /// Something that no subscriber may miss.
@@ -189,6 +180,7 @@ crate::wire_types! {
         RoundExtended { round: u32, ends_at: Millis, reason: ExtensionReason },
         RoundClosed(RoundResult),
         RoundSettled(RoundResult),
+        /// Its status changed, or it was paused, resumed or edited.
         StatusChanged(Box<Auction>),
         /// The auction left `finalizing`. Its `StatusChanged` came just before.
         Finished(Status),
@@ -220,22 +212,5 @@ impl Auction {
             Schedule::Uniform { .. } => 0,
             Schedule::Listed(rounds) => rounds.len(),
         }
-    }
-}
-
-impl Settings {
-    /// The plan of a round, counted from 1.
-    pub fn round(&self, number: u32) -> RoundPlan {
-        match &self.schedule {
-            Schedule::Uniform { round, .. } => *round,
-            Schedule::Listed(rounds) => rounds[number as usize - 1],
-        }
-    }
-
-    /// How long a round stays open after an outage near its end.
-    pub fn outage_grace_ms(&self, round: u32) -> Millis {
-        /// Long enough for a bidder to reconnect, look and bid.
-        const USUAL_MS: Millis = 30_000;
-        self.outage_grace_ms.unwrap_or(USUAL_MS.min(self.round(round).duration_ms))
     }
 }

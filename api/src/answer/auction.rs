@@ -4,7 +4,7 @@ use outcry_types::{self as types, Schedule};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Bid, Mode, Status, Ties, Wallet};
+use super::{Bid, Mode, Pricing, Status, Ties, Wallet};
 use crate::field::Id;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -14,6 +14,8 @@ pub struct Collection {
     pub name: String,
     #[schema(required)]
     pub image_url: Option<String>,
+    #[schema(required)]
+    pub description: Option<String>,
     pub total_gifts: u32,
     pub sold_gifts: u32,
 }
@@ -63,6 +65,21 @@ pub struct Auction {
     pub outage_grace_ms: u64,
     /// Whether it may be seen without a token.
     pub public: bool,
+    pub description: Option<String>,
+    /// The tag that a bidder's token must list in `outcry_tags`.
+    pub required_tag: Option<String>,
+    pub pricing: Pricing,
+    pub allow_recipient: bool,
+    pub paused: bool,
+    /// `roundEndTs` stands still meanwhile, so the time left is the difference of the two.
+    pub paused_at: Option<u64>,
+    /// How often bids have extended the current round.
+    #[schema(format = Int64)]
+    pub extensions: u32,
+    /// What its winners have paid, less reversals, in decimal digits.
+    pub revenue: String,
+    /// When its last round closed, or it was cancelled.
+    pub ended_at: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -82,7 +99,7 @@ pub struct Extension {
 }
 
 /// A round that has closed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Round {
     pub round_number: u32,
@@ -92,6 +109,8 @@ pub struct Round {
     pub winner_count: u32,
     #[schema(required)]
     pub lowest_winning_amount: Option<u64>,
+    /// What its winners have paid, less reversals, in decimal digits.
+    pub revenue: String,
 }
 
 /// An active bid's place on the leaderboard.
@@ -157,8 +176,8 @@ pub struct Award {
 
 impl From<types::Collection> for Collection {
     fn from(collection: types::Collection) -> Self {
-        let types::Collection { id, name, image_url, total_gifts, sold_gifts } = collection;
-        Self { id: Id(id), name, image_url, total_gifts, sold_gifts }
+        let types::Collection { id, name, image_url, description, total_gifts, sold_gifts } = collection;
+        Self { id: Id(id), name, image_url, description, total_gifts, sold_gifts }
     }
 }
 
@@ -207,14 +226,24 @@ impl From<types::Auction> for Auction {
             ties: settings.ties.into(),
             outage_grace_ms,
             public: settings.public,
+            description: settings.description,
+            required_tag: settings.required_tag,
+            pricing: settings.pricing.into(),
+            allow_recipient: settings.allow_recipient,
+            paused: auction.paused_at.is_some(),
+            paused_at: auction.paused_at,
+            extensions: auction.extensions,
+            revenue: auction.revenue.to_string(),
+            ended_at: auction.ended_at,
         }
     }
 }
 
 impl From<types::Round> for Round {
     fn from(round: types::Round) -> Self {
-        let types::Round { number, started_at, ended_at, gifts, winner_count, lowest_winning_amount } = round;
-        Self { round_number: number, started_at, ended_at, gifts, winner_count, lowest_winning_amount }
+        let types::Round { number, started_at, ended_at, gifts, winner_count, lowest_winning_amount, .. } = round;
+        let revenue = round.revenue.to_string();
+        Self { round_number: number, started_at, ended_at, gifts, winner_count, lowest_winning_amount, revenue }
     }
 }
 

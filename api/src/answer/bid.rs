@@ -7,7 +7,7 @@ use outcry_types::{self as types, BidRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::BidStatus;
+use super::{BidStatus, RefundReason};
 use crate::{field::Id, json};
 
 /// A bid was accepted, durably.
@@ -55,6 +55,9 @@ pub struct Bid {
     /// Once it has won.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub serial: Option<u32>,
+    /// Once it has been refunded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<RefundReason>,
     /// Whether it has won, or would if the round closed now.
     pub winning: bool,
 }
@@ -100,6 +103,7 @@ impl Bid {
             rank_estimated: false,
             min_amount: bid.min_amount,
             serial: bid.serial,
+            reason: bid.reason.map(Into::into),
             winning: bid.winning,
         }
     }

@@ -134,7 +134,7 @@ twin!(
 );
 twin!(
     #[serde(rename_all = "snake_case")]
-    ExtensionReason { Bid, Outage }
+    ExtensionReason { Bid, Outage, Operator }
 );
 twin!(
     #[serde(rename_all = "snake_case")]
@@ -146,5 +146,13 @@ twin!(
 );
 twin!(
     #[serde(rename_all = "UPPERCASE")]
-    EntryKind { Deposit, Withdrawal, Lock, Release, Capture, Refund }
+    EntryKind { Deposit, Withdrawal, Lock, Release, Capture, Refund, Chargeback, Reversal }
+);
+twin!(
+    #[serde(rename_all = "snake_case")]
+    RefundReason { Lost, Outbid, Cancelled, Voided, PriceDifference }
+);
+twin!(
+    #[serde(rename_all = "snake_case")]
+    Pricing { PayAsBid, Uniform }
 );

@@ -14,11 +14,15 @@ pub struct Wallet {
     pub available: u64,
     pub locked: u64,
     pub spent: u64,
-    /// The number of the wallet's latest ledger entry.
+    /// What chargebacks could not take yet. It is taken from whatever becomes available.
+    pub debt: u64,
+    /// Whether its bids and withdrawals are refused.
+    pub frozen: bool,
+    /// Grows with every change.
     pub version: u64,
 }
 
-/// The wallet after a deposit or a withdrawal.
+/// The wallet after a deposit, a withdrawal or a chargeback.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Paid {
     #[serde(flatten)]
@@ -54,12 +58,13 @@ pub struct Totals {
     pub available: String,
     pub locked: String,
     pub spent: String,
+    pub debt: String,
 }
 
 impl Wallet {
     pub fn new(user_id: String, wallet: types::Wallet) -> Self {
-        let types::Wallet { available, locked, spent, version } = wallet;
-        Self { user_id, available, locked, spent, version }
+        let types::Wallet { available, locked, spent, debt, frozen, version } = wallet;
+        Self { user_id, available, locked, spent, debt, frozen, version }
     }
 }
 
@@ -93,6 +98,7 @@ impl Totals {
             available: sum(|part| part.available),
             locked: sum(|part| part.locked),
             spent: sum(|part| part.spent),
+            debt: sum(|part| part.debt),
         }
     }
 }

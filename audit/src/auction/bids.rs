@@ -1,20 +1,24 @@
 //! That an auction accepts the bids that its rules allow, and no others.
 
 use outcry_engine::Fact;
-use outcry_types::{Acceptance, Amount, BidRefusal, Extension, Mode, Offer, ShardId, Ties};
+use outcry_types::{
+    Acceptance, Amount, BidRefusal, Dedication, Extension, Extras, Mode, Offer, RefundReason, ShardId, Tag, Ties,
+};
 
 use super::{Auction, Bid, Bidder, State};
 use crate::{
     book::Key,
     context::{Broken, Context, Due, require},
-    messages::{Message, SentBid},
+    messages::{Message, Outcome, SentBid, digest},
     story::Line,
 };
 
 impl Auction {
     /// The row of the bid that this one raises, if any; or the first refusal that applies.
     pub fn judge(&mut self, context: &Context, home: ShardId, bid: &SentBid) -> Result<Option<u32>, BidRefusal> {
-        let Offer { amount, round, .. } = bid.offer;
+        let Offer { amount, round, by_bidder, .. } = bid.offer;
+        let Extras { tags, dedication } = bid.extras.as_deref().cloned().unwrap_or_default();
+        let is_dedicated = merged(dedication, Dedication::default(), None) != Dedication::default();
         let bidder = self.bidders.get(usize::from(home)).and_then(|bidders| bidders.get(bid.stake as usize));
         let Bidder { latest_row, wins } = bidder.copied().unwrap_or_default();
         let raised = latest_row.filter(|&row| self.bids[row as usize].state == State::Active);
@@ -26,6 +30,12 @@ impl Auction {
         let max_amount = self.settings.max_bid.unwrap_or(Amount::MAX);
         if !self.is_running || self.round.number == 0 {
             Err(BidRefusal::NotActive)
+        } else if by_bidder && self.settings.required_tag.as_deref().is_some_and(|tag| !tags.contains(&Tag::of(tag))) {
+            Err(BidRefusal::NotEligible)
+        } else if is_dedicated && !self.settings.allow_recipient {
+            Err(BidRefusal::RecipientNotAllowed)
+        } else if self.round.paused_at.is_some() {
+            Err(BidRefusal::Paused)
         } else if !self.round.is_open || self.is_overdue(context) || round.is_some_and(|it| it != self.round.number) {
             Err(BidRefusal::RoundNotOpen)
         } else if self.settings.mode == Mode::SingleBid && latest_row.is_some() {
@@ -52,11 +62,11 @@ impl Auction {
         let (amount, paddle, since, stake) = (bid.offer.amount.get(), self.seq + 1, self.since(row), bid.stake);
         self.bids.push(Bid { amount, paddle, since, stake, home, state: State::Active, serial: 0, settling: 0 });
         slot(slot(&mut self.bidders, home.into()), stake as usize).latest_row = Some(row);
-        let changes_top = self.book.insert(self.key(row));
-        self.accept(context, row, changes_top);
+        let (line, changes_top) = (self.book.line(), self.book.insert(self.key(row)));
+        self.accept(context, (row, bid), changes_top, line);
         if let Some(key @ Key { row, .. }) = displaced {
             self.book.remove(key);
-            self.send_settlement(context, row, self.round.number, None);
+            self.send_settlement(context, row, self.round.number, Outcome::Refunded(RefundReason::Outbid));
             context.due.push(Due::Fact(Fact::Outbid { auction: self.id.index(), row }));
         }
         Ok(())
@@ -67,8 +77,8 @@ impl Auction {
         let (old, since) = (self.key(row), self.since(row));
         let raised = &mut self.bids[row as usize];
         (raised.amount, raised.since) = (bid.offer.amount.get(), since);
-        let changes_top = self.book.raise(old, self.key(row));
-        self.accept(context, row, changes_top);
+        let (line, changes_top) = (self.book.line(), self.book.raise(old, self.key(row)));
+        self.accept(context, (row, bid), changes_top, line.filter(|&line| old < line));
         Ok(())
     }
 
@@ -107,11 +117,29 @@ impl Auction {
         (self.settings.refund_outbid && self.book.len() >= self.gifts_left as usize).then(|| self.book.worst())?
     }
 
-    fn accept(&mut self, context: &mut Context, row: u32, changes_top: bool) {
+    /// `line` is the last winning place before the bid, unless that was winning already.
+    fn accept(&mut self, context: &mut Context, (row, bid): (u32, &SentBid), changes_top: bool, line: Option<Key>) {
         let Bid { home, paddle, amount, .. } = self.bids[row as usize];
         self.seq += 1;
         context.send(home, Message::Accepted(Acceptance { row, seq: self.seq, paddle, round: self.round.number }));
         context.report.accepted_bids += 1;
+        if let Some(Key { amount, .. }) = line.filter(|&line| self.key(row) > line) {
+            let max_amount = self.settings.max_bid.unwrap_or(Amount::MAX);
+            let price_to_win = self.book.line().map(|line| line.amount + 1).filter(|&price| price <= max_amount);
+            context.call_for(Due::Displaced { auction: self.id, amount, price_to_win });
+        }
+        if let Some(extras) = &bid.extras {
+            let earlier = self.dedications.get(&row).cloned().unwrap_or_default();
+            let dedication = merged(extras.dedication.clone(), earlier.clone(), Some(bid));
+            if dedication != earlier {
+                self.dedications.insert(row, dedication.clone());
+                context.due.push(Due::Fact(Fact::Dedicated {
+                    auction: self.id.index(),
+                    row,
+                    dedication: dedication.into(),
+                }));
+            }
+        }
         if let Some(Extension { window_ms, max_count, .. }) = self.settings.extension
             && changes_top
             && self.round.delay_for_bid(context.now, window_ms, max_count)
@@ -120,6 +148,16 @@ impl Auction {
             context.due.push(Due::Fact(Fact::RoundExtended { auction: self.id.index(), ends_at }));
             self.tell(context, Line::Extended { paddle, amount, ends_at });
         }
+    }
+}
+
+/// A gift for the bid's own user has no recipient.
+fn merged(given: Dedication, earlier: Dedication, bid: Option<&SentBid>) -> Dedication {
+    let is_another = |recipient: &String| bid.is_none_or(|bid| bid.user != digest(0, recipient.as_bytes()));
+    Dedication {
+        recipient: given.recipient.or(earlier.recipient).filter(is_another),
+        note: given.note.or(earlier.note).filter(|note| !note.is_empty()),
+        anonymous: (given.anonymous.or(earlier.anonymous) == Some(true)).then_some(true),
     }
 }
 

@@ -1,14 +1,16 @@
 //! One auction's course: that each round starts and closes when it should, with the right winners.
 
 mod bids;
+mod controls;
 mod settlement;
 mod timetable;
 
 use std::{cmp::Reverse, collections::VecDeque};
 
-use outcry_types::{AuctionId, CollectionId, Millis, Mode, Settings, ShardId};
+use foldhash::HashMap;
+use outcry_types::{AuctionId, CollectionId, Dedication, LogKind, Millis, Mode, Pricing, Settings, ShardId};
 
-use self::{settlement::Settling, timetable::Round};
+use self::{controls::Award, settlement::Settling, timetable::Round};
 use crate::{
     book::{Book, Key},
     context::{Broken, Context, Due, require},
@@ -35,6 +37,12 @@ pub struct Auction {
     /// Closes and cancellations that not every wallet shows yet, and how many came before those.
     settling: VecDeque<Settling>,
     settled: u32,
+    is_cancelled: bool,
+    /// By row.
+    dedications: HashMap<u32, Dedication>,
+    /// By serial.
+    awards: HashMap<u32, Award>,
+    revenue: u128,
 }
 
 /// How many won, whether the losers are refunded, and whether the round was the last.
@@ -85,6 +93,10 @@ impl Auction {
             book: Book::new(settings.extension.map_or(0, |extension| extension.top)),
             settling: VecDeque::new(),
             settled: 0,
+            is_cancelled: false,
+            dedications: HashMap::default(),
+            awards: HashMap::default(),
+            revenue: 0,
             settings,
         }
     }
@@ -105,6 +117,10 @@ impl Auction {
         let next = self.round.next(&self.settings, context.now, self.gifts_left, (starts_at, ends_at, gifts));
         self.round = next.map_err(|fault| Broken(format!("round {round} of auction {id} {fault}")))?;
         self.tell(context, Line::Started { round, starts_at, ends_at, gifts });
+        self.book.set_gifts(gifts);
+        if round == 1 {
+            context.call_for(Due::Logged(LogKind::AuctionStarted { auction: id }));
+        }
         Ok(())
     }
 
@@ -112,6 +128,7 @@ impl Auction {
     pub fn close_round(&mut self, context: &mut Context, close: Close, sold: &mut u32) -> Result<(), Broken> {
         let (id, round, deadline) = (self.id, self.round.number, self.round.deadline());
         require!(self.round.is_open, "auction {id} closes a round, but none is open");
+        require!(self.round.paused_at.is_none(), "auction {id} closes a round while it is paused");
         context
             .expect(context.now >= deadline, format_args!("round {round} of auction {id} closes before its deadline"));
         let winner_count = self.book.len().min(self.round.gifts as usize) as u32;
@@ -124,18 +141,25 @@ impl Auction {
         );
         self.tell(context, Line::Closed { round, deadline, active_bids: self.book.len(), seq: self.seq, winner_count });
 
-        let (settling, mut line) = (self.begin_settling(), None);
-        for _ in 0..winner_count {
-            let key @ Key { amount, row, .. } = self.book.best().expect("no more winners than bids");
-            self.book.remove(key);
+        self.book.set_gifts(0);
+        let take_best = |_| self.book.best().inspect(|&key| self.book.remove(key)).expect("no more winners than bids");
+        let winners: Vec<_> = (0..winner_count).map(take_best).collect();
+        let best_left = self.book.best().map_or(self.settings.min_bid, |key| key.amount);
+        let price = (self.settings.pricing == Pricing::Uniform).then_some(best_left);
+        let (settling, mut line, mut revenue) = (self.begin_settling(price), None, 0);
+        for Key { amount, row, .. } in winners {
             *sold += 1;
             let bid = &mut self.bids[row as usize];
             (bid.state, bid.serial, bid.settling) = (State::Owed, *sold, settling);
             self.bidders[usize::from(bid.home)][bid.stake as usize].wins += 1;
-            let paddle = bid.paddle;
-            line = Some((amount, paddle));
-            self.tell(context, Line::Won { serial: *sold, paddle, amount });
+            let (paddle, paid) = (bid.paddle, price.unwrap_or(amount));
+            (line, revenue) = (Some((amount, paddle)), revenue + u128::from(paid));
+            self.tell(context, Line::Won { serial: *sold, paddle, amount: paid });
         }
+        self.revenue += revenue;
+        let lowest_winning_amount = line.map(|(amount, _)| amount);
+        let closed = LogKind::RoundClosed { auction: id, round, winner_count, lowest_winning_amount, revenue };
+        context.call_for(Due::Logged(closed));
         if let Some(last_winner) = line {
             let best_loser = self.book.best().map(|key| (key.amount, self.bids[key.row as usize].paddle));
             self.tell(context, Line::Cleared { last_winner, best_loser });
@@ -156,7 +180,9 @@ impl Auction {
         let in_time = !self.is_overdue(context);
         context.expect(in_time, format_args!("auction {id} is cancelled after round {round} should have closed"));
         self.tell(context, Line::Cancelled { active_bids: self.book.len() });
-        self.begin_settling();
+        (self.is_cancelled, self.round.paused_at) = (true, None);
+        context.call_for(Due::Actor);
+        self.begin_settling(None);
         self.owe(0, true);
         (self.round.is_open, self.is_running) = (false, false);
         Ok(())
@@ -172,6 +198,7 @@ impl Auction {
     }
 
     pub fn set_time_back(&mut self, context: &Context, by_ms: Millis) {
+        self.round.paused_at = self.round.paused_at.map(|time| time.saturating_sub(by_ms));
         if self.round.is_open {
             self.round.set_back(by_ms);
             self.tell(context, Line::SetBack { by_ms, ends_at: self.round.deadline() });

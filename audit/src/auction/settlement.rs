@@ -2,18 +2,21 @@
 
 use std::ops::Range;
 
-use outcry_types::Gift;
+use outcry_types::{Gift, LogKind, RefundReason, Sale};
 
-use super::{Auction, Bid, State};
+use super::{Auction, Award, Bid, State};
 use crate::{
-    context::{Broken, Context, require},
-    messages::{Digest, Message, Notice, Settlement, digest},
+    context::{Broken, Context, Due, require},
+    messages::{Message, Notice, Outcome, Settlement, Win, digest},
     story::Line,
 };
 
 /// A close or a cancellation.
 pub struct Settling {
     round: u32,
+    /// Under uniform pricing.
+    price: Option<u64>,
+    reason: RefundReason,
     unsent: u64,
     /// For each shard, how many messages it must have applied to show all that was sent.
     marks: Vec<u64>,
@@ -27,15 +30,23 @@ impl Auction {
         row: u32,
         user: &str,
         award: (u64, u64, u32, Gift),
+        sale: Option<Box<Sale>>,
     ) -> Result<(), Broken> {
         let Self { id, collection, .. } = *self;
         let winner = self.bids.get(row as usize).filter(|bid| bid.state == State::Owed && bid.serial > 0);
         let right = winner.map(|&Bid { amount, paddle, serial, settling, .. }| {
-            (amount, paddle, self.settling[(settling - self.settled) as usize].round, Gift { collection, serial })
+            let Settling { round, price, .. } = self.settling[(settling - self.settled) as usize];
+            (price.unwrap_or(amount), paddle, round, Gift { collection, serial })
         });
-        let (_, paddle, _, gift @ Gift { serial, .. }) = award;
+        let (price, paddle, _, gift @ Gift { serial, .. }) = award;
         require!(right == Some(award), "auction {id} gives #{serial} to paddle {paddle}, which is not what it won");
-        self.pay(context, row, Some((gift, digest(0, user.as_bytes()))));
+        let (bid_amount, dedication) =
+            (self.bids[row as usize].amount, self.dedications.remove(&row).unwrap_or_default());
+        let (right, winner) = (Sale { bid_amount, time: context.now, dedication }, digest(0, user.as_bytes()));
+        let is_right = context.is_format_1() || sale.as_deref() == Some(&right);
+        require!(is_right, "auction {id} gives #{serial} with {sale:?}, not {right:?}");
+        self.awards.insert(serial, Award { user: winner, price });
+        self.pay(context, row, Some(Win { gift, user: winner, price, sale: right }));
         if let Some(story) = &mut self.story {
             story.name_winner(serial, user);
         }
@@ -55,7 +66,7 @@ impl Auction {
     /// `acknowledged` counts, for each shard, the messages that it is known to have applied.
     pub fn settle(&mut self, context: &mut Context, acknowledged: &[u64]) -> Result<(), Broken> {
         let id = self.id;
-        let Some(Settling { round, marks, unsent: 0 }) = self.settling.pop_front() else {
+        let Some(Settling { round, marks, unsent: 0, .. }) = self.settling.pop_front() else {
             return Err(Broken(format!("auction {id} is called settled, but owes a capture or refund, or no close")));
         };
         self.settled += 1;
@@ -70,14 +81,17 @@ impl Auction {
         require!(may_end, "auction {} ends twice, or before all its bids are settled", self.id);
         (self.has_ended, self.bids, self.bidders, self.first_active) = (true, Vec::new(), Vec::new(), 0);
         context.send_to_all(Message::Notice(Notice::Ended(self.id)));
+        let Self { id: auction, is_cancelled: cancelled, revenue, .. } = *self;
+        context.call_for(Due::Logged(LogKind::AuctionFinished { auction, cancelled, revenue }));
         context.report.ended_auctions += 1;
         self.tell(context, Line::Ended { seq: self.seq, unsold: self.gifts_left });
         Ok(())
     }
 
     /// Returns its number.
-    pub(super) fn begin_settling(&mut self) -> u32 {
-        self.settling.push_back(Settling { round: self.round.number, unsent: 0, marks: Vec::new() });
+    pub(super) fn begin_settling(&mut self, price: Option<u64>) -> u32 {
+        let reason = if self.is_cancelled { RefundReason::Cancelled } else { RefundReason::Lost };
+        self.settling.push_back(Settling { round: self.round.number, price, reason, unsent: 0, marks: Vec::new() });
         self.settled + self.settling.len() as u32 - 1
     }
 
@@ -95,23 +109,19 @@ impl Auction {
     }
 
     /// Returns how many messages the wallet's shard has now been sent.
-    pub(super) fn send_settlement(
-        &mut self,
-        context: &mut Context,
-        row: u32,
-        round: u32,
-        award: Option<(Gift, Digest)>,
-    ) -> u64 {
+    pub(super) fn send_settlement(&mut self, context: &mut Context, row: u32, round: u32, outcome: Outcome) -> u64 {
         let bid = &mut self.bids[row as usize];
         bid.state = State::Settled;
         let Bid { amount, paddle, stake, home, .. } = *bid;
-        context.send(home, Message::Settlement(Settlement { auction: self.id, stake, amount, paddle, round, award }))
+        context.send(home, Message::Settlement(Settlement { auction: self.id, stake, amount, paddle, round, outcome }))
     }
 
-    fn pay(&mut self, context: &mut Context, row: u32, award: Option<(Gift, Digest)>) {
+    fn pay(&mut self, context: &mut Context, row: u32, win: Option<Win>) {
         let Bid { home, settling, .. } = self.bids[row as usize];
         let place = (settling - self.settled) as usize;
-        let mark = self.send_settlement(context, row, self.settling[place].round, award);
+        let Settling { round, reason, .. } = self.settling[place];
+        let outcome = win.map_or(Outcome::Refunded(reason), |win| Outcome::Won(win.into()));
+        let mark = self.send_settlement(context, row, round, outcome);
         let settling = &mut self.settling[place];
         settling.unsent -= 1;
         settling.marks.resize(context.shards.into(), 0);

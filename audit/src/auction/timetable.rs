@@ -15,6 +15,8 @@ pub struct Round {
     pub number: u32,
     pub is_open: bool,
     pub gifts: u32,
+    pub paused_at: Option<Millis>,
+    resumed_at: Option<Millis>,
     starts_at: Millis,
     length_ms: Millis,
     grace_ms: Millis,
@@ -31,6 +33,13 @@ enum Delay {
     Outage {
         ended_at: Millis,
         overlaps: bool,
+    },
+    Pause {
+        from: Millis,
+        to: Millis,
+    },
+    Operator {
+        ends_at: Millis,
     },
 }
 
@@ -52,12 +61,14 @@ impl Round {
         let carries_over = settings.mode == Mode::CarryOver;
         let planned_start = if number == 1 { settings.starts_at } else { self.deadline() };
         let late_ms = now.checked_sub(planned_start).ok_or("starts out of turn")?;
-        let has_fixed_start = number == 1 || carries_over;
+        let has_fixed_start = if number == 1 { self.resumed_at < Some(planned_start) } else { carries_over };
         let backdated_ms = if has_fixed_start && late_ms <= PUNCTUAL_MS { late_ms } else { 0 };
         let held_back =
             if carries_over && number == settings.last_round { 0 } else { gifts_left.saturating_sub(quota) };
 
-        if now.checked_sub(starts_at) != Some(backdated_ms) {
+        if self.paused_at.is_some() {
+            Err("opens during a pause".into())
+        } else if now.checked_sub(starts_at) != Some(backdated_ms) {
             Err(format!("opens at {now}, {late_ms} ms after its time, and so cannot count from {starts_at}"))
         } else if ends_at.checked_sub(starts_at) != Some(length_ms) {
             Err(format!("does not last {length_ms} ms"))
@@ -65,7 +76,7 @@ impl Round {
             Err(format!("offers {gifts} of {gifts_left} gifts, and should hold back {held_back}"))
         } else {
             let grace_ms = settings.outage_grace_ms.unwrap_or(length_ms.min(DEFAULT_GRACE_MS));
-            Ok(Self { number, is_open: true, gifts, starts_at, length_ms, grace_ms, delays: Vec::new() })
+            Ok(Self { number, is_open: true, gifts, starts_at, length_ms, grace_ms, ..Self::default() })
         }
     }
 
@@ -73,7 +84,24 @@ impl Round {
         self.delays.iter().fold(self.starts_at + self.length_ms, |deadline, delay| match *delay {
             Delay::Bid { by_ms } => deadline.saturating_add(by_ms),
             Delay::Outage { ended_at, .. } => ended_at.saturating_add(self.grace_ms),
+            Delay::Pause { from, to } => to.saturating_add(deadline.saturating_sub(from).max(self.grace_ms)),
+            Delay::Operator { ends_at } => ends_at,
         })
+    }
+
+    /// False if it is not paused.
+    pub fn resume(&mut self, now: Millis) -> bool {
+        let paused_at = self.paused_at.take();
+        self.delays.extend(paused_at.filter(|_| self.is_open).map(|from| Delay::Pause { from, to: now }));
+        self.resumed_at = Some(now);
+        paused_at.is_some()
+    }
+
+    /// False if that is not allowed.
+    pub fn prolong(&mut self, ends_at: Millis) -> bool {
+        let is_later = self.is_open && ends_at > self.deadline();
+        self.delays.push(Delay::Operator { ends_at });
+        is_later
     }
 
     /// For a bid that changed the top places; false if it does not extend the round.
@@ -93,17 +121,20 @@ impl Round {
             }
         }
         let in_last_stretch = ended_at >= self.starts_at && self.deadline().saturating_sub(ended_at) < self.grace_ms;
-        let extends = self.is_open && in_last_stretch && (overlaps || count < MOST_OUTAGES);
+        let extends = self.is_open && self.paused_at.is_none() && in_last_stretch && (overlaps || count < MOST_OUTAGES);
         self.delays.extend(extends.then_some(Delay::Outage { ended_at, overlaps }));
         extends
     }
 
     /// Moves the whole round with the clock.
     pub fn set_back(&mut self, by_ms: Millis) {
-        self.starts_at = self.starts_at.saturating_sub(by_ms);
+        let set_back = |time: &mut Millis| *time = time.saturating_sub(by_ms);
+        set_back(&mut self.starts_at);
         for delay in &mut self.delays {
-            if let Delay::Outage { ended_at, .. } = delay {
-                *ended_at = ended_at.saturating_sub(by_ms);
+            match delay {
+                Delay::Bid { .. } => {}
+                Delay::Outage { ended_at: time, .. } | Delay::Operator { ends_at: time } => set_back(time),
+                Delay::Pause { from, to } => [from, to].into_iter().for_each(set_back),
             }
         }
     }

@@ -75,32 +75,34 @@ impl Shards {
 
     /// The entries of the sealed batches.
     pub fn ledger(&self) -> Vec<LedgerEntry> {
-        let batches = self.journals.iter().flatten();
-        batches
-            .flat_map(|batch| {
-                Fact::decode_all(JOURNAL_FORMAT, batch).filter_map(|fact| fact.unwrap().ledger_entry(0, 0))
-            })
-            .map(LedgerEntry::into_owned)
-            .collect()
+        self.facts().filter_map(|fact| fact.ledger_entry(0, 0)).map(LedgerEntry::into_owned).collect()
     }
 
-    /// The user, amount and serial of each capture, by serial.
+    pub fn log(&self) -> Vec<LogEvent> {
+        self.facts().filter_map(|fact| fact.log_event(0)).collect()
+    }
+
+    /// Those that have been paid for, by serial.
+    pub fn awards(&self) -> Vec<Award> {
+        let mut awards: Vec<_> = self.ledger().iter().filter_map(LedgerEntry::award).collect();
+        awards.sort_by_key(|award| award.gift.serial);
+        awards
+    }
+
+    /// The user, amount and serial of each.
     pub fn winners(&self) -> Vec<(String, u64, u32)> {
-        let awards = self.ledger().into_iter().filter_map(|entry| entry.award());
-        let mut winners: Vec<_> = awards.map(|award| (award.user, award.amount, award.gift.serial)).collect();
-        winners.sort_by_key(|winner| winner.2);
-        winners
+        self.awards().into_iter().map(|award| (award.user, award.amount, award.gift.serial)).collect()
     }
 
     pub fn pay(&mut self, payment: &Payment) -> Result<Paid, Refusal> {
-        self.home(Slot::of(&payment.user)).pay(std::slice::from_ref(payment))[0]
+        self.home(Slot::of(&payment.user)).pay(std::slice::from_ref(payment), "service")[0]
     }
 
     pub fn create(&mut self, terms: &NewAuction) -> Result<AuctionId, Failure> {
         self.numbers += 1;
         let own_slot = terms.request_id.as_ref().map_or(Slot(self.numbers as u16 - 1), Slot::of);
         let (number, slot) = (self.numbers, terms.collection.map_or(own_slot, Id::slot));
-        let created = self.home(slot).create_auction(slot, terms, || Some(number));
+        let created = self.home(slot).create_auction(slot, terms, &"operator".into(), || Some(number));
         self.settle();
         created.map(Option::unwrap)
     }
@@ -202,6 +204,10 @@ impl Shards {
         restoring.finish()
     }
 
+    fn facts(&self) -> impl Iterator<Item = Fact<'_>> {
+        self.journals.iter().flatten().flat_map(|batch| Fact::decode_all(JOURNAL_FORMAT, batch).map(Result::unwrap))
+    }
+
     fn seal(&mut self, shard: usize) {
         if self.engines[shard].unsealed_bytes() > 0 {
             self.seal_even_if_empty(shard);
@@ -221,7 +227,7 @@ impl Shards {
             FirstStep::Waits(_, admission) => self.waiting.push((ticket, admission)),
             FirstStep::Repeats(_) => self.waiting.push((ticket, admission)),
             FirstStep::Declined(declined) => {
-                self.offers[ticket].1 = Some(Err(self.home(offer.auction.slot()).first_refusal(declined)));
+                self.offers[ticket].1 = Some(Err(self.home(offer.auction.slot()).first_refusal(&declined)));
             }
         }
     }

@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 
 use outcry_types::{
-    Accepted, Amount, BidStatus, Millis, Mode, NewAuction, Offer, Refusal, Round, Status, Ties, limits,
+    Accepted, Amount, BidStatus, Dedication, Extras, Millis, Mode, NewAuction, Offer, Pricing, RefundReason, Refusal,
+    Round, Status, Tag, Ties, limits,
 };
 
 /// One auction, without the money.
+#[derive(Clone)]
 pub struct Auction {
     pub terms: NewAuction,
     pub status: Status,
@@ -20,11 +22,16 @@ pub struct Auction {
     pub bids: Vec<Bid>,
     gifts_per_round: u32,
     last_round: u32,
-    starts_at: Millis,
-    extensions: u32,
+    pub(crate) starts_at: Millis,
+    pub extensions: u32,
+    pub paused_at: Option<Millis>,
+    /// When it stopped taking bids for good.
+    pub over_at: Option<Millis>,
+    /// The user and amount of each bid that left the winning places, and the price to win then.
+    pub outbid: Vec<(String, u64, Option<u64>)>,
     /// The start and end of each that has extended the open round. Those that overlap are one.
     pub outages: Vec<(Millis, Millis)>,
-    next_serial: u32,
+    pub(crate) next_serial: u32,
     is_cancelled: bool,
     pub ended_at: Option<Millis>,
     /// Bids that have ended, and whose wallets do not show it yet.
@@ -42,6 +49,12 @@ pub struct Bid {
     /// The round in which it ended.
     pub round: Option<u32>,
     pub serial: Option<u32>,
+    /// What it paid, if it won.
+    pub price: u64,
+    pub reason: Option<RefundReason>,
+    pub dedication: Dedication,
+    /// Once its award is revoked, whether the price has gone back.
+    pub revoked: Option<bool>,
 }
 
 impl Auction {
@@ -69,6 +82,9 @@ impl Auction {
             starts_at: terms.starts_at.unwrap_or(now).max(now),
             is_open: false,
             extensions: 0,
+            paused_at: None,
+            over_at: None,
+            outbid: Vec::new(),
             outages: Vec::new(),
             next_serial: first_serial,
             is_cancelled: false,
@@ -91,13 +107,20 @@ impl Auction {
         let ranking = self.ranking();
         let wins = |amount| ranking.iter().filter(|bid| bid.amount >= amount).count() < self.round.gifts as usize;
         let candidates = ranking.iter().map(|bid| bid.amount + 1).chain([self.terms.min_bid.unwrap_or(1)]);
-        let is_taken = |amount| Amount::new(amount).is_some_and(|it| self.judge("a newcomer", it.into()).is_ok());
+        // A pause does not change the price.
+        let unpaused = Self { paused_at: None, ..self.clone() };
+        let is_taken =
+            |amount| Amount::new(amount).is_some_and(|it| unpaused.judge("a newcomer", it.into(), None, false).is_ok());
         candidates.filter(|&amount| is_taken(amount) && wins(amount)).min()
     }
 
     /// How much more must be locked for the bid.
-    pub fn judge(&self, user: &str, Offer { amount, round, paddle }: Offer) -> Result<u64, Refusal> {
-        let amount = amount.get();
+    pub fn judge(&self, user: &str, offer: Offer, extras: Option<&Extras>, is_frozen: bool) -> Result<u64, Refusal> {
+        let (Offer { round, paddle, by_bidder, .. }, amount) = (offer, offer.amount.get());
+        let Extras { tags, dedication: Dedication { recipient, note, anonymous } } =
+            extras.cloned().unwrap_or_default();
+        let lacks_tag = self.terms.required_tag.iter().any(|tag| !tags.contains(&Tag::of(tag)));
+        let is_dedicated = recipient.is_some() || note.is_some_and(|note| !note.is_empty()) || anonymous == Some(true);
         let own = || self.bids.iter().filter(|bid| bid.user == user);
         let active = own().find(|bid| bid.status == BidStatus::Active);
         let held = active.map(|bid| bid.amount);
@@ -111,6 +134,10 @@ impl Auction {
         let max_amount = self.terms.max_bid.unwrap_or(Amount::MAX);
         let refusals = [
             (self.status != Status::Active, Refusal::AuctionNotActive),
+            (by_bidder && lacks_tag, Refusal::NotEligible),
+            (is_dedicated && !self.terms.allow_recipient, Refusal::RecipientNotAllowed),
+            (is_frozen, Refusal::AccountFrozen),
+            (self.paused_at.is_some(), Refusal::AuctionPaused),
             (!self.is_open || round.is_some_and(|round| round != self.round.number), Refusal::RoundNotOpen),
             (self.terms.mode == Mode::SingleBid && own().count() > 0, Refusal::AlreadyBid),
             (wins >= self.terms.max_wins_per_user.unwrap_or(1), Refusal::AlreadyWon),
@@ -130,18 +157,37 @@ impl Auction {
     pub fn accept(&mut self, now: Millis, user: &str, amount: u64) -> Accepted {
         let places = self.terms.extension.map_or(0, |extension| extension.top as usize);
         let top = |auction: &Self| auction.ranking().iter().take(places).map(|bid| bid.paddle).collect::<Vec<_>>();
-        let top_before = top(self);
+        let winning =
+            |auction: &Self| auction.ranking().into_iter().take(auction.round.gifts as usize).collect::<Vec<_>>();
+        let (top_before, winning_before) = (top(self), winning(self));
         self.seq += 1;
         let mut paddle = self.seq;
         match self.bids.iter_mut().find(|bid| bid.user == user && bid.status == BidStatus::Active) {
             Some(bid) => (bid.amount, bid.reached, paddle) = (amount, self.seq, bid.paddle),
             None => {
                 let (user, status) = (user.into(), BidStatus::Active);
-                self.bids.push(Bid { user, paddle, amount, reached: paddle, status, round: None, serial: None });
+                self.bids.push(Bid {
+                    user,
+                    paddle,
+                    amount,
+                    reached: paddle,
+                    status,
+                    round: None,
+                    serial: None,
+                    price: 0,
+                    reason: None,
+                    dedication: Dedication::default(),
+                    revoked: None,
+                });
             }
         }
         if self.terms.refund_outbid {
-            self.refund_below(self.gifts_left);
+            self.refund_below(self.gifts_left, RefundReason::Outbid);
+        }
+        for bid in winning_before {
+            if winning(self).iter().all(|other| other.paddle != bid.paddle) {
+                self.outbid.push((bid.user, bid.amount, self.price_to_win()));
+            }
         }
         if let Some(extension) = self.terms.extension
             && self.round.ended_at <= now + extension.window_ms
@@ -154,27 +200,48 @@ impl Auction {
         Accepted { seq: self.seq, paddle, round: self.round.number, duplicate: false }
     }
 
-    pub fn cancel(&mut self) -> Result<(), Refusal> {
+    /// For the bid that was accepted last.
+    pub fn dedicate(&mut self, Dedication { recipient, note, anonymous }: Dedication) {
+        let bid = self.bids.iter_mut().find(|bid| bid.reached == self.seq).expect("an accepted bid");
+        if let Some(recipient) = recipient {
+            bid.dedication.recipient = (recipient != bid.user).then_some(recipient);
+        }
+        if let Some(note) = note {
+            bid.dedication.note = (!note.is_empty()).then_some(note);
+        }
+        if let Some(anonymous) = anonymous {
+            bid.dedication.anonymous = anonymous.then_some(true);
+        }
+    }
+
+    pub fn cancel(&mut self, now: Millis) -> Result<(), Refusal> {
         if self.is_running() {
-            self.refund_below(0);
+            self.refund_below(0, RefundReason::Cancelled);
+            (self.paused_at, self.over_at) = (None, Some(now));
             (self.status, self.is_open, self.is_cancelled) = (Status::Finalizing, false, true);
         }
         if self.is_cancelled { Ok(()) } else { Err(Refusal::AuctionNotActive) }
     }
 
     pub fn start_if_due(&mut self, now: Millis) {
-        if self.status == Status::Scheduled && now >= self.starts_at {
+        if self.status == Status::Scheduled && now >= self.starts_at && self.paused_at.is_none() {
             self.open_round(start_after(self.starts_at, now));
         }
     }
 
     pub fn is_due(&self, now: Millis) -> bool {
-        self.is_open && now >= self.round.ended_at
+        self.is_open && now >= self.round.ended_at && self.paused_at.is_none()
     }
 
     pub fn close_round(&mut self, now: Millis) {
+        let best_loser = self.ranking().get(self.round.gifts as usize).map(|bid| bid.amount);
+        if self.terms.pricing == Pricing::Uniform {
+            self.round.price = best_loser.or(self.terms.min_bid).or(Some(1));
+        }
         for winner in self.ranking().into_iter().take(self.round.gifts as usize) {
-            self.end_bid(winner.paddle, Some(self.next_serial));
+            let (price, serial) = (self.round.price.unwrap_or(winner.amount), Some(self.next_serial));
+            self.end_bid(Bid { status: BidStatus::Won, serial, price, ..winner.clone() });
+            self.round.revenue += u128::from(price);
             self.next_serial += 1;
             self.gifts_left -= 1;
             self.round.winner_count += 1;
@@ -183,10 +250,10 @@ impl Auction {
         self.closed_rounds.push(self.round);
         self.is_open = false;
         if self.gifts_left == 0 || self.round.number == self.last_round {
-            self.status = Status::Finalizing;
+            (self.status, self.over_at) = (Status::Finalizing, Some(now));
         }
         if self.status == Status::Finalizing || self.terms.mode == Mode::SingleBid {
-            self.refund_below(0);
+            self.refund_below(0, RefundReason::Lost);
         } else {
             self.open_round(start_after(self.round.ended_at, now));
         }
@@ -198,7 +265,7 @@ impl Auction {
     }
 
     pub fn outage(&mut self, started_at: Millis, ended_at: Millis) {
-        if !self.is_open || ended_at < self.round.started_at {
+        if !self.is_open || self.paused_at.is_some() || ended_at < self.round.started_at {
             return;
         }
         let grace_ms = self.grace_ms();
@@ -218,12 +285,13 @@ impl Auction {
                 .iter_mut()
                 .for_each(|(start, end)| (*start, *end) = (start.saturating_sub(by_ms), *end - by_ms));
         }
+        self.paused_at = self.paused_at.map(|time| time - by_ms);
         self.ended_at = self.ended_at.map(|time| time - by_ms);
     }
 
     /// Every wallet now shows the bids that have ended, which it returns.
     pub fn settle(&mut self, now: Millis) -> Vec<Bid> {
-        if self.status == Status::Active && !self.is_open {
+        if self.status == Status::Active && !self.is_open && self.paused_at.is_none() {
             self.open_round(now);
         } else if self.status == Status::Finalizing {
             self.status = if self.is_cancelled { Status::Cancelled } else { Status::Finished };
@@ -244,7 +312,7 @@ impl Auction {
         }
     }
 
-    fn open_round(&mut self, started_at: Millis) {
+    pub(crate) fn open_round(&mut self, started_at: Millis) {
         let number = self.round.number + 1;
         let (duration_ms, mut gifts) = self.plan(number);
         if gifts > self.gifts_left || (number == self.last_round && self.terms.mode == Mode::CarryOver) {
@@ -255,14 +323,15 @@ impl Auction {
         self.shown_rounds = self.shown_rounds.max(number);
     }
 
-    fn refund_below(&mut self, places: u32) {
-        self.ranking().iter().skip(places as usize).for_each(|bid| self.end_bid(bid.paddle, None));
+    fn refund_below(&mut self, places: u32, reason: RefundReason) {
+        for bid in self.ranking().into_iter().skip(places as usize) {
+            self.end_bid(Bid { status: BidStatus::Refunded, reason: Some(reason), ..bid });
+        }
     }
 
-    fn end_bid(&mut self, paddle: u64, serial: Option<u32>) {
-        let bid = self.bids.iter_mut().find(|bid| bid.paddle == paddle).expect("a bid in the ranking");
-        let status = if serial.is_some() { BidStatus::Won } else { BidStatus::Refunded };
-        (bid.status, bid.round, bid.serial) = (status, Some(self.round.number), serial);
+    pub(crate) fn end_bid(&mut self, ended: Bid) {
+        let bid = self.bids.iter_mut().find(|bid| bid.paddle == ended.paddle).expect("a bid in the ranking");
+        *bid = Bid { round: Some(self.round.number), ..ended };
         self.unsettled.push(bid.clone());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use outcry_types::{Amount, AuctionId, BidRequest, Offer};
+use outcry_types::{Amount, AuctionId, BidRequest, Extras, Offer};
 
 #[derive(Debug, Clone)]
 pub struct OwnedBid {
@@ -12,11 +12,22 @@ pub struct OwnedBid {
     pub request_id: Option<String>,
     pub round: Option<u32>,
     pub paddle: Option<u64>,
+    pub by_bidder: bool,
+    pub extras: Option<Extras>,
 }
 
 impl OwnedBid {
     pub fn new(auction: AuctionId, user: &str, amount: u64) -> Self {
-        Self { auction, user: user.into(), amount, request_id: None, round: None, paddle: None }
+        Self {
+            auction,
+            user: user.into(),
+            amount,
+            request_id: None,
+            round: None,
+            paddle: None,
+            by_bidder: false,
+            extras: None,
+        }
     }
 
     pub fn with_id(self, request_id: &str) -> Self {
@@ -24,13 +35,14 @@ impl OwnedBid {
     }
 
     pub fn request(&self) -> BidRequest<'_> {
-        let Self { auction, ref user, amount, ref request_id, round, paddle } = *self;
+        let Self { auction, ref user, amount, ref request_id, round, paddle, by_bidder, ref extras } = *self;
         let amount = Amount::new(amount).expect("a valid amount");
         BidRequest {
             auction,
             user,
             request_id: request_id.as_deref(),
-            offer: Offer { amount, round, paddle: paddle.and_then(NonZeroU64::new) },
+            offer: Offer { amount, round, paddle: paddle.and_then(NonZeroU64::new), by_bidder },
+            extras: extras.as_ref(),
         }
     }
 }

@@ -3,6 +3,7 @@
 
 mod auction;
 mod bid;
+mod controls;
 mod model;
 pub mod terms;
 

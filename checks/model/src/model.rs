@@ -1,10 +1,10 @@
 //! Wallets and collections: a ledger that is added up afresh for every question.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use outcry_types::{
-    Accepted, Amount, AuctionId, BidRequest, BidStatus, CollectionId, Direction, EntryKind, Millis, NewAuction,
-    Payment, Refusal,
+    Accepted, Amount, AuctionId, BidRequest, BidStatus, Chargeback, CollectionId, Direction, EntryKind, Millis,
+    NewAuction, Payment, Refusal,
 };
 
 use crate::{Auction, Bid};
@@ -20,6 +20,10 @@ pub struct Model {
     pub ledger: Vec<(String, EntryKind, u64, Option<AuctionId>)>,
     /// Those that were made, and the withdrawals that were refused, each with what a repeat of it gets.
     payments: Vec<(Payment, Result<bool, Refusal>)>,
+    chargebacks: Vec<Chargeback>,
+    pub frozen: BTreeSet<String>,
+    /// When each bid was first placed, by auction and paddle.
+    placed_at: BTreeMap<(AuctionId, u64), Millis>,
     /// By auction, user and request id.
     answers: BTreeMap<(AuctionId, String, String), (u64, Accepted)>,
 }
@@ -27,10 +31,16 @@ pub struct Model {
 impl Model {
     /// Available, locked and spent.
     pub fn balances(&self, user: &str) -> [u64; 3] {
-        let sum = |kind| self.ledger.iter().filter(|it| it.0 == user && it.1 == kind).map(|it| it.2).sum::<u64>();
-        let spent = sum(EntryKind::Capture);
-        let locked = sum(EntryKind::Lock) - sum(EntryKind::Refund) - spent;
-        [sum(EntryKind::Deposit) - sum(EntryKind::Withdrawal) - locked - spent, locked, spent]
+        let sum = |kind| self.sum(user, kind);
+        let spent = sum(EntryKind::Capture) - sum(EntryKind::Reversal);
+        let locked = sum(EntryKind::Lock) - sum(EntryKind::Refund) - sum(EntryKind::Capture);
+        let paid_in = sum(EntryKind::Deposit) - sum(EntryKind::Withdrawal) - sum(EntryKind::Chargeback);
+        [paid_in - locked - spent, locked, spent]
+    }
+
+    pub fn debt(&self, user: &str) -> u64 {
+        let asked: u64 = self.chargebacks.iter().filter(|it| it.user == user).map(|it| it.amount.get()).sum();
+        asked - self.sum(user, EntryKind::Chargeback)
     }
 
     /// Whether it was a repeat.
@@ -41,19 +51,63 @@ impl Model {
         {
             return if first == payment { *again } else { Err(Refusal::IdempotencyConflict) };
         }
+        if self.chargebacks.iter().any(|it| (&it.user, &it.request_id) == (user, request_id)) {
+            return Err(Refusal::IdempotencyConflict);
+        }
         let (balances, amount) = (self.balances(user), amount.get());
         let kind = match direction {
             Direction::Deposit if balances.iter().sum::<u64>() + amount > Amount::MAX => Err(Refusal::BalanceLimit),
             Direction::Deposit => Ok(EntryKind::Deposit),
-            Direction::Withdrawal if amount > balances[0] => {
-                self.payments.push((payment.clone(), Err(Refusal::InsufficientBalance)));
-                Err(Refusal::InsufficientBalance)
+            Direction::Withdrawal if self.frozen.contains(user) || amount > balances[0] => {
+                let refusal =
+                    if self.frozen.contains(user) { Refusal::AccountFrozen } else { Refusal::InsufficientBalance };
+                self.payments.push((payment.clone(), Err(refusal)));
+                Err(refusal)
             }
             Direction::Withdrawal => Ok(EntryKind::Withdrawal),
         };
-        self.ledger.push((user.clone(), kind?, amount, None));
+        self.post(user, kind?, amount, None);
         self.payments.push((payment.clone(), Ok(true)));
         Ok(false)
+    }
+
+    /// Whether it was a repeat.
+    pub fn charge_back(&mut self, chargeback: &Chargeback) -> Result<bool, Refusal> {
+        let Chargeback { user, amount, request_id } = chargeback;
+        let payments = self.payments.iter().map(|(it, _)| (&it.user, &it.request_id));
+        let mut used = payments.chain(self.chargebacks.iter().map(|it| (&it.user, &it.request_id)));
+        if used.any(|id| id == (user, request_id)) {
+            return self.chargebacks.contains(chargeback).then_some(true).ok_or(Refusal::IdempotencyConflict);
+        } else if self.debt(user) + amount.get() > Amount::MAX + self.balances(user)[0] {
+            return Err(Refusal::BalanceLimit);
+        }
+        self.chargebacks.push(chargeback.clone());
+        self.post(user, EntryKind::Chargeback, 0, None);
+        if self.debt(user) > 0 {
+            self.frozen.insert(user.clone());
+        }
+        while let Some(auction) = self.newest_bid(user).filter(|_| self.debt(user) > 0) {
+            self.control(auction, |auction, _| auction.void(user))?;
+        }
+        Ok(false)
+    }
+
+    pub fn freeze(&mut self, user: &str, void_bids: bool) {
+        self.frozen.insert(user.into());
+        self.auctions.values_mut().filter(|_| void_bids).for_each(|auction| auction.void(user));
+        self.set_time(self.now);
+    }
+
+    pub fn revoke(&mut self, id: AuctionId, serial: u32, refund: bool) {
+        let (user, amount) = self.auctions.get_mut(&id).expect("an auction with awards").revoke(serial, refund);
+        self.post(&user, EntryKind::Reversal, amount, Some(id));
+    }
+
+    /// Does something to an auction, at the present time.
+    pub fn control<T>(&mut self, id: AuctionId, act: impl FnOnce(&mut Auction, Millis) -> T) -> Result<T, Refusal> {
+        let result = act(self.auctions.get_mut(&id).ok_or(Refusal::AuctionNotFound)?, self.now);
+        self.set_time(self.now);
+        Ok(result)
     }
 
     pub fn sold(&self, collection: CollectionId) -> u32 {
@@ -87,9 +141,7 @@ impl Model {
     }
 
     pub fn cancel(&mut self, id: AuctionId) -> Result<(), Refusal> {
-        self.auctions.get_mut(&id).ok_or(Refusal::AuctionNotFound)?.cancel()?;
-        self.set_time(self.now);
-        Ok(())
+        self.control(id, Auction::cancel)?
     }
 
     pub fn bid(&mut self, bid: BidRequest<'_>) -> Result<Accepted, Refusal> {
@@ -100,12 +152,14 @@ impl Model {
             return if first == amount { Ok(repeat) } else { Err(Refusal::IdempotencyConflict) };
         }
         let auction = self.auctions.get_mut(&bid.auction).ok_or(Refusal::AuctionNotFound)?;
-        let difference = auction.judge(bid.user, bid.offer)?;
+        let difference = auction.judge(bid.user, bid.offer, bid.extras, self.frozen.contains(bid.user))?;
         if difference > available {
             return Err(Refusal::InsufficientBalance);
         }
         let answer = auction.accept(self.now, bid.user, amount);
-        self.ledger.push((bid.user.into(), EntryKind::Lock, difference, Some(bid.auction)));
+        bid.extras.into_iter().for_each(|extras| auction.dedicate(extras.dedication.clone()));
+        self.placed_at.entry((bid.auction, answer.paddle)).or_insert(self.now);
+        self.post(bid.user, EntryKind::Lock, difference, Some(bid.auction));
         self.answers.extend(key.map(|key| (key, (amount, answer))));
         self.set_time(self.now);
         Ok(answer)
@@ -134,13 +188,33 @@ impl Model {
     /// Moves the clock. A round stays open past its deadline, as it does while bids are on their way.
     pub fn set_time(&mut self, now: Millis) {
         self.now = self.now.max(now);
-        for (&id, auction) in &mut self.auctions {
+        for id in self.auctions.keys().copied().collect::<Vec<_>>() {
+            let auction = self.auctions.get_mut(&id).expect("a listed auction");
             auction.start_if_due(self.now);
-            for Bid { user, amount, status, .. } in auction.settle(self.now) {
-                let kind = if status == BidStatus::Won { EntryKind::Capture } else { EntryKind::Refund };
-                self.ledger.push((user, kind, amount, Some(id)));
+            for Bid { user, amount, price, .. } in auction.settle(self.now) {
+                self.post(&user, EntryKind::Capture, price, Some(id));
+                self.post(&user, EntryKind::Refund, amount - price, Some(id));
             }
         }
         self.answers.retain(|(id, ..), _| self.auctions[id].ended_at.is_none_or(|time| self.now < time + 3_600_000));
+    }
+
+    fn sum(&self, user: &str, kind: EntryKind) -> u64 {
+        self.ledger.iter().filter(|it| it.0 == user && it.1 == kind).map(|it| it.2).sum()
+    }
+
+    /// Adds an entry unless it moves nothing, and then takes what it can of any debt.
+    fn post(&mut self, user: &str, kind: EntryKind, amount: u64, auction: Option<AuctionId>) {
+        self.ledger.extend((amount > 0).then(|| (user.into(), kind, amount, auction)));
+        let taken = self.debt(user).min(self.balances(user)[0]);
+        self.ledger.extend((taken > 0).then(|| (user.into(), EntryKind::Chargeback, taken, None)));
+    }
+
+    /// The auction of the user's newest active bid.
+    fn newest_bid(&self, user: &str) -> Option<AuctionId> {
+        let all =
+            self.auctions.iter().flat_map(|(&id, auction)| auction.ranking().into_iter().map(move |bid| (id, bid)));
+        let own = all.filter(|(_, bid)| bid.user == user);
+        own.map(|(id, bid)| (self.placed_at[&(id, bid.paddle)], id)).max().map(|(_, id)| id)
     }
 }

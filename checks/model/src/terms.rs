@@ -1,7 +1,9 @@
 //! Small random auctions, in both modes and with every option.
 
 use fastrand::Rng;
-use outcry_types::{CollectionId, Extension, Millis, Mode, NewAuction, RoundPlan, Ties};
+use outcry_types::{
+    CollectionId, Dedication, Extension, Extras, Millis, Mode, NewAuction, Pricing, RoundPlan, Tag, Ties,
+};
 
 /// Valid terms, for bids of up to about 100.
 pub fn random(random: &mut Rng, now: Millis, collection: Option<CollectionId>) -> NewAuction {
@@ -13,6 +15,8 @@ pub fn random(random: &mut Rng, now: Millis, collection: Option<CollectionId>) -
         max_bid: sometimes(random, |random| random.u64(30..60)),
         ties: if random.bool() { Ties::FirstToReach } else { Ties::FirstToEnter },
         outage_grace_ms: random.bool().then(|| [0, 0, 300, 2000][random.usize(..4)]),
+        required_tag: (random.u8(..6) == 0).then(|| "member".into()),
+        allow_recipient: random.u8(..4) > 0,
         replace_active: collection.is_some() && random.bool(),
         ..NewAuction::default()
     };
@@ -28,6 +32,9 @@ pub fn random(random: &mut Rng, now: Millis, collection: Option<CollectionId>) -
         terms.refund_outbid = random.u8(..5) < 2;
         terms.max_wins_per_user = random.bool().then(|| random.u32(1..4));
     }
+    if !terms.refund_outbid && random.u8(..3) == 0 {
+        terms.pricing = Pricing::Uniform;
+    }
     if terms.rounds.is_none() {
         let (plan, shape) = (round(random), random.u8(..3));
         terms.round_duration_ms = Some(plan.duration_ms);
@@ -36,6 +43,18 @@ pub fn random(random: &mut Rng, now: Millis, collection: Option<CollectionId>) -
         terms.total_rounds = (shape != 1).then(|| random.u32(1..5));
     }
     terms
+}
+
+/// Now and then some tags, or a dedication to one of these users.
+pub fn random_extras(random: &mut Rng, users: &[String]) -> Option<Extras> {
+    sometimes(random, |random| Extras {
+        tags: ["guest", "member"].into_iter().filter(|_| random.bool()).map(Tag::of).collect(),
+        dedication: Dedication {
+            recipient: sometimes(random, |random| users[random.usize(..users.len())].clone()),
+            note: sometimes(random, |random| ["", "42", "for you"][random.usize(..3)].into()),
+            anonymous: sometimes(random, Rng::bool),
+        },
+    })
 }
 
 fn sometimes<T>(random: &mut Rng, make: impl FnOnce(&mut Rng) -> T) -> Option<T> {

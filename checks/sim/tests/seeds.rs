@@ -32,6 +32,12 @@ fn the_first_seeds_pass() {
         "path: raise crosses the end of its bid",
         "path: recovery reads a snapshot",
         "path: request to a deposed owner",
+        "path: a frozen wallet voids its bid",
+        "work: auction edited",
+        "work: auction paused",
+        "work: bid dedicated",
+        "work: debt recovered",
+        "work: uniform price paid",
         "work: outbid refund",
         "work: round extended",
     ] {

@@ -93,14 +93,17 @@ pub async fn measure(bids: u32, directory: &Path) -> Result<Costs> {
 fn create_auction(engine: &mut Engine) -> Result<AuctionId> {
     let (total_gifts, total_rounds, round_duration_ms) = (Some(1000), Some(1), Some(1000));
     let terms = NewAuction { total_gifts, total_rounds, round_duration_ms, ..NewAuction::default() };
-    let created = engine.create_auction(Slot(AUCTION_SHARD), &terms, || Some(1));
+    let created = engine.create_auction(Slot(AUCTION_SHARD), &terms, &"operator".into(), || Some(1));
     created.map_err(|failure| anyhow!("{failure:?}"))?.context("the auction has no number")
 }
 
 fn fund(engine: &mut Engine, users: &[u64]) -> Result<()> {
     let (direction, amount) = (Direction::Deposit, Amount::new(MOST_AMOUNT).context("not an amount")?);
     let payment = |user: &u64| Payment { user: user.to_string(), direction, amount, request_id: "funds".into() };
-    ensure!(engine.pay(&users.iter().map(payment).collect::<Vec<_>>()).iter().all(Result::is_ok), "a deposit failed");
+    ensure!(
+        engine.pay(&users.iter().map(payment).collect::<Vec<_>>(), "shop").iter().all(Result::is_ok),
+        "a deposit failed"
+    );
     engine.seal(|_| ());
     Ok(())
 }
@@ -141,10 +144,10 @@ fn unframe(bytes: &mut [u8]) -> Result<Vec<Range<usize>>> {
 fn route(messages: &[Message<'_>]) -> Result<[Bids; 2]> {
     let mut batches = [(); 2].map(|()| Bids::with_capacity(messages.len()));
     for message in messages {
-        let Message::Bid(bid) = message else { bail!("a message is not a bid") };
+        let Message::Bid(auction, bid) = message else { bail!("a message is not a bid") };
         let user = &*bid.user_id.as_ref().context("a bid names no user")?.0;
         let request_id = bid.request_id.as_ref().map(|id| &*id.0);
-        let request = BidRequest { auction: bid.auction_id.0, user, request_id, offer: bid.offer() };
+        let request = BidRequest { auction: *auction, user, request_id, offer: bid.offer(false), extras: None };
         batches[usize::from(Slot::of(user).shard(2))].push(request);
     }
     Ok(batches)

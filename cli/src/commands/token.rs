@@ -12,9 +12,12 @@ pub struct Flags {
     /// The user id
     #[arg(long, env = "OUTCRY_SUB", value_name = "USER")]
     sub: String,
-    /// bidder, service or admin
+    /// bidder, viewer, service or admin
     #[arg(long, env = "OUTCRY_ROLE", default_value = "bidder")]
     role: Role,
+    /// A tag for auctions that have a requiredTag; give it once for each
+    #[arg(long = "tag", env = "OUTCRY_TAG", value_name = "TAG")]
+    tags: Vec<String>,
     /// How long it is valid: seconds, or a length such as 90s or 12h
     #[arg(long, env = "OUTCRY_TTL", default_value = "1h", value_name = "DURATION", value_parser = flags::duration)]
     ttl: Duration,
@@ -27,13 +30,13 @@ pub struct Flags {
     jwt_secret: Option<String>,
 }
 
-pub fn run(Flags { sub, role, ttl, data_dir, jwt_secret }: Flags) -> anyhow::Result<()> {
+pub fn run(Flags { sub, role, tags, ttl, data_dir, jwt_secret }: Flags) -> anyhow::Result<()> {
     let UserId(sub) = UserId::new(sub.into()).map_err(|fault| anyhow!("--sub {fault}"))?;
     let secret = match jwt_secret {
         Some(secret) => secret,
         None => secret::read(&data_dir.context("give --data-dir or --jwt-secret")?)?,
     };
     token::check_secret(secret.as_bytes())?;
-    println!("{}", token::mint(secret.as_bytes(), &sub, role, ttl));
+    println!("{}", token::mint_with_tags(secret.as_bytes(), &sub, role, &tags, ttl));
     Ok(())
 }

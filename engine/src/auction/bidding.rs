@@ -1,8 +1,8 @@
 //! A bid's middle step: the auction ranks it or refuses it.
 
 use outcry_types::{
-    Acceptance, Amount, BidRefusal, DeclinedBid, Extension, ForwardedBid, Message, Mode, Placed, Refusal, ShardId,
-    Status,
+    Acceptance, Amount, BidRefusal, DeclinedBid, Extension, Extras, ForwardedBid, Message, Mode, Placed, Refusal,
+    ShardId, Status, Tag,
 };
 
 use super::{ACTIVE, Auction, BidRow, Catalog};
@@ -13,23 +13,33 @@ const TICKER_BIDS: usize = 10;
 
 impl Engine {
     /// The first refusal that applies to a bid that its wallet declined.
-    pub fn first_refusal(&mut self, DeclinedBid { bid, is_closed }: DeclinedBid) -> Refusal {
+    pub fn first_refusal(&mut self, &DeclinedBid { bid, ref extras, refusal }: &DeclinedBid) -> Refusal {
         let judged = self.auction_of(bid).and_then(|index| {
             let auction = self.catalog.at(index);
+            auction.admit(bid, extras.as_deref())?;
+            if refusal == Refusal::AccountFrozen {
+                return Ok(refusal);
+            }
             let raised = auction.judge_bidder(bid)?;
             let has_won = auction.has_won(bid.held_row).is_some_and(|round| bid.offer.round <= Some(round));
-            if is_closed || has_won || (bid.offer.paddle.is_some() && raised.is_none()) {
+            if refusal == Refusal::BidClosed || has_won || (bid.offer.paddle.is_some() && raised.is_none()) {
                 return Ok(Refusal::BidClosed);
             }
-            auction.judge_amount(bid.offer.amount.get(), raised).map(|()| Refusal::InsufficientBalance)
+            auction.judge_amount(bid.offer.amount.get(), raised).map(|()| refusal)
         });
         judged.unwrap_or_else(|refusal| refusal.told().expect("only a bid that was sent is returned"))
     }
 
     /// Leaves in `bid` what is known of its bidder afterwards.
     #[inline]
-    pub(crate) fn take_bid(&mut self, home: ShardId, bid: &mut ForwardedBid, stake: u32, user: &str) {
-        match self.rank_bid(home, *bid, stake, user) {
+    pub(crate) fn take_bid(
+        &mut self,
+        home: ShardId,
+        bid: &mut ForwardedBid,
+        bidder: (u32, &str),
+        extras: Option<&Extras>,
+    ) {
+        match self.rank_bid(home, *bid, bidder, extras) {
             Ok(row) => (bid.held_row, bid.has_bid) = (Some(row), true),
             Err(refusal) => self.record(Fact::BidRefused { home, refusal }),
         }
@@ -37,12 +47,19 @@ impl Engine {
 
     /// Returns the bid's row.
     #[inline(always)]
-    fn rank_bid(&mut self, home: ShardId, bid: ForwardedBid, stake: u32, user: &str) -> Result<u32, BidRefusal> {
+    fn rank_bid(
+        &mut self,
+        home: ShardId,
+        bid: ForwardedBid,
+        (stake, user): (u32, &str),
+        extras: Option<&Extras>,
+    ) -> Result<u32, BidRefusal> {
         let index = self.auction_of(bid)?;
         if let Some(row) = bid.held_row {
             self.settle_if_owed(index, row);
         }
         let (now, amount, auction) = (self.now, bid.offer.amount.get(), self.catalog.at(index));
+        auction.admit(bid, extras)?;
         let raised = auction.judge_bidder(bid)?;
         if bid.held_row.is_some() && raised.is_none() {
             return Err(BidRefusal::RaisedBidEnded);
@@ -50,12 +67,13 @@ impl Engine {
         auction.judge_amount(amount, raised)?;
         let row = bid.held_row.unwrap_or(auction.bids().rows.next_row());
         let extended_end = auction.extended_end(now, amount, bid.held_row);
+        let displaced = auction.displaced_by(row, amount, raised.is_some());
         match bid.held_row {
             Some(row) => self.record(Fact::BidRaised { auction: index, row, amount }),
             None => {
-                let displaced = auction.last_safe_place();
+                let hopeless = auction.last_safe_place();
                 self.record(Fact::BidPlaced { auction: index, home, stake, user, amount });
-                if let Some(key) = displaced {
+                if let Some(key) = hopeless {
                     let row = self.catalog.at(index).bids().row(key);
                     self.record(Fact::Outbid { auction: index, row });
                 }
@@ -64,7 +82,22 @@ impl Engine {
         if let Some(ends_at) = extended_end {
             self.record(Fact::RoundExtended { auction: index, ends_at });
         }
+        if let Some(Extras { dedication, .. }) = extras.filter(|extras| !extras.dedication.is_empty()) {
+            self.dedicate(index, row, user, dedication);
+        }
+        if let Some(key) = displaced {
+            self.log_displaced(index, key);
+        }
         Ok(row)
+    }
+
+    fn log_displaced(&mut self, index: u32, key: Key) {
+        let (mut user, auction) = (std::mem::take(&mut self.name_buffer), self.catalog.at(index));
+        let (id, price_to_win, bids) = (auction.id, auction.price_to_win(), auction.bids());
+        user.clear();
+        bids.names.write(bids.rows[bids.row(key)].name, &mut user);
+        self.record(Fact::Displaced { auction: id, user: &user, amount: key.amount, price_to_win });
+        self.name_buffer = user;
     }
 
     /// The auction, started if its time has come, however late its timer is.
@@ -122,11 +155,26 @@ impl Engine {
 }
 
 impl Auction {
-    /// The refusals that come before the amount matters. Returns the amount of the active bid that this one raises.
+    /// The refusals that come before a frozen wallet's.
+    #[inline]
+    fn admit(&self, bid: ForwardedBid, extras: Option<&Extras>) -> Result<(), BidRefusal> {
+        let has_tag = |tag: &String| extras.is_some_and(|extras| extras.tags.contains(&Tag::of(tag)));
+        if self.status != Status::Active {
+            Err(BidRefusal::NotActive)
+        } else if bid.offer.by_bidder && !self.settings.required_tag.as_ref().is_none_or(has_tag) {
+            Err(BidRefusal::NotEligible)
+        } else if extras.is_some_and(|extras| !self.settings.allow_recipient && extras.dedication.is_used()) {
+            Err(BidRefusal::RecipientNotAllowed)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The others that come before the amount matters. Returns the amount of the active bid that this one raises.
     #[inline]
     fn judge_bidder(&mut self, bid: ForwardedBid) -> Result<Option<u64>, BidRefusal> {
-        if self.status != Status::Active {
-            return Err(BidRefusal::NotActive);
+        if self.paused_at.is_some() {
+            return Err(BidRefusal::Paused);
         } else if !self.round_open || bid.offer.round.is_some_and(|round| round != self.round.number) {
             return Err(BidRefusal::RoundNotOpen);
         } else if bid.has_bid && self.settings.mode == Mode::SingleBid {
@@ -173,6 +221,14 @@ impl Auction {
         let places = self.settings.refund_outbid.then_some(self.gifts_left as usize)?;
         let book = &mut self.bids().book;
         if book.len() >= places { book.worst() } else { None }
+    }
+
+    /// The bid that one about to be accepted pushes out of the winning places.
+    #[inline]
+    fn displaced_by(&mut self, row: u32, amount: u64, is_raise: bool) -> Option<Key> {
+        let line = self.line()?;
+        let bids = self.bids();
+        (bids.next_key(row, amount) > line && (!is_raise || bids.key(row) < line)).then_some(line)
     }
 
     /// The new deadline, if a bid that is about to be accepted moves it.

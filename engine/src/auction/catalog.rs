@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use outcry_types::{
-    AuctionId, Collection, CollectionId, Failure, Id, Millis, NewAuction, NewCollection, Refusal, Round, Settings,
-    Slot, Status, Ties,
+    self as types, Actor, AuctionId, Collection, CollectionId, Failure, Id, LogKind, Millis, NewAuction, NewCollection,
+    Refusal, Settings, Slot, Status,
 };
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,8 @@ pub(crate) struct Catalog {
     pub(super) ends: BTreeSet<(Millis, u32)>,
     /// The auctions with something to settle, in the order in which they get their turn.
     pub(super) settling: VecDeque<u32>,
+    /// The revoked awards of all shards, by collection and serial; for this shard's own, whether the price went back.
+    pub(super) revoked: BTreeMap<(CollectionId, u32), bool>,
     /// How far the time in new ids is ahead of the clock, which was set back by that much.
     pub ids_ahead_ms: Millis,
     /// The auctions whose version has moved since the last tick, and a bit for each auction that says so.
@@ -52,15 +54,19 @@ const COLLECTION_SCOPE: u64 = 1;
 const AUCTION_SCOPE: u64 = 2;
 
 impl Engine {
-    pub fn create_collection(&mut self, slot: Slot, new: &NewCollection) -> Result<CollectionId, Failure> {
-        let NewCollection { name, total_gifts, image_url, request_id } = new.clone();
-        let receipt = receipt(COLLECTION_SCOPE, request_id.as_deref(), || stored::collection_request(new));
+    pub fn create_collection(
+        &mut self,
+        slot: Slot,
+        new: &NewCollection,
+        actor: &Actor,
+    ) -> Result<CollectionId, Failure> {
+        let receipt = receipt(COLLECTION_SCOPE, new.request_id.as_deref(), || stored::collection_request(new));
         if let Some(first) = self.catalog.made_by(receipt.as_deref())? {
             return Ok(first);
         }
-        settings::check_gifts("totalGifts", total_gifts.into())?;
+        settings::check_gifts("totalGifts", new.total_gifts.into())?;
         self.check_room()?;
-        Ok(self.add_collection(slot, name, image_url, total_gifts, receipt))
+        Ok(self.add_collection(slot, new.clone(), receipt, actor))
     }
 
     /// A new auction takes its display number from `draw`; `None` if that has none, and then nothing was done.
@@ -68,35 +74,38 @@ impl Engine {
         &mut self,
         slot: Slot,
         new: &NewAuction,
+        actor: &Actor,
         draw: impl FnOnce() -> Option<u64>,
     ) -> Result<Option<AuctionId>, Failure> {
         let receipt = receipt(AUCTION_SCOPE, new.request_id.as_deref(), || stored::auction_request(new));
         if let Some(first) = self.catalog.made_by(receipt.as_deref())? {
             return Ok(Some(first));
         }
-        settings::check(new, self.now)?;
-        let (collection, running) = match new.collection {
-            Some(id) => self.collection_for_sale(id, new.replace_active).map(|(it, running)| (Some(it), running))?,
-            None => (None, None),
-        };
-        let mut settings = settings::resolve(new, collection.as_ref(), self.now)?;
-        self.check_room()?;
+        let (mut settings, running) = self.plan(new)?;
         let Some(number) = draw() else { return Ok(None) };
 
         if let Some(auction) = running {
-            self.record(Fact::Cancelled { auction });
+            self.cancel(auction, actor)?;
         }
         if settings.name.is_empty() {
             settings.name = format!("Auction {number}");
         }
-        let collection = match collection {
-            Some(collection) => collection.id,
-            None => self.add_collection(slot, settings.name.clone(), None, settings.total_gifts, None),
-        };
+        let collection = new.collection.unwrap_or_else(|| {
+            let (name, total_gifts) = (settings.name.clone(), settings.total_gifts);
+            let own = NewCollection { name, total_gifts, image_url: None, description: None, request_id: None };
+            self.add_collection(slot, own, None, actor)
+        });
         let id = Id::auction(self.id_time(), self.catalog.auctions.len() as u32, collection.slot());
         self.record(Fact::AuctionCreated { id, number, collection, settings: Box::new(settings), receipt });
+        self.log(Some(actor), LogKind::AuctionCreated { auction: id, collection });
         self.start_if_due(id.index());
         Ok(Some(id))
+    }
+
+    /// The auction that [`Self::create_auction`] would make, before its start, and with zeros for what it would draw.
+    pub fn preview_auction(&self, new: &NewAuction) -> Result<types::Auction, Failure> {
+        let collection = new.collection.unwrap_or_default();
+        Ok(Auction::new(Id::default(), 0, collection, self.plan(new)?.0, 1).view())
     }
 
     pub fn collection(&self, id: CollectionId) -> Result<&Collection, Refusal> {
@@ -117,27 +126,31 @@ impl Engine {
         changed.drain(..).map(|index| auctions[index as usize].id).collect()
     }
 
-    /// The collection, and its running auction if that may be replaced.
-    fn collection_for_sale(&mut self, id: CollectionId, replace: bool) -> Result<(Collection, Option<u32>), Refusal> {
-        self.collection(id)?;
-        let latest = self.catalog.collections[id.index() as usize].latest_auction;
-        match latest.filter(|&index| self.catalog.auctions[index as usize].is_running()) {
-            Some(_) if !replace => Err(Refusal::CollectionBusy),
-            running => Ok((self.collection(id)?.clone(), running)),
+    /// A new auction's settings, and the running one that it replaces.
+    fn plan(&self, new: &NewAuction) -> Result<(Settings, Option<AuctionId>), Failure> {
+        settings::check(new, self.now)?;
+        let collection = new.collection.map(|id| self.collection(id)).transpose()?;
+        let latest = collection.and_then(|it| self.catalog.collections[it.id.index() as usize].latest_auction);
+        let running = latest.map(|index| &self.catalog.auctions[index as usize]).filter(|auction| auction.is_running());
+        if running.is_some() && !new.replace_active {
+            return Err(Refusal::CollectionBusy.into());
         }
+        let settings = settings::resolve(new, collection, self.now)?;
+        self.check_room()?;
+        Ok((settings, running.map(|auction| auction.id)))
     }
 
     fn add_collection(
         &mut self,
         slot: Slot,
-        name: String,
-        image_url: Option<String>,
-        total_gifts: u32,
+        NewCollection { name, total_gifts, image_url, description, .. }: NewCollection,
         receipt: Option<Box<Receipt>>,
+        actor: &Actor,
     ) -> CollectionId {
         let id = Id::collection(self.id_time(), self.catalog.collections.len() as u32, slot);
-        let collection = Box::new(Collection { id, name, image_url, total_gifts, sold_gifts: 0 });
+        let collection = Box::new(Collection { id, name, image_url, description, total_gifts, sold_gifts: 0 });
         self.record(Fact::CollectionCreated { collection, receipt });
+        self.log(Some(actor), LogKind::CollectionCreated { collection: id });
         id
     }
 }
@@ -161,28 +174,7 @@ impl Catalog {
         let supply = &mut self.collections[collection.index() as usize];
         supply.latest_auction = Some(index);
         self.live.insert(index);
-        self.auctions.push(Auction {
-            id,
-            number,
-            collection,
-            status: Status::Scheduled,
-            cancelled: false,
-            version: 0,
-            events: 0,
-            round: Round::default(),
-            round_open: false,
-            extensions: 0,
-            outages: Default::default(),
-            closed_rounds: Vec::new(),
-            first_serial: supply.collection.sold_gifts + 1,
-            gifts_left: settings.total_gifts,
-            accepted: 0,
-            bids: Some(Box::new(Bids {
-                reached: (settings.ties == Ties::FirstToReach).then(Default::default),
-                ..Bids::default()
-            })),
-            settings,
-        });
+        self.auctions.push(Auction::new(id, number, collection, settings, supply.collection.sold_gifts + 1));
         self.changed.1.push(false);
         self.schedule(index);
         self.list(index, None);
@@ -216,6 +208,7 @@ impl Catalog {
         self.live.clone().into_iter().for_each(|index| self.schedule(index));
         (0..self.auctions.len() as u32).for_each(|index| self.list(index, None));
         for bids in self.auctions.iter_mut().filter_map(|auction| auction.bids.as_mut()) {
+            bids.dedications.reindex();
             for row in bids.closed_rows..bids.rows.next_row() {
                 if bids.is_in_book(row) {
                     bids.book.insert(bids.key(row));

@@ -2,6 +2,10 @@
 
 mod bidding;
 mod catalog;
+mod controls;
+mod dedications;
+mod edits;
+mod revocations;
 mod rounds;
 mod settings;
 mod settle;
@@ -10,7 +14,7 @@ mod views;
 
 use std::collections::VecDeque;
 
-use outcry_types::{AuctionId, CollectionId, Millis, Placed, Round, RoundResult, Settings, Status};
+use outcry_types::{AuctionId, CollectionId, Millis, Placed, RefundReason, Round, RoundResult, Settings, Status, Ties};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use catalog::Catalog;
@@ -42,6 +46,10 @@ struct Auction {
     /// How often bids have extended the open round.
     extensions: u32,
     outages: time::Outages,
+    paused_at: Option<Millis>,
+    ended_at: Option<Millis>,
+    /// That of its closed rounds.
+    revenue: u128,
     #[serde(with = "stored")]
     closed_rounds: Vec<Round>,
     first_serial: u32,
@@ -57,6 +65,7 @@ struct Auction {
 struct Bids {
     rows: Paged<BidRow>,
     names: Names,
+    dedications: dedications::Dedications,
     /// Under `first_to_reach`. Otherwise a bid's order in the book is its row.
     reached: Option<Reached>,
     /// The rows before this one are out of the book: those that are still [`ACTIVE`] are owed a refund.
@@ -115,13 +124,40 @@ const ACTIVE: u8 = 0;
 /// It won, and its capture is still to be sent.
 const OWED_CAPTURE: u8 = 1;
 const CAPTURED: u8 = 2;
+/// And up: this plus its [`RefundReason`].
 const REFUNDED: u8 = 3;
 
 impl Auction {
+    fn new(id: AuctionId, number: u64, collection: CollectionId, settings: Settings, first_serial: u32) -> Self {
+        Self {
+            id,
+            number,
+            collection,
+            status: Status::Scheduled,
+            cancelled: false,
+            version: 0,
+            events: 0,
+            round: Round::default(),
+            round_open: false,
+            extensions: 0,
+            outages: Default::default(),
+            paused_at: None,
+            ended_at: None,
+            revenue: 0,
+            closed_rounds: Vec::new(),
+            first_serial,
+            gifts_left: settings.total_gifts,
+            accepted: 0,
+            bids: Some(Bids::new(settings.ties)),
+            settings,
+        }
+    }
+
     /// When it next starts or closes a round by the clock.
     #[inline]
     fn deadline(&self) -> Option<Millis> {
         match self.status {
+            _ if self.paused_at.is_some() => None,
             Status::Scheduled => Some(self.settings.starts_at),
             _ => self.round_open.then_some(self.round.ended_at),
         }
@@ -139,6 +175,20 @@ impl Auction {
 }
 
 impl Bids {
+    fn new(ties: Ties) -> Box<Self> {
+        Box::new(Self { reached: (ties == Ties::FirstToReach).then(Default::default), ..Self::default() })
+    }
+
+    /// Why a bid that is out of the book, and did not win, gets its money back.
+    #[inline]
+    fn refund_reason(&self, row: u32) -> RefundReason {
+        if let Some(reason) = self.rows[row].state.checked_sub(REFUNDED) {
+            return RefundReason::ALL[usize::from(reason)];
+        }
+        let cause = self.settling.iter().find(|settling| row < settling.closed_rows).expect("a refund that is owed");
+        if cause.result.is_some() { RefundReason::Lost } else { RefundReason::Cancelled }
+    }
+
     #[inline]
     fn is_in_book(&self, row: u32) -> bool {
         row >= self.closed_rows && self.rows.get(row).is_some_and(|bid| bid.state == ACTIVE)
@@ -177,7 +227,10 @@ impl Bids {
     fn tables(&mut self) -> impl Iterator<Item = &mut dyn Table> {
         let reached =
             self.reached.iter_mut().flat_map(|it| [&mut it.order_by_row as &mut dyn Table, &mut it.row_by_order]);
-        [&mut self.rows as &mut dyn Table, &mut self.names.bytes].into_iter().chain(reached)
+        [&mut self.rows as &mut dyn Table, &mut self.names.bytes]
+            .into_iter()
+            .chain(self.dedications.tables())
+            .chain(reached)
     }
 
     fn rank(&mut self, row: u32) -> usize {

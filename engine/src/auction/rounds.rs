@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use outcry_types::{
-    AuctionEvent, AuctionId, Event, ExtensionReason, Message, Millis, Mode, Refusal, Round, RoundResult, Status, Winner,
+    AuctionEvent, AuctionId, Event, ExtensionReason, LogKind, Message, Millis, Mode, Pricing, Refusal, Round,
+    RoundResult, Settings, Status, Winner,
 };
 
 use super::{Auction, OWED_CAPTURE, Settling};
@@ -23,18 +24,6 @@ pub struct DueRound {
 }
 
 impl Engine {
-    /// Cancelling twice is harmless.
-    pub fn cancel(&mut self, id: AuctionId) -> Result<(), Refusal> {
-        let index = self.catalog.find(id)?;
-        self.start_if_due(index);
-        match self.catalog.at(index) {
-            auction if auction.is_running() => self.record(Fact::Cancelled { auction: index }),
-            auction if auction.cancelled => {}
-            _ => return Err(Refusal::AuctionNotActive),
-        }
-        Ok(())
-    }
-
     /// Whether the auction will never take a bid again.
     pub fn is_over(&self, id: AuctionId) -> Result<bool, Refusal> {
         Ok(!self.catalog.auctions[self.catalog.find(id)? as usize].is_running())
@@ -64,6 +53,8 @@ impl Engine {
         let last = winner_count == auction.gifts_left || round >= auction.settings.last_round;
         let losers_refunded = last || auction.settings.mode == Mode::SingleBid;
         self.record(Fact::RoundClosed { auction: index, winner_count, losers_refunded, last });
+        let Round { lowest_winning_amount, revenue, .. } = self.catalog.at(index).round;
+        self.log(None, LogKind::RoundClosed { auction: id, round, winner_count, lowest_winning_amount, revenue });
         if !losers_refunded {
             self.start_round_due_at(index, deadline);
         }
@@ -91,8 +82,8 @@ impl Engine {
 
     #[inline]
     pub(super) fn start_if_due(&mut self, index: u32) {
-        let Auction { status, ref settings, .. } = self.catalog.auctions[index as usize];
-        if status == Status::Scheduled && settings.starts_at <= self.now {
+        let Auction { status, ref settings, paused_at, .. } = self.catalog.auctions[index as usize];
+        if status == Status::Scheduled && settings.starts_at <= self.now && paused_at.is_none() {
             self.start_round_due_at(index, settings.starts_at);
         }
     }
@@ -103,11 +94,13 @@ impl Engine {
     }
 
     pub(super) fn start_round(&mut self, index: u32, starts_at: Millis) {
-        let Auction { settings, round, gifts_left, .. } = self.catalog.at(index);
+        let Auction { id, settings, round, gifts_left, .. } = self.catalog.at(index);
+        let started = (round.number == 0).then_some(LogKind::AuctionStarted { auction: *id });
         let plan = settings.round(round.number + 1);
         let offers_all = settings.mode == Mode::CarryOver && round.number + 1 == settings.last_round;
         let gifts = if offers_all { *gifts_left } else { plan.gifts.min(*gifts_left) };
         self.record(Fact::RoundStarted { auction: index, starts_at, ends_at: starts_at + plan.duration_ms, gifts });
+        started.into_iter().for_each(|kind| self.log(None, kind));
     }
 
     pub(crate) fn round_started(&mut self, index: u32, started_at: Millis, ends_at: Millis, gifts: u32) {
@@ -124,29 +117,36 @@ impl Engine {
         self.announce(index, Event::RoundStarted { round, ends_at, gifts });
     }
 
-    pub(crate) fn round_extended(&mut self, index: u32, ends_at: Millis) {
+    pub(crate) fn round_extended(&mut self, index: u32, ends_at: Millis, reason: ExtensionReason) {
         let round = self.step(index, |auction| {
             auction.round.ended_at = ends_at;
-            auction.extensions += 1;
+            auction.extensions += u32::from(reason == ExtensionReason::Bid);
             auction.round.number
         });
-        self.announce(index, Event::RoundExtended { round, ends_at, reason: ExtensionReason::Bid });
+        self.announce(index, Event::RoundExtended { round, ends_at, reason });
     }
 
     pub(crate) fn round_closed(&mut self, index: u32, winner_count: u32, losers_refunded: bool, last: bool) {
+        let now = self.now;
         let (collection, result, settling) = self.step(index, |auction| {
             let first_serial = auction.first_serial + auction.settings.total_gifts - auction.gifts_left;
-            let round = auction.round.number;
+            let (round, Settings { pricing, min_bid, .. }) = (auction.round.number, &auction.settings);
+            let (is_uniform, min_bid) = (*pricing == Pricing::Uniform, *min_bid);
             let bids = auction.bids();
             let keys = bids.book.take_best(winner_count as usize);
             assert_eq!(keys.len(), winner_count as usize, "a bid for every winner");
+            let price = is_uniform.then(|| bids.book.at_rank(1).map_or(min_bid, |best_left| best_left.amount));
             let mut winners = Vec::new();
             let rows: VecDeque<u32> = keys.iter().map(|&key| bids.row(key)).collect();
             for (&row, serial) in rows.iter().zip(first_serial..) {
                 let bid = &mut bids.rows[row];
                 (bid.serial, bid.state) = (Packed::new(serial), OWED_CAPTURE);
                 if winners.len() < WINNERS_SHOWN {
-                    winners.push(Winner { paddle: bid.paddle.get(), amount: bid.amount.get(), serial });
+                    winners.push(Winner {
+                        paddle: bid.paddle.get(),
+                        amount: price.unwrap_or(bid.amount.get()),
+                        serial,
+                    });
                 }
             }
             bids.owed += u64::from(winner_count);
@@ -155,11 +155,14 @@ impl Engine {
             }
             auction.round.winner_count = winner_count;
             auction.round.lowest_winning_amount = keys.last().map(|key| key.amount);
+            auction.round.price = price;
+            auction.round.revenue = keys.iter().map(|key| u128::from(price.unwrap_or(key.amount))).sum();
+            auction.revenue += auction.round.revenue;
             auction.closed_rounds.push(auction.round);
             auction.gifts_left -= winner_count;
             auction.round_open = false;
             if last {
-                auction.status = Status::Finalizing;
+                (auction.status, auction.ended_at) = (Status::Finalizing, Some(now));
             }
             let result = RoundResult { round, winner_count, winners };
             (
@@ -177,8 +180,10 @@ impl Engine {
     }
 
     pub(crate) fn cancelled(&mut self, index: u32) {
+        let now = self.now;
         self.step(index, |auction| {
             auction.bids().close_book();
+            (auction.paused_at, auction.ended_at) = (None, Some(now));
             (auction.status, auction.cancelled, auction.round_open) = (Status::Finalizing, true, false);
         });
         self.begin_settling(index, Settling::default());

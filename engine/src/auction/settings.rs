@@ -1,6 +1,8 @@
 //! From an auction as it was asked for to its terms: defaults, and settings that contradict each other.
 
-use outcry_types::{Collection, Failure, Millis, Mode, NewAuction, Refusal, RoundPlan, Schedule, Settings, limits};
+use outcry_types::{
+    Collection, Failure, Implied, Millis, Mode, NewAuction, Pricing, Refusal, RoundPlan, Schedule, Settings, limits,
+};
 
 /// A lower `startsAt` is before 1973, and so surely in seconds.
 const EARLIEST_START: Millis = 100_000_000_000;
@@ -41,6 +43,10 @@ pub(super) fn check(new: &NewAuction, now: Millis) -> Result<(), Failure> {
     } else {
         require(new.round_duration_ms.is_some(), format_args!("roundDurationMs: is required, unless rounds is given"))?;
     }
+    require(
+        !(new.pricing == Pricing::Uniform && new.refund_outbid),
+        format_args!("pricing: uniform cannot go with refundOutbid, which leaves no losing bid to set the price"),
+    )?;
     let (min_bid, max_bid) = (new.min_bid.unwrap_or(1), new.max_bid.unwrap_or(u64::MAX));
     require(min_bid <= max_bid, format_args!("minBid: is more than maxBid"))?;
     require(
@@ -101,6 +107,16 @@ pub(super) fn resolve(new: &NewAuction, collection: Option<&Collection>, now: Mi
         ties: new.ties,
         outage_grace_ms: new.outage_grace_ms,
         public: new.public,
+        description: new.description.clone(),
+        required_tag: new.required_tag.clone(),
+        pricing: new.pricing,
+        allow_recipient: new.allow_recipient,
+        implied: Implied {
+            collection: collection.is_none(),
+            total_gifts: new.total_gifts.is_none(),
+            total_rounds: new.total_rounds.is_none(),
+            gifts_per_round: new.gifts_per_round.is_none(),
+        },
     })
 }
 
@@ -120,6 +136,6 @@ fn check_rounds(field: &str, count: u64) -> Result<(), Failure> {
     )
 }
 
-fn require(holds: bool, message: std::fmt::Arguments<'_>) -> Result<(), Failure> {
+pub(super) fn require(holds: bool, message: std::fmt::Arguments<'_>) -> Result<(), Failure> {
     if holds { Ok(()) } else { Err(Failure::Invalid(message.to_string())) }
 }

@@ -2,16 +2,23 @@
 
 use std::ops::Range;
 
-use outcry_types::{Event, Gift, Message, Status};
+use outcry_types::{Attachment, Event, Gift, LogKind, Message, RefundReason, Sale, Status};
 
 use super::{ACTIVE, Auction, CAPTURED, OWED_CAPTURE, REFUNDED, Settling};
 use crate::{Engine, Fact};
 
 /// The rows that one slice looks at: well under a millisecond, so that other auctions hardly wait.
 const SLICE_ROWS: usize = 1024;
+/// Or fewer, once their facts are this big: a capture may hold three long texts.
+const SLICE_BYTES: usize = 256 << 10;
 /// Settlement pauses while a shard has this many messages unacknowledged. That bounds the outbox, and the time that
 /// another auction's verdict spends queued behind refunds.
 const BACKLOG_LIMIT: u64 = 24_576;
+
+enum Settlement {
+    Capture { gift: Gift, price: u64, sale: Sale },
+    Refund(RefundReason),
+}
 
 impl Engine {
     /// Gives the next auction that can make progress one slice; false if none can.
@@ -35,11 +42,12 @@ impl Engine {
     }
 
     fn send_captures(&mut self, index: u32) -> bool {
+        let until_bytes = self.unsealed_bytes() + SLICE_BYTES;
         for sent in 0..SLICE_ROWS {
             let bids = self.catalog.at(index).bids();
             let Some(&row) = bids.settling[0].winners.front() else { return sent > 0 };
             let home = bids.rows[row].home;
-            if self.outbox(home.into()).backlog() >= BACKLOG_LIMIT {
+            if self.outbox(home.into()).backlog() >= BACKLOG_LIMIT || self.unsealed_bytes() >= until_bytes {
                 return sent > 0;
             }
             self.send_capture(index, row);
@@ -48,14 +56,15 @@ impl Engine {
     }
 
     fn send_capture(&mut self, index: u32, row: u32) {
-        let auction = self.catalog.at(index);
+        let (time, auction) = (self.now, self.catalog.at(index));
         let bids = auction.bids();
         let bid = bids.rows[row];
         let user = bids.names.text(bid.name);
-        let (amount, paddle, serial) = (bid.amount.get(), bid.paddle.get(), bid.serial.small());
+        let (bid_amount, paddle, serial) = (bid.amount.get(), bid.paddle.get(), bid.serial.small());
+        let sale = Some(Box::new(Sale { bid_amount, time, dedication: bids.dedications.get(row) }));
         let (round, gift) = (auction.round_of(serial), Gift { collection: auction.collection, serial });
-        let auction = auction.id;
-        self.record(Fact::Won { auction, row, user: &user, amount, paddle, round, gift });
+        let (auction, amount) = (auction.id, auction.closed_rounds[round as usize - 1].price.unwrap_or(bid_amount));
+        self.record(Fact::Won { auction, row, user: &user, amount, paddle, round, gift, sale });
     }
 
     fn send_refunds(&mut self, index: u32) -> bool {
@@ -85,9 +94,13 @@ impl Engine {
         self.record(Fact::Settled { auction: index });
         let auction = self.catalog.at(index);
         if auction.bids().settling.is_empty() && !auction.round_open {
-            match auction.status {
-                Status::Active => self.start_round(index, self.now),
-                _ => self.record(Fact::Ended { auction: index }),
+            match *auction {
+                Auction { paused_at: Some(_), .. } => {}
+                Auction { status: Status::Active, .. } => self.start_round(index, self.now),
+                Auction { id, cancelled, revenue, .. } => {
+                    self.record(Fact::Ended { auction: index });
+                    self.log(None, LogKind::AuctionFinished { auction: id, cancelled, revenue });
+                }
             }
         }
         true
@@ -101,8 +114,8 @@ impl Engine {
         }
     }
 
-    pub(crate) fn won(&mut self, index: u32, row: u32, round: u32, gift: Gift) {
-        self.send_settlement(index, row, round, Some(gift));
+    pub(crate) fn won(&mut self, index: u32, row: u32, round: u32, (gift, price, sale): (Gift, u64, Sale)) {
+        self.send_settlement(index, row, round, Settlement::Capture { gift, price, sale });
         let bids = self.catalog.at(index).bids();
         bids.owed -= 1;
         let place = bids.settling.partition_point(|it| it.result.as_ref().is_some_and(|result| result.round < round));
@@ -112,12 +125,13 @@ impl Engine {
         }
     }
 
-    pub(crate) fn outbid(&mut self, index: u32, row: u32) {
+    /// Refunds one bid while its round goes on.
+    pub(crate) fn taken_out(&mut self, index: u32, row: u32, reason: RefundReason) {
         let auction = self.catalog.change(index);
         let round = auction.round.number;
         let bids = auction.bids();
         bids.book.remove(bids.key(row));
-        self.send_settlement(index, row, round, None);
+        self.send_settlement(index, row, round, Settlement::Refund(reason));
     }
 
     pub(crate) fn refunded(&mut self, index: u32, rows: Range<u32>) {
@@ -132,7 +146,8 @@ impl Engine {
             let bids = self.catalog.at(index).bids();
             if bids.rows[row].state == ACTIVE {
                 bids.owed -= 1;
-                self.send_settlement(index, row, round, None);
+                let reason = bids.refund_reason(row);
+                self.send_settlement(index, row, round, Settlement::Refund(reason));
             }
         }
     }
@@ -150,18 +165,28 @@ impl Engine {
         }
     }
 
-    #[inline]
-    fn send_settlement(&mut self, index: u32, row: u32, round: u32, gift: Option<Gift>) {
+    #[inline(always)]
+    fn send_settlement(&mut self, index: u32, row: u32, round: u32, settlement: Settlement) {
         let auction = self.catalog.at(index);
         let (id, version) = (auction.id, auction.version);
         let bids = auction.bids();
         let bid = &mut bids.rows[row];
-        let (before, after) = if gift.is_some() { (OWED_CAPTURE, CAPTURED) } else { (ACTIVE, REFUNDED) };
-        assert_eq!(std::mem::replace(&mut bid.state, after), before, "a bid is settled once");
         let (home, stake, amount) = (usize::from(bid.home), bid.stake.small(), bid.amount.get());
+        let settle =
+            |amount, gift, reason| Message::Settle { auction: id, stake, amount, round, version, gift, reason };
         bids.settlement_marks.resize(self.peers.len(), 0);
         let outbox = &mut self.peers[home].outbox;
-        outbox.push(Message::Settle { auction: id, stake, amount, round, version, gift });
+        let (before, after) = match settlement {
+            Settlement::Capture { gift, price, sale } => {
+                outbox.push_with(settle(price, Some(gift), None), Attachment::Sale(sale));
+                (OWED_CAPTURE, CAPTURED)
+            }
+            Settlement::Refund(reason) => {
+                outbox.push(settle(amount, None, Some(reason)));
+                (ACTIVE, REFUNDED + reason as u8)
+            }
+        };
+        assert_eq!(std::mem::replace(&mut bid.state, after), before, "a bid is settled once");
         bids.settlement_marks[home] = outbox.count();
     }
 }

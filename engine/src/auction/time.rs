@@ -51,7 +51,9 @@ impl Engine {
         let by_ms = std::mem::replace(&mut self.now, to) - to;
         self.wallets.time_set_back(by_ms);
         for index in self.catalog.live.clone() {
-            if self.catalog.at(index).round_open {
+            let Auction { round_open, paused_at, .. } = self.catalog.at(index);
+            *paused_at = paused_at.map(|time| time.saturating_sub(by_ms));
+            if *round_open {
                 self.step(index, |Auction { round, outages, .. }| {
                     for time in [&mut round.started_at, &mut round.ended_at, &mut outages.last_ended_at] {
                         *time = time.saturating_sub(by_ms);
@@ -79,7 +81,8 @@ impl Engine {
     /// The auctions whose round the outage extends, with their new deadlines.
     fn extended_by(&self, started_at: Millis, ended_at: Millis) -> Vec<(u32, Millis)> {
         let open = self.catalog.live.iter().map(|&index| (index, &self.catalog.auctions[index as usize]));
-        let extended = open.filter(|(_, auction)| auction.round_open).filter_map(|(index, auction)| {
+        let ticking = open.filter(|(_, auction)| auction.round_open && auction.paused_at.is_none());
+        let extended = ticking.filter_map(|(index, auction)| {
             let Auction { settings, round, outages, .. } = auction;
             let ends_at = ended_at + settings.outage_grace_ms(round.number);
             let counts = outages.count < MOST_OUTAGES || !outages.is_new(started_at);

@@ -101,7 +101,7 @@ impl Engine {
                     auction.min_raise().map(|step| bid.amount + step).filter(|&least| least <= auction.max_amount());
                 Bid { rank: Some(rank), order, min_amount, winning: rank <= auction.round.gifts.into(), ..bid }
             }
-            0 => Bid { status: BidStatus::Refunded, ..bid },
+            0 => Bid { status: BidStatus::Refunded, reason: Some(bids.refund_reason(row)), ..bid },
             serial => {
                 let round = auction.round_of(serial);
                 Bid { status: BidStatus::Won, serial: Some(serial), round, winning: true, ..bid }
@@ -146,10 +146,6 @@ impl Engine {
 impl Auction {
     pub(super) fn view(&mut self) -> types::Auction {
         let started = self.round.number > 0;
-        let planned_rounds = match self.settings.schedule {
-            Schedule::Uniform { planned_rounds, .. } => planned_rounds,
-            Schedule::Listed(_) => self.settings.last_round,
-        };
         types::Auction {
             id: self.id,
             number: self.number,
@@ -159,7 +155,7 @@ impl Auction {
             settling: self.bids.as_ref().is_some_and(|bids| !bids.settling.is_empty()),
             version: self.version,
             round: self.round.number,
-            total_rounds: planned_rounds.max(self.round.number),
+            total_rounds: self.total_rounds(),
             round_start: started.then_some(self.round.started_at),
             round_end: started.then_some(self.round.ended_at),
             gifts_this_round: self.round.gifts,
@@ -167,6 +163,17 @@ impl Auction {
             active_bids: self.active_bids(),
             accepted_bids: self.accepted,
             price_to_win: self.price_to_win(),
+            paused_at: self.paused_at,
+            extensions: self.extensions,
+            revenue: self.revenue,
+            ended_at: self.ended_at,
+        }
+    }
+
+    pub(super) fn total_rounds(&self) -> u32 {
+        match self.settings.schedule {
+            Schedule::Uniform { planned_rounds, .. } => planned_rounds.max(self.round.number),
+            Schedule::Listed(_) => self.settings.last_round,
         }
     }
 
@@ -184,12 +191,13 @@ impl Auction {
     }
 
     /// The last winning place of the open round, if there is a bid for each of its gifts.
-    fn line(&mut self) -> Option<Key> {
+    #[inline]
+    pub(super) fn line(&mut self) -> Option<Key> {
         let gifts = self.round_open.then_some(self.round.gifts)?;
-        self.bids().book.at_rank(gifts as usize)
+        self.bids().book.line(gifts as usize)
     }
 
-    fn price_to_win(&mut self) -> Option<u64> {
+    pub(super) fn price_to_win(&mut self) -> Option<u64> {
         let price = self.line().map_or(self.settings.min_bid, |key| key.amount + 1);
         (self.round_open && price <= self.max_amount()).then_some(price)
     }

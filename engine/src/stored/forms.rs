@@ -35,9 +35,12 @@ macro_rules! forms {
 forms! {
     Collection "Collection": struct {
         id: CollectionId, name: String, image_url: Option<String>, total_gifts: u32, sold_gifts: u32,
+        description: Option<String>,
     }
     Mode "Mode": enum { CarryOver, SingleBid }
     Ties "Ties": enum { FirstToEnter, FirstToReach }
+    Pricing "Pricing": enum { PayAsBid, Uniform }
+    Implied "Implied": struct { collection: bool, total_gifts: bool, total_rounds: bool, gifts_per_round: bool }
     Status "Status": enum { Scheduled, Active, Finalizing, Finished, Cancelled }
     RoundPlan "RoundPlan": struct { duration_ms: Millis, gifts: u32 }
     Extension "Extension": struct { top: u32, window_ms: Millis, max_count: u32 }
@@ -47,18 +50,29 @@ forms! {
     }
     Round "Round": struct {
         number: u32, started_at: Millis, ended_at: Millis, gifts: u32, winner_count: u32,
-        lowest_winning_amount: Option<u64>,
+        lowest_winning_amount: Option<u64>, price: Option<u64>, revenue: u128,
     }
     Winner "Winner": struct { paddle: u64, amount: u64, serial: u32 }
     RoundResult "RoundResult": struct { round: u32, winner_count: u32, #[serde(with = "stored")] winners: Vec<Winner> }
-    Totals "Totals": struct { deposited: u128, withdrawn: u128, available: u128, locked: u128, spent: u128 }
+    Totals "Totals": struct { deposited: u128, withdrawn: u128, available: u128, locked: u128, spent: u128, debt: u128 }
     Gift "Gift": struct { collection: CollectionId, serial: u32 }
-    Ending "Ending": struct { paddle: u64, round: u32, version: u64, #[serde(with = "stored")] gift: Option<Gift> }
+    RefundReason "RefundReason": enum { Lost, Outbid, Cancelled, Voided, PriceDifference }
+    Ending "Ending": struct {
+        paddle: u64, round: u32, version: u64, #[serde(with = "stored")] gift: Option<Gift>,
+        #[serde(with = "stored")] reason: Option<RefundReason>,
+    }
+    Actor "Actor": struct { id: String, reason: Option<String> }
+    Tag "Tag": struct { digest: u64 }
+    Dedication "Dedication": struct { recipient: Option<String>, note: Option<String>, anonymous: Option<bool> }
+    Extras "Extras": struct {
+        #[serde(with = "stored")] tags: Vec<Tag>, #[serde(with = "stored")] dedication: Dedication,
+    }
+    Sale "Sale": struct { bid_amount: u64, time: Millis, #[serde(with = "stored")] dedication: Dedication }
 
     Acceptance "Acceptance": struct { row: u32, seq: u64, paddle: u64, round: u32 }
     BidRefusal "BidRefusal": enum {
         NotFound, NotActive, RoundNotOpen, AlreadyBid, AlreadyWon, TooLow { min_amount: u64 },
-        TooHigh { max_amount: u64 }, RaisedBidEnded, NoAmountLeft,
+        TooHigh { max_amount: u64 }, RaisedBidEnded, NoAmountLeft, NotEligible, Paused, RecipientNotAllowed,
     }
     ForwardedBid "ForwardedBid": struct {
         auction: AuctionId, #[serde(with = "stored")] offer: Offer, held_row: Option<u32>, has_bid: bool, wins: u32,
@@ -69,12 +83,24 @@ forms! {
         Refused(#[serde(with = "stored")] BidRefusal),
         Settle {
             auction: AuctionId, stake: u32, amount: u64, round: u32, version: u64,
-            #[serde(with = "stored")] gift: Option<Gift>,
+            #[serde(with = "stored")] gift: Option<Gift>, #[serde(with = "stored")] reason: Option<RefundReason>,
         },
         Ended { auction: AuctionId },
         IdsAhead { by_ms: Millis },
+        Void { auction: AuctionId, row: u32 },
+        Revoked(#[serde(with = "stored")] Gift),
+        Reverse { auction: AuctionId, amount: u64 },
     }
-    Parcel "Parcel": struct { first: u64, #[serde(with = "stored")] messages: Vec<Message>, users: String }
+    Attachment "Attachment": enum {
+        Extras(#[serde(with = "stored")] Extras),
+        Sale(#[serde(with = "stored")] Sale),
+        Actor(#[serde(with = "stored")] Actor),
+        User(String),
+    }
+    Parcel "Parcel": struct {
+        first: u64, #[serde(with = "stored")] messages: Vec<Message>, users: String,
+        #[serde(with = "stored")] attachments: Vec<(u64, Attachment)>,
+    }
 }
 
 /// The settings that every auction has. They are followed by a list of the options that it uses.
@@ -102,6 +128,16 @@ pub(super) struct BaseSettings {
     outage_grace_ms: Option<Millis>,
     #[serde(skip)]
     public: bool,
+    #[serde(skip)]
+    description: Option<String>,
+    #[serde(skip)]
+    required_tag: Option<String>,
+    #[serde(skip)]
+    pricing: Pricing,
+    #[serde(skip)]
+    allow_recipient: bool,
+    #[serde(skip)]
+    implied: Implied,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -109,20 +145,30 @@ pub(super) enum AuctionOption {
     Ties(#[serde(with = "stored")] Ties),
     OutageGraceMs(Millis),
     Public,
+    Description(String),
+    RequiredTag(String),
+    Pricing(#[serde(with = "stored")] Pricing),
+    AllowRecipient,
+    Implied(#[serde(with = "stored")] Implied),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 enum BidOption {
     Paddle(NonZeroU64),
+    ByBidder,
 }
 
 impl AuctionOption {
     /// Those that differ from their defaults.
-    pub fn list(ties: Ties, outage_grace_ms: Option<Millis>, public: bool) -> Vec<Self> {
+    pub fn list(new: &NewAuction) -> Vec<Self> {
         let options = [
-            (ties != Ties::default()).then_some(Self::Ties(ties)),
-            outage_grace_ms.map(Self::OutageGraceMs),
-            public.then_some(Self::Public),
+            (new.ties != Ties::default()).then_some(Self::Ties(new.ties)),
+            new.outage_grace_ms.map(Self::OutageGraceMs),
+            new.public.then_some(Self::Public),
+            new.description.clone().map(Self::Description),
+            new.required_tag.clone().map(Self::RequiredTag),
+            (new.pricing != Pricing::default()).then_some(Self::Pricing(new.pricing)),
+            new.allow_recipient.then_some(Self::AllowRecipient),
         ];
         options.into_iter().flatten().collect()
     }
@@ -133,7 +179,9 @@ struct SettingsForm(#[serde(with = "BaseSettings")] Settings, Vec<AuctionOption>
 
 impl Stored for Settings {
     fn write<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        SettingsForm(self.clone(), AuctionOption::list(self.ties, self.outage_grace_ms, self.public)).serialize(out)
+        let mut options = AuctionOption::list(&self.request());
+        options.extend((self.implied != Implied::default()).then_some(AuctionOption::Implied(self.implied)));
+        SettingsForm(self.clone(), options).serialize(out)
     }
 
     fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -143,6 +191,11 @@ impl Stored for Settings {
                 AuctionOption::Ties(ties) => settings.ties = ties,
                 AuctionOption::OutageGraceMs(length) => settings.outage_grace_ms = Some(length),
                 AuctionOption::Public => settings.public = true,
+                AuctionOption::Description(text) => settings.description = Some(text),
+                AuctionOption::RequiredTag(tag) => settings.required_tag = Some(tag),
+                AuctionOption::Pricing(pricing) => settings.pricing = pricing,
+                AuctionOption::AllowRecipient => settings.allow_recipient = true,
+                AuctionOption::Implied(implied) => settings.implied = implied,
             }
         }
         Ok(settings)
@@ -162,22 +215,29 @@ impl Stored for Amount {
 }
 
 #[derive(Serialize, Deserialize)]
-struct OfferForm(#[serde(with = "stored")] Amount, Option<u32>, Vec<BidOption>);
+struct OfferForm<Options>(#[serde(with = "stored")] Amount, Option<u32>, Options);
 
 impl Stored for Offer {
     #[inline(always)]
     fn write<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Self { amount, round, paddle } = *self;
-        OfferForm(amount, round, paddle.map(BidOption::Paddle).into_iter().collect()).serialize(out)
+        let Self { amount, round, paddle, by_bidder } = *self;
+        let options: &[BidOption] = match (paddle.map(BidOption::Paddle), by_bidder) {
+            (None, false) => &[],
+            (None, true) => &[BidOption::ByBidder],
+            (Some(paddle), false) => &[paddle],
+            (Some(paddle), true) => &[paddle, BidOption::ByBidder],
+        };
+        OfferForm(amount, round, options).serialize(out)
     }
 
     #[inline(always)]
     fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let OfferForm(amount, round, options) = OfferForm::deserialize(input)?;
+        let OfferForm(amount, round, options) = OfferForm::<Vec<BidOption>>::deserialize(input)?;
         let mut offer = Self { round, ..amount.into() };
         for option in options {
             match option {
                 BidOption::Paddle(paddle) => offer.paddle = Some(paddle),
+                BidOption::ByBidder => offer.by_bidder = true,
             }
         }
         Ok(offer)

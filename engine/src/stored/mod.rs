@@ -65,6 +65,16 @@ impl<T: Stored> Stored for Option<T> {
     }
 }
 
+impl<T: Stored> Stored for (u64, T) {
+    fn write<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        (self.0, Borrowed(&self.1)).serialize(out)
+    }
+
+    fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Deserialize::deserialize(input).map(|(number, Owned(value))| (number, value))
+    }
+}
+
 macro_rules! lists {
     ($($list:ty),*) => {$(
         impl<T: Stored> Stored for $list {

@@ -6,8 +6,9 @@ use outcry_types::{NewAuction, NewCollection};
 use super::{Borrowed, encode, forms::AuctionOption};
 
 pub(crate) fn collection_request(new: &NewCollection) -> Vec<u8> {
-    let (NewCollection { name, total_gifts, image_url, request_id: _ }, mut bytes) = (new, Vec::new());
+    let (NewCollection { name, total_gifts, image_url, description, request_id: _ }, mut bytes) = (new, Vec::new());
     encode(&(name, total_gifts, image_url), &mut bytes);
+    description.iter().for_each(|text| encode(text, &mut bytes));
     bytes
 }
 
@@ -28,9 +29,13 @@ pub(crate) fn auction_request(new: &NewAuction) -> Vec<u8> {
         extension,
         refund_outbid,
         max_wins_per_user,
-        ties,
-        outage_grace_ms,
-        public,
+        ties: _,
+        outage_grace_ms: _,
+        public: _,
+        description: _,
+        required_tag: _,
+        pricing: _,
+        allow_recipient: _,
         replace_active,
         request_id,
     } = new;
@@ -38,6 +43,6 @@ pub(crate) fn auction_request(new: &NewAuction) -> Vec<u8> {
     encode(&(collection, name, Borrowed(mode), total_gifts, total_rounds, gifts_per_round), &mut bytes);
     encode(&(round_duration_ms, Borrowed(rounds), starts_at, min_bid, max_bid, min_raise), &mut bytes);
     encode(&(Borrowed(extension), refund_outbid, max_wins_per_user, replace_active, request_id), &mut bytes);
-    AuctionOption::list(*ties, *outage_grace_ms, *public).iter().for_each(|option| encode(option, &mut bytes));
+    AuctionOption::list(new).iter().for_each(|option| encode(option, &mut bytes));
     bytes
 }

@@ -21,9 +21,6 @@ pub struct Paged<T> {
     len: usize,
     #[serde(skip)]
     pages: Vec<Page<T>>,
-    /// While an older snapshot is restored: how many bytes its rows have in front that these do not.
-    #[serde(skip)]
-    pub dropped_bytes: usize,
 }
 
 /// A page stays shared until it is next written to, and is copied only if the snapshot still holds it then.
@@ -112,7 +109,7 @@ impl<T: Row> Paged<T> {
 
 impl<T> Default for Paged<T> {
     fn default() -> Self {
-        Self { len: 0, pages: Vec::new(), dropped_bytes: 0 }
+        Self { len: 0, pages: Vec::new() }
     }
 }
 
@@ -153,18 +150,12 @@ impl<T: Row> Table for Paged<T> {
     }
 
     fn restore_page(&mut self, bytes: &[u8]) -> Result<(), Garbled> {
-        let (restored, row_bytes) = (self.rows_in_pages(), size_of::<T>() + self.dropped_bytes);
+        let (restored, row_bytes) = (self.rows_in_pages(), size_of::<T>());
         if bytes.len() != (PAGE_BYTES / row_bytes).min(self.len - restored) * row_bytes {
             return Err(Garbled::SHAPE);
         }
         let len = std::mem::replace(&mut self.len, restored);
-        if self.dropped_bytes == 0 {
-            self.extend(<[T]>::ref_from_bytes(bytes).map_err(|_| Garbled::SHAPE)?);
-        } else {
-            for row in bytes.chunks_exact(row_bytes) {
-                self.push(T::read_from_bytes(&row[self.dropped_bytes..]).map_err(|_| Garbled::SHAPE)?);
-            }
-        }
+        self.extend(<[T]>::ref_from_bytes(bytes).map_err(|_| Garbled::SHAPE)?);
         self.len = len;
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Balances, and the one place where money moves.
 
+use std::collections::BTreeMap;
+
 use outcry_types::{Amount, EntryKind, Totals, Wallet};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,16 @@ pub(super) struct Accounts {
     pub index: Index,
     #[serde(with = "stored")]
     pub totals: Totals,
+    /// For the few wallets that have ever been frozen or in debt.
+    pub restrictions: BTreeMap<u32, Restriction>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Restriction {
+    pub frozen: bool,
+    pub debt: u64,
+    /// How often these changed without a ledger entry.
+    pub changes: u64,
 }
 
 row! {
@@ -44,13 +56,29 @@ impl Accounts {
     /// A wallet that does not exist yet is empty.
     #[inline]
     pub fn view(&self, wallet: Option<u32>) -> Wallet {
-        let Some(account) = wallet.and_then(|wallet| self.rows.get(wallet)) else { return Wallet::default() };
+        let Some((wallet, account)) = wallet.and_then(|wallet| Some((wallet, self.rows.get(wallet)?))) else {
+            return Wallet::default();
+        };
+        let Restriction { frozen, debt, changes } = self.restriction(wallet);
         Wallet {
             available: account.available.get(),
             locked: account.locked.get(),
             spent: account.spent.get(),
-            version: account.entries.get(),
+            debt,
+            frozen,
+            version: account.entries.get() + changes,
         }
+    }
+
+    #[inline]
+    pub fn restriction(&self, wallet: u32) -> Restriction {
+        self.restrictions.get(&wallet).copied().unwrap_or_default()
+    }
+
+    /// The number of the wallet's latest ledger entry.
+    #[inline]
+    pub fn entries(&self, wallet: u32) -> u64 {
+        self.rows.get(wallet).map_or(0, |account| account.entries.get())
     }
 
     pub fn name(&self, wallet: u32) -> String {
@@ -60,7 +88,7 @@ impl Accounts {
     /// The wallet's next entry.
     #[inline]
     pub fn entry<'a>(&self, wallet: u32, user: &'a str, amount: u64) -> Entry<'a> {
-        Entry { wallet, user, number: self.view(Some(wallet)).version + u64::from(amount > 0), amount }
+        Entry { wallet, user, number: self.entries(wallet) + u64::from(amount > 0), amount }
     }
 
     pub fn open(&mut self, user: &str) {
@@ -79,7 +107,10 @@ impl Accounts {
         };
         match kind {
             EntryKind::Deposit => totals.deposited += u128::from(amount),
-            EntryKind::Withdrawal | EntryKind::Lock => take(&mut account.available, &mut totals.available),
+            EntryKind::Withdrawal | EntryKind::Chargeback | EntryKind::Lock => {
+                take(&mut account.available, &mut totals.available)
+            }
+            EntryKind::Reversal => take(&mut account.spent, &mut totals.spent),
             EntryKind::Release | EntryKind::Capture | EntryKind::Refund => {
                 take(&mut account.locked, &mut totals.locked)
             }
@@ -90,10 +121,10 @@ impl Accounts {
             *total += u128::from(amount);
         };
         match kind {
-            EntryKind::Withdrawal => totals.withdrawn += u128::from(amount),
+            EntryKind::Withdrawal | EntryKind::Chargeback => totals.withdrawn += u128::from(amount),
             EntryKind::Lock => give(&mut account.locked, &mut totals.locked),
             EntryKind::Capture => give(&mut account.spent, &mut totals.spent),
-            EntryKind::Deposit | EntryKind::Release | EntryKind::Refund => {
+            EntryKind::Deposit | EntryKind::Release | EntryKind::Refund | EntryKind::Reversal => {
                 give(&mut account.available, &mut totals.available);
             }
         }

@@ -1,12 +1,8 @@
 //! A bid's first step: its wallet's shard answers a repeat, or locks the money and sends it to the auction.
 
-use outcry_types::{Accepted, Admission, AuctionId, BidRequest, DeclinedBid, Millis, Refusal, ShardId, Stake};
+use outcry_types::{Accepted, Admission, AuctionId, BidRequest, DeclinedBid, Refusal, ShardId, Stake};
 
-use super::{
-    Wallets,
-    pending::REMEMBER_MS,
-    stakes::{StakeRow, request_digest},
-};
+use super::stakes::{StakeRow, request_digest};
 use crate::{Engine, Fact};
 
 /// How many of a user's bids in one auction may await their verdicts together. Each verdict looks at all the others.
@@ -33,7 +29,7 @@ pub struct Bidder(pub(super) AuctionId, pub(super) u32);
 impl Engine {
     /// Call [`Self::warm_bids`] on a batch first. Without `credit`, a bid that would have to be sent is refused.
     pub fn bid(&mut self, bid: BidRequest<'_>, admission: Admission, ticket: u64, credit: bool) -> FirstStep {
-        let BidRequest { auction, user, request_id, offer } = bid;
+        let BidRequest { auction, user, request_id, offer, extras } = bid;
         let (total, peer) = (offer.amount.get(), auction.slot().shard(self.shards()));
         let wallet = self.wallets.accounts.find(user);
         let stakes = self.wallets.stakes.get(&auction);
@@ -73,16 +69,22 @@ impl Engine {
         } else if !credit {
             return FirstStep::Answered(Err(Refusal::Unavailable));
         }
-        let (difference, is_closed) = (total.saturating_sub(covered), row.raises_closed_bid(offer, admission));
-        let Some(wallet) = wallet.filter(|_| !is_closed && difference <= self.wallets.accounts.view(wallet).available)
-        else {
+        let (difference, balances) = (total.saturating_sub(covered), self.wallets.accounts.view(wallet));
+        let (extras, is_closed) =
+            (extras.map(|extras| Box::new(extras.clone())), row.raises_closed_bid(offer, admission));
+        let Some(wallet) = wallet.filter(|_| !balances.frozen && !is_closed && difference <= balances.available) else {
+            let refusal = match (balances.frozen, is_closed) {
+                (true, _) => Refusal::AccountFrozen,
+                (_, true) => Refusal::BidClosed,
+                _ => Refusal::InsufficientBalance,
+            };
             return match wait.filter(|_| !self.is_hurried) {
                 Some(waits) => self.keep_order(peer, waits),
-                None => FirstStep::Declined(DeclinedBid { bid: row.forward(auction, offer), is_closed }),
+                None => FirstStep::Declined(DeclinedBid { bid: row.forward(auction, offer), extras, refusal }),
             };
         };
         let entry = self.wallets.accounts.entry(wallet, user, difference);
-        self.record(Fact::BidSent { entry, auction, stake, offer, request_id });
+        self.record(Fact::BidSent { entry, auction, stake, offer, request_id, extras });
         self.wallets.pending[usize::from(peer)].back_mut().expect("just sent").ticket = Some(ticket);
         FirstStep::Sent
     }
@@ -109,6 +111,11 @@ impl Engine {
         self.wallets.accounts.find(user)
     }
 
+    /// The number of the user's latest ledger entry.
+    pub fn entries(&self, user: &str) -> u64 {
+        self.wallet_number(user).map_or(0, |wallet| self.wallets.accounts.entries(wallet))
+    }
+
     /// How many awards have been paid from this shard's wallets.
     pub fn captures(&self) -> u64 {
         self.wallets.captures
@@ -116,10 +123,6 @@ impl Engine {
 
     /// If only history can know of this shard's bids in the auction: how many received messages it must have followed.
     pub fn forgotten(&self, auction: AuctionId) -> Option<u64> {
-        let Wallets { forgotten, forgotten_unlisted, stakes, .. } = &self.wallets;
-        let may_be_among = |&(time, _): &(Millis, u64)| {
-            auction.created() + REMEMBER_MS / 2 <= time && !stakes.get(&auction).is_some_and(|it| it.any_accepted)
-        };
-        forgotten.get(&auction).copied().or(forgotten_unlisted.filter(may_be_among).map(|(_, received)| received))
+        self.wallets.forgotten.get(&auction).copied()
     }
 }

@@ -2,9 +2,11 @@
 
 mod accounts;
 mod bidding;
+mod debts;
 mod payments;
 mod pending;
 mod stakes;
+mod voiding;
 mod warm;
 mod watch;
 
@@ -22,7 +24,7 @@ use crate::table::{Digests, Paged, Table};
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Wallets {
     accounts: accounts::Accounts,
-    /// The payment that opened each wallet, for the last so many wallets. Most have no other, and so need no index.
+    /// The payment that opened each wallet. Most have no other, and so need no index.
     first_payments: Paged<payments::FirstPayment>,
     /// For each other payment's user and request id, its amount and direction.
     payments: Digests,
@@ -35,8 +37,8 @@ pub(crate) struct Wallets {
     captures: u64,
     /// The auctions whose stakes have gone, each with the number of messages that the shard had received by then.
     forgotten: BTreeMap<AuctionId, u64>,
-    /// A snapshot of 0.1.0 lists none. Its time and that number stand for them all.
-    forgotten_unlisted: Option<(Millis, u64)>,
+    /// The wallets whose bids are being voided.
+    voiding: BTreeMap<u32, voiding::Voiding>,
     #[serde(skip)]
     watch: watch::Watch,
 }
@@ -58,10 +60,6 @@ impl Wallets {
             .into_iter()
             .chain([&mut self.first_payments as &mut dyn Table, &mut self.payments.rows])
             .chain(stakes)
-    }
-
-    pub fn expect_whole_digests(&mut self) {
-        self.stakes.values_mut().for_each(stakes::Stakes::expect_whole_digests);
     }
 
     pub fn reindex(&mut self) {

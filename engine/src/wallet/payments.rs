@@ -10,8 +10,16 @@ use crate::{
     table::{Packed, row},
 };
 
-/// Set beside the terms of a withdrawal that was refused, so that a delayed copy of it cannot succeed later.
-const REFUSED: u64 = 1 << 55;
+/// What was done under a request id.
+#[derive(Clone, Copy)]
+pub(super) enum Done {
+    Deposit,
+    Withdrawal,
+    Chargeback,
+    /// A withdrawal that was refused stays so, or a delayed copy of it could succeed later.
+    RefusedAsUnfunded,
+    RefusedAsFrozen,
+}
 
 row! {
     pub(super) struct FirstPayment {
@@ -26,23 +34,30 @@ impl Engine {
     }
 
     /// Each payment succeeds or fails alone.
-    pub fn pay(&mut self, payments: &[Payment]) -> Vec<Result<Paid, Refusal>> {
+    pub fn pay(&mut self, payments: &[Payment], actor: &str) -> Vec<Result<Paid, Refusal>> {
         let mut results = Vec::with_capacity(payments.len());
         for some in payments.chunks(WARM_ITEMS) {
             self.wallets.warm_payments(some);
-            results.extend(some.iter().map(|payment| self.pay_one(payment)));
+            results.extend(some.iter().map(|payment| self.pay_one(payment, actor)));
         }
         results
     }
 
-    fn pay_one(&mut self, Payment { user, direction, amount, request_id }: &Payment) -> Result<Paid, Refusal> {
+    fn pay_one(
+        &mut self,
+        Payment { user, direction, amount, request_id }: &Payment,
+        actor: &str,
+    ) -> Result<Paid, Refusal> {
         let accounts = &self.wallets.accounts;
         let known = accounts.find(user);
         let (wallet, amount) = (accounts.view(known), amount.get());
         if let Some(first) = known.and_then(|row| self.wallets.remembered(row, request_id)) {
-            return match first ^ terms(*direction, amount) {
-                0 => Ok(Paid { wallet, duplicate: true }),
-                REFUSED => Err(Refusal::InsufficientBalance),
+            let was = |done: Done| first == done.terms(amount);
+            return match direction {
+                Direction::Deposit if was(Done::Deposit) => Ok(Paid { wallet, duplicate: true }),
+                Direction::Withdrawal if was(Done::Withdrawal) => Ok(Paid { wallet, duplicate: true }),
+                Direction::Withdrawal if was(Done::RefusedAsUnfunded) => Err(Refusal::InsufficientBalance),
+                Direction::Withdrawal if was(Done::RefusedAsFrozen) => Err(Refusal::AccountFrozen),
                 _ => Err(Refusal::IdempotencyConflict),
             };
         }
@@ -55,53 +70,59 @@ impl Engine {
             Direction::Deposit if wallet.available + wallet.locked + wallet.spent + amount > Amount::MAX => {
                 return Err(Refusal::BalanceLimit);
             }
-            Direction::Withdrawal if amount > wallet.available => {
+            Direction::Withdrawal if wallet.frozen || amount > wallet.available => {
                 self.record(Fact::WithdrawalRefused { entry: accounts.entry(row, user, 0), amount, request_id });
-                return Err(Refusal::InsufficientBalance);
+                return Err(if wallet.frozen { Refusal::AccountFrozen } else { Refusal::InsufficientBalance });
             }
-            Direction::Deposit => self.record(Fact::Deposited { entry, request_id }),
-            Direction::Withdrawal => self.record(Fact::Withdrawn { entry, request_id }),
+            Direction::Deposit => self.record(Fact::Deposited { entry, request_id, actor: Some(actor) }),
+            Direction::Withdrawal => self.record(Fact::Withdrawn { entry, request_id, actor: Some(actor) }),
         }
+        self.recover_debt(row);
         Ok(Paid { wallet: self.wallets.accounts.view(Some(entry.wallet)), duplicate: false })
     }
 }
 
 impl Wallets {
     pub fn deposited(&mut self, entry: Entry<'_>, request_id: &str) {
-        self.remember(entry, request_id, terms(Direction::Deposit, entry.amount));
+        self.remember(entry, request_id, Done::Deposit.terms(entry.amount));
         self.post(EntryKind::Deposit, entry);
     }
 
     pub fn withdrawn(&mut self, entry: Entry<'_>, request_id: &str) {
         self.post(EntryKind::Withdrawal, entry);
-        self.remember(entry, request_id, terms(Direction::Withdrawal, entry.amount));
+        self.remember(entry, request_id, Done::Withdrawal.terms(entry.amount));
     }
 
     pub fn withdrawal_refused(&mut self, entry: Entry<'_>, amount: u64, request_id: &str) {
-        self.remember(entry, request_id, terms(Direction::Withdrawal, amount) | REFUSED);
+        let is_frozen = self.accounts.restriction(entry.wallet).frozen;
+        let done = if is_frozen { Done::RefusedAsFrozen } else { Done::RefusedAsUnfunded };
+        self.remember(entry, request_id, done.terms(amount));
     }
 
     /// Opens the wallet if this is its first payment.
-    fn remember(&mut self, entry: Entry<'_>, request_id: &str, terms: u64) {
+    pub(super) fn remember(&mut self, entry: Entry<'_>, request_id: &str, terms: u64) {
         let digest = payment_digest(entry.wallet, request_id);
         if entry.wallet < self.accounts.rows.next_row() {
             return self.payments.insert(digest, terms);
         }
+        self.open(entry, FirstPayment { request: short(digest), terms: Packed::new(terms) });
+    }
+
+    pub(super) fn open(&mut self, entry: Entry<'_>, first: FirstPayment) {
         self.accounts.open(entry.user);
         self.watch.opened(entry.user, entry.wallet);
-        self.first_payments.push(FirstPayment { request: short(digest), terms: Packed::new(terms) });
+        self.first_payments.push(first);
     }
 
     /// The terms of the payment that had this request id.
-    fn remembered(&self, wallet: u32, request_id: &str) -> Option<u64> {
+    pub(super) fn remembered(&self, wallet: u32, request_id: &str) -> Option<u64> {
         let digest = payment_digest(wallet, request_id);
-        let row = wallet.checked_sub(self.accounts.rows.next_row() - self.first_payments.next_row());
-        let first = row.map(|row| self.first_payments[row]).filter(|first| first.request == short(digest));
+        let first = Some(self.first_payments[wallet]).filter(|first| first.request == short(digest));
         first.map(|first| first.terms.get()).or_else(|| self.payments.get(digest))
     }
 
     #[inline(always)]
-    pub(super) fn post(&mut self, kind: EntryKind, entry: Entry<'_>) {
+    pub fn post(&mut self, kind: EntryKind, entry: Entry<'_>) {
         self.accounts.post(kind, entry);
         self.watch.touch(entry.wallet, None);
     }
@@ -111,7 +132,9 @@ pub(super) fn payment_digest(wallet: u32, request_id: &str) -> [u8; 16] {
     digest(wallet.into(), request_id.as_bytes())
 }
 
-/// What a repeat must match.
-fn terms(direction: Direction, amount: u64) -> u64 {
-    amount << 1 | u64::from(direction == Direction::Withdrawal)
+impl Done {
+    /// What a repeat must match.
+    pub fn terms(self, amount: u64) -> u64 {
+        amount << 3 | self as u64
+    }
 }

@@ -3,7 +3,7 @@
 //! A user's pending bids in one auction lie side by side. The wallet locks what the highest of them needs.
 
 use outcry_types::{
-    Acceptance, Accepted, AuctionId, BidRefusal, Ending, EntryKind, ForwardedBid, Gift, Millis, Offer, Refusal,
+    Acceptance, Accepted, AuctionId, BidRefusal, Ending, EntryKind, ForwardedBid, Millis, Offer, Refusal, Sale,
     ShardId, Stake,
 };
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use super::{
 use crate::{Engine, Fact, fact::Entry};
 
 /// How long after an auction ends its bids' request ids are remembered.
-pub(super) const REMEMBER_MS: Millis = 3_600_000;
+const REMEMBER_MS: Millis = 3_600_000;
 
 #[derive(Debug)]
 pub struct Verdict {
@@ -63,11 +63,17 @@ impl Engine {
         auction: AuctionId,
         stake: u32,
         amount: u64,
-        (round, version, gift): (u32, u64, Option<Gift>),
+        ending: Ending,
+        sale: Option<&Sale>,
     ) {
         let row = &self.wallets.stakes[&auction].rows[stake];
-        let ending = Ending { paddle: row.paddle(), round, version, gift };
-        self.record_entry(row.wallet.small(), amount, |entry| Fact::BidEnded { entry, auction, stake, ending });
+        let (wallet, held, ending) = (row.wallet.small(), row.held(), Ending { paddle: row.paddle(), ..ending });
+        let sale = sale.map(|sale| Box::new(sale.clone()));
+        self.record_entry(wallet, amount, |entry| Fact::BidEnded { entry, auction, stake, ending, sale });
+        if held > amount {
+            self.record_entry(wallet, held - amount, |entry| Fact::DifferenceRefunded { entry, auction });
+        }
+        self.wallets.heard_from(wallet, auction);
     }
 
     pub(crate) fn take_ending(&mut self, auction: AuctionId) {
@@ -88,16 +94,19 @@ impl Engine {
     fn note_verdict(&mut self, peer: ShardId, outcome: Option<Result<Accepted, Refusal>>) -> PendingBid {
         let bid = *self.wallets.pending[usize::from(peer)].front().expect("a verdict answers a bid");
         self.verdicts.push(Verdict { ticket: bid.ticket, bidder: Bidder(bid.auction, bid.wallet), outcome });
+        self.wallets.heard_from(bid.wallet, bid.auction);
         bid
     }
 
+    /// What it makes available goes towards any debt.
     #[inline(always)]
-    fn record_entry(&mut self, wallet: u32, amount: u64, fact: impl FnOnce(Entry<'_>) -> Fact<'_>) {
+    pub(super) fn record_entry(&mut self, wallet: u32, amount: u64, fact: impl FnOnce(Entry<'_>) -> Fact<'_>) {
         let mut user = std::mem::take(&mut self.name_buffer);
         user.clear();
         self.wallets.accounts.names.write(self.wallets.accounts.rows[wallet].name, &mut user);
         self.record(fact(self.wallets.accounts.entry(wallet, &user, amount)));
         self.name_buffer = user;
+        self.recover_debt(wallet);
     }
 }
 
@@ -139,8 +148,8 @@ impl Wallets {
     }
 
     #[inline]
-    pub fn bid_ended(&mut self, entry: Entry<'_>, auction: AuctionId, stake: u32, ending: Ending) {
-        self.stakes.get_mut(&auction).expect("stakes outlive their bids").rows[stake].end(entry.amount, ending);
+    pub fn bid_ended(&mut self, entry: Entry<'_>, (auction, stake): (AuctionId, u32), ending: Ending, bid_amount: u64) {
+        self.stakes.get_mut(&auction).expect("stakes outlive their bids").rows[stake].end(bid_amount, ending);
         self.captures += u64::from(ending.gift.is_some());
         self.post(if ending.gift.is_some() { EntryKind::Capture } else { EntryKind::Refund }, entry);
         self.watch.touch(entry.wallet, Some((auction, None)));

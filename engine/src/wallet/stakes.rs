@@ -1,7 +1,8 @@
 //! What this shard's users have at stake in one auction, and the request ids of their accepted bids.
 
 use outcry_types::{
-    Acceptance, Accepted, Admission, AuctionId, Bid, BidStatus, Ending, ForwardedBid, Millis, Offer, Stake,
+    Acceptance, Accepted, Admission, AuctionId, Bid, BidStatus, Ending, ForwardedBid, Millis, Offer, RefundReason,
+    Stake, limits,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,9 @@ pub(super) type RequestDigest = [u8; 8];
 
 /// The digest of no request id.
 pub(super) const NO_REQUEST: RequestDigest = [0; 8];
+
+/// Past every serial.
+const REFUNDED: u32 = limits::GIFTS + 1;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Stakes {
@@ -44,8 +48,8 @@ row! {
         placed_round: Packed<2>,
         /// Zero while the bid is active.
         ended_round: Packed<2>,
-        /// Zero unless it won.
-        serial: Packed<3>,
+        /// Its serial if it won, or [`REFUNDED`] plus the reason; else zero.
+        result: Packed<3>,
         wins: Packed<3>,
         pending: u8,
     }
@@ -121,7 +125,7 @@ impl Stakes {
                 created_at: Packed::new(sent_at),
                 placed_round: round,
                 ended_round: Packed::default(),
-                serial: Packed::default(),
+                result: Packed::default(),
                 ..old
             }
         } else {
@@ -138,11 +142,6 @@ impl Stakes {
 
     pub fn tables(&mut self) -> [&mut dyn Table; 2] {
         [&mut self.rows, &mut self.receipts]
-    }
-
-    /// In a snapshot of format 2, every row starts with the other half of its digest.
-    pub fn expect_whole_digests(&mut self) {
-        (self.rows.dropped_bytes, self.receipts.dropped_bytes) = (8, 8);
     }
 
     pub fn reindex(&mut self) {
@@ -183,7 +182,7 @@ impl StakeRow {
     /// Whether the offer is meant to raise a bid that is not active.
     #[inline]
     pub fn raises_closed_bid(&self, offer: Offer, admission: Admission) -> bool {
-        let won_round = (self.serial.get() > 0).then(|| self.ended_round.small());
+        let won_round = self.serial().map(|_| self.ended_round.small());
         match (offer.paddle, admission, won_round) {
             (Some(paddle), ..) => paddle.get() != self.paddle() || self.held() == 0,
             (None, Admission::BeforeCloseOf { round }, Some(won)) => won >= round && offer.round <= Some(won),
@@ -212,14 +211,16 @@ impl StakeRow {
         assert!(amount > 0 && self.held() == amount && ending.round > 0, "a bid ends once, for what is held");
         self.ended_round = Packed::new(ending.round);
         if let Some(gift) = ending.gift {
-            self.serial = Packed::new(gift.serial);
+            self.result = Packed::new(gift.serial);
             self.wins = Packed::new(self.wins.get() + 1);
+        } else if let Some(reason) = ending.reason {
+            self.result = Packed::new(REFUNDED + reason as u32);
         }
     }
 
     /// `None` if no bid was ever accepted.
     pub fn view(&self, auction: AuctionId) -> Option<Stake> {
-        let serial = Some(self.serial.small()).filter(|&serial| serial > 0);
+        let serial = self.serial();
         let (status, round) = match (self.ended_round.small(), serial) {
             (0, _) => (BidStatus::Active, self.placed_round.small()),
             (round, Some(_)) => (BidStatus::Won, round),
@@ -237,9 +238,15 @@ impl StakeRow {
             order: None,
             min_amount: None,
             serial,
+            reason: self.result.small().checked_sub(REFUNDED).map(|reason| RefundReason::ALL[reason as usize]),
             winning: serial.is_some(),
         };
         (bid.paddle > 0).then_some(Stake { bid, row: self.row.small() })
+    }
+
+    #[inline]
+    fn serial(&self) -> Option<u32> {
+        Some(self.result.small()).filter(|serial| (1..REFUNDED).contains(serial))
     }
 
     #[inline]

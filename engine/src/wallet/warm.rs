@@ -63,7 +63,7 @@ impl Wallets {
                 }
                 Message::Refused(_) => released.extend(pending.next().map(|bid| (bid.auction, bid.stake))),
                 Message::Settle { auction, stake, .. } => released.push((auction, stake)),
-                Message::Bid { .. } | Message::Ended { .. } | Message::IdsAhead { .. } => {}
+                _ => {}
             }
         }
         touch(accepted.iter().map(|&(stakes, bid, _)| stakes.rows[bid.stake].first_and_last_bytes()));
@@ -77,7 +77,7 @@ impl Wallets {
         for fact in facts {
             match *fact {
                 Fact::Deposited { entry, .. } if entry.number == 1 => users.push(self.accounts.hash(entry.user)),
-                Fact::Deposited { entry, request_id } => payments.push(payment_digest(entry.wallet, request_id)),
+                Fact::Deposited { entry, request_id, .. } => payments.push(payment_digest(entry.wallet, request_id)),
                 Fact::BidSent { entry, auction, .. } => {
                     wallets.push(entry.wallet);
                     stakes.extend(self.stakes.get(&auction).map(|of| (&of.index, of.index.hash(entry.wallet))));

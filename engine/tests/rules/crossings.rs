@@ -69,7 +69,9 @@ fn as_the_last_round_closes_the_old_amount_is_settled_and_the_difference_release
     let refused = Err(Refusal::AuctionNotActive);
     check(carry_over(1, 1), 80, deadline, refused, &[(Lock, 30), (Capture, 50), (Release, 30)]);
     check(carry_over(1, 1), 80, bob_wins, refused, &[(Lock, 30), (Refund, 50), (Release, 30)]);
-    let cancel = |shards: &mut Shards, auction: AuctionId| shards.home(auction.slot()).cancel(auction).unwrap();
+    let cancel = |shards: &mut Shards, auction: AuctionId| {
+        shards.home(auction.slot()).cancel(auction, &"operator".into()).unwrap()
+    };
     check(carry_over(1, 1), 80, cancel, refused, &[(Lock, 30), (Refund, 50), (Release, 30)]);
 }
 

@@ -14,7 +14,7 @@ fn facts_of_format_1() -> Vec<Fact<'static>> {
     let (auction, collection) = (Id(*b"auction-id-1"), Id(*b"collection-1"));
     let entry = Entry { wallet: 1, user: "é", number: 2, amount: Amount::MAX };
     let (gift, request_id) = (Gift { collection, serial: 300 }, "id");
-    let ending = Ending { paddle: 4, round: 5, version: 6, gift: Some(gift) };
+    let ending = Ending { paddle: 4, round: 5, version: 6, gift: Some(gift), reason: None };
     let receipt = Some(Box::new(Receipt { request_id: [1; 16], contents: [2; 16] }));
     let round = RoundPlan { duration_ms: 1000, gifts: 2 };
     let settings = Settings {
@@ -33,23 +33,29 @@ fn facts_of_format_1() -> Vec<Fact<'static>> {
         ties: Ties::FirstToEnter,
         outage_grace_ms: None,
         public: false,
+        description: None,
+        required_tag: None,
+        pricing: Pricing::PayAsBid,
+        allow_recipient: false,
+        implied: Implied::default(),
     };
     let schedule = Schedule::Uniform { round, planned_rounds: 13 };
     let single_bid = Settings { mode: Mode::SingleBid, schedule, max_bid: None, extension: None, ..settings.clone() };
     let (name, image_url) = ("gifts".into(), Some("url".into()));
-    let supply = Box::new(Collection { id: collection, name, image_url, total_gifts: 3, sold_gifts: 0 });
+    let supply =
+        Box::new(Collection { id: collection, name, image_url, description: None, total_gifts: 3, sold_gifts: 0 });
     let offer = Offer { round: Some(5), ..Amount::new(4).unwrap().into() };
     let mut facts = vec![
         Fact::Time(1_800_000_000_000),
         Fact::TakenOver { node: "node", epoch: 1 },
         Fact::Received { peer: 1, count: 2 },
         Fact::Acknowledged { peer: 1, count: 2 },
-        Fact::Deposited { entry, request_id },
-        Fact::Withdrawn { entry, request_id },
-        Fact::BidSent { entry, auction, stake: 3, offer, request_id: Some(request_id) },
+        Fact::Deposited { entry, request_id, actor: None },
+        Fact::Withdrawn { entry, request_id, actor: None },
+        Fact::BidSent { entry, auction, stake: 3, offer, request_id: Some(request_id), extras: None },
         Fact::BidAccepted { peer: 1, acceptance: Acceptance { row: 2, seq: 3, paddle: 4, round: 5 } },
         Fact::BidReleased { entry, auction, total: 3 },
-        Fact::BidEnded { entry, auction, stake: 3, ending },
+        Fact::BidEnded { entry, auction, stake: 3, ending, sale: None },
         Fact::StakesClosed { auction },
         Fact::StakesForgotten { auction },
         Fact::CollectionCreated { collection: supply, receipt: receipt.clone() },
@@ -74,7 +80,7 @@ fn facts_of_format_1() -> Vec<Fact<'static>> {
         Fact::RoundExtended { auction: 1, ends_at: 2 },
         Fact::RoundClosed { auction: 2, winner_count: 3, losers_refunded: true, last: false },
         Fact::Cancelled { auction: 1 },
-        Fact::Won { auction, row: 1, user: "é", amount: 2, paddle: 3, round: 4, gift },
+        Fact::Won { auction, row: 1, user: "é", amount: 2, paddle: 3, round: 4, gift, sale: None },
         Fact::Outbid { auction: 1, row: 2 },
         Fact::Refunded { auction: 1, from: 2, to: 3 },
         Fact::Settled { auction: 1 },
@@ -86,11 +92,25 @@ fn facts_of_format_1() -> Vec<Fact<'static>> {
 
 fn facts() -> Vec<Fact<'static>> {
     let mut facts = facts_of_format_1();
+    let dedication = Dedication { recipient: Some("to".into()), note: Some("hi".into()), anonymous: Some(true) };
+    let sold = Box::new(Sale { bid_amount: 7, time: 8, dedication: dedication.clone() });
     let with_options = facts.iter().cloned().filter_map(|mut fact| {
         match &mut fact {
-            Fact::BidSent { offer, .. } => offer.paddle = 6.try_into().ok(),
+            Fact::Deposited { actor, .. } | Fact::Withdrawn { actor, .. } => *actor = Some("shop"),
+            Fact::BidSent { offer, extras, .. } => {
+                (offer.paddle, offer.by_bidder) = (6.try_into().ok(), true);
+                *extras = Some(Extras { tags: vec![Tag::of("member")], dedication: dedication.clone() }.into());
+            }
+            Fact::BidEnded { ending, sale, .. } => {
+                (ending.reason, *sale) = (Some(RefundReason::Voided), Some(sold.clone()))
+            }
+            Fact::Won { sale, .. } => *sale = Some(sold.clone()),
+            Fact::CollectionCreated { collection, .. } => collection.description = Some("about".into()),
             Fact::AuctionCreated { settings, .. } => {
-                (settings.ties, settings.outage_grace_ms, settings.public) = (Ties::FirstToReach, Some(14), true)
+                (settings.ties, settings.outage_grace_ms, settings.public) = (Ties::FirstToReach, Some(14), true);
+                (settings.description, settings.required_tag) = (Some("about".into()), Some("member".into()));
+                (settings.pricing, settings.allow_recipient) = (Pricing::Uniform, true);
+                settings.implied = Implied { collection: true, total_rounds: true, ..Implied::default() };
             }
             _ => return None,
         }
@@ -106,6 +126,52 @@ fn facts() -> Vec<Fact<'static>> {
         Fact::WithdrawalRefused { entry, amount: 3, request_id: "id" },
         Fact::SteppedDown,
     ]);
+    let refusals = [BidRefusal::NotEligible, BidRefusal::Paused, BidRefusal::RecipientNotAllowed];
+    facts.extend(refusals.map(|refusal| Fact::BidRefused { home: 9, refusal }));
+    let edits = facts_of_format_1().into_iter().filter_map(|fact| match fact {
+        Fact::CollectionCreated { collection, .. } => Some(Fact::CollectionEdited { collection }),
+        Fact::AuctionCreated { settings, .. } => Some(Fact::AuctionEdited { auction: 1, settings }),
+        _ => None,
+    });
+    let (auction, collection) = (Id(*b"auction-id-1"), Id(*b"collection-1"));
+    let (gift, actor) = (Gift { collection, serial: 300 }, Actor { id: "shop".into(), reason: Some("why".into()) });
+    facts.extend(edits.chain([
+        Fact::Displaced { auction, user: "é", amount: 1, price_to_win: Some(2) },
+        Fact::DifferenceRefunded { entry, auction },
+        Fact::ChargedBack { entry, amount: 3, request_id: "id", actor: "shop" },
+        Fact::DebtRecovered { entry },
+        Fact::Frozen { entry, frozen: true },
+        Fact::VoidingStarted { wallet: 2, all: true, actor: actor.clone().into() },
+        Fact::VoidSent { wallet: 1, auction, row: 2 },
+        Fact::VoidingEnded { wallet: 1 },
+        Fact::Reversed { entry, auction },
+        Fact::RevocationHeard { gift },
+        Fact::Paused { auction: 1 },
+        Fact::Resumed { auction: 2, ends_at: Some(3) },
+        Fact::RoundProlonged { auction: 1, ends_at: 2 },
+        Fact::Dedicated { auction: 1, row: 2, dedication: dedication.into() },
+        Fact::Voided { auction: 1, row: 2 },
+        Fact::Revoked { auction: 1, serial: 2, user: "é", refund: 3 },
+    ]));
+    let (user, fields) = (|| "é".to_owned(), || vec!["name".to_owned()]);
+    let logged = [
+        LogKind::RoundClosed { auction, round: 2, winner_count: 3, lowest_winning_amount: Some(4), revenue: 5 },
+        LogKind::AuctionStarted { auction },
+        LogKind::AuctionFinished { auction, cancelled: true, revenue: 2 },
+        LogKind::AuctionCreated { auction, collection },
+        LogKind::AuctionEdited { auction, fields: fields() },
+        LogKind::AuctionPaused { auction },
+        LogKind::AuctionResumed { auction },
+        LogKind::AuctionCancelled { auction },
+        LogKind::CollectionCreated { collection },
+        LogKind::CollectionEdited { collection, fields: fields() },
+        LogKind::UserFrozen { user: user(), void_bids: true },
+        LogKind::UserUnfrozen { user: user() },
+        LogKind::BidVoided { auction, user: user(), paddle: 1, amount: 2 },
+        LogKind::Chargeback { user: user(), amount: 1, request_id: "id".into(), debt: 3 },
+        LogKind::AwardRevoked { auction, gift, user: user(), amount: 2, refund: true },
+    ];
+    facts.extend(logged.map(|kind| Fact::Logged(LogEvent { kind, actor: Some(actor.clone()) }.into())));
     facts
 }
 

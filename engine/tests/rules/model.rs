@@ -1,5 +1,7 @@
 //! Engines and the model take the same random requests, and must give the same answers and show the same state.
 
+mod controls;
+
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
@@ -23,8 +25,9 @@ fn random_requests_match_the_model() {
         outcomes.append(&mut twins.outcomes);
     }
     let seen: Vec<_> = outcomes.into_keys().collect();
-    let all = "AlreadyBid AlreadyWon AuctionNotActive AuctionNotFound BalanceLimit BidClosed BidTooHigh BidTooLow CollectionBusy \
-               IdempotencyConflict InsufficientBalance RoundNotOpen SoldOut placed raised repeated";
+    let all = "AccountFrozen AlreadyBid AlreadyWon AuctionNotActive AuctionNotFound AuctionPaused BalanceLimit BidClosed \
+               BidTooHigh BidTooLow CollectionBusy IdempotencyConflict InsufficientBalance NotEligible \
+               RecipientNotAllowed RoundNotOpen SoldOut edited placed prolonged raised repeated revoked voided";
     assert_eq!(seen.join(" "), all);
 }
 
@@ -106,8 +109,14 @@ impl Twins {
             }
             3..5 => {
                 let (slot, total_gifts) = (Slot(random.u16(..Slot::COUNT)), random.u32(1..12));
-                let new = NewCollection { name: "gifts".into(), total_gifts, image_url: None, request_id: None };
-                let id = self.shards.home(slot).create_collection(slot, &new).unwrap();
+                let new = NewCollection {
+                    name: "gifts".into(),
+                    total_gifts,
+                    image_url: None,
+                    description: None,
+                    request_id: None,
+                };
+                let id = self.shards.home(slot).create_collection(slot, &new, &"operator".into()).unwrap();
                 self.model.collections.insert(id, (total_gifts, Vec::new()));
             }
             5 => self.cancel(auction),
@@ -143,8 +152,9 @@ impl Twins {
                 self.shards.engines.iter_mut().for_each(|engine| engine.set_time_back(to));
                 self.pass_time(to);
             }
+            45..53 => self.control(auction, &user),
             kind => {
-                let count = if kind < 55 { random.usize(2..7) } else { 1 };
+                let count = if kind < 63 { random.usize(2..7) } else { 1 };
                 let bids = (0..count).map(|place| self.random_bid(auction, &user, place)).collect();
                 self.bid_together(bids);
             }
@@ -160,7 +170,8 @@ impl Twins {
         let bids = self.model.auctions.get(&auction).map_or(&[][..], |auction| &auction.bids);
         let latest = bids.iter().rfind(|bid| bid.user == user).map(|bid| bid.paddle);
         let paddle = (random.u8(..6) == 0).then(|| latest.filter(|_| random.u8(..4) > 0).unwrap_or(random.u64(1..4)));
-        OwnedBid { auction, user: user.into(), amount, request_id, round, paddle }
+        let (by_bidder, extras) = (random.bool(), terms::random_extras(random, &self.users));
+        OwnedBid { auction, user: user.into(), amount, request_id, round, paddle, by_bidder, extras }
     }
 
     fn user(&mut self) -> String {
@@ -192,7 +203,12 @@ impl Twins {
     }
 
     fn cancel(&mut self, auction: AuctionId) {
-        assert_eq!(self.shards.home(auction.slot()).cancel(auction), self.model.cancel(auction), "seed {}", self.seed);
+        assert_eq!(
+            self.shards.home(auction.slot()).cancel(auction, &"operator".into()),
+            self.model.cancel(auction),
+            "seed {}",
+            self.seed
+        );
         self.shards.settle();
     }
 
@@ -225,6 +241,7 @@ impl Twins {
         self.model.auctions.keys().copied().collect::<Vec<_>>().into_iter().for_each(|auction| self.cancel(auction));
         self.compare();
         self.compare_ledgers();
+        self.compare_logs();
         assert!(self.shards.engines.iter().all(|engine| engine.totals().locked == 0), "seed {}", self.seed);
         let mut last_events = BTreeMap::new();
         for event in &self.shards.events {
@@ -254,6 +271,11 @@ impl Twins {
                 (expected.gifts_left, ranking.len() as u64, expected.seq, expected.price_to_win(), false),
                 "seed {seed}"
             );
+            assert_eq!(
+                (view.paused_at, view.extensions, view.revenue, view.ended_at),
+                (expected.paused_at, expected.extensions, expected.revenue(), expected.over_at),
+                "seed {seed}"
+            );
             let engine = self.shards.home(id.slot());
             assert_eq!(engine.closed_rounds(id).unwrap(), expected.closed_rounds, "seed {seed}");
             assert_eq!(engine.collection(view.collection).unwrap().sold_gifts, self.model.sold(view.collection));
@@ -280,10 +302,13 @@ impl Twins {
                     (bid.paddle, bid.amount, bid.status, bid.round.unwrap_or(round.number), bid.serial, rank, winning),
                     "seed {seed}"
                 );
+                assert_eq!(shown.reason, bid.reason, "seed {seed}");
             }
         }
         for user in &self.users {
             assert_eq!(self.shards.balances(user), self.model.balances(user), "seed {seed}");
+            let Wallet { debt, frozen, .. } = self.shards.home(Slot::of(user)).wallet(user);
+            assert_eq!((debt, frozen), (self.model.debt(user), self.model.frozen.contains(user)), "seed {seed}");
         }
 
         let shard = self.random.usize(..self.shards.engines.len());
@@ -327,13 +352,14 @@ impl Twins {
 /// The kind and amount of each, by user and auction.
 type Entries = BTreeMap<(String, Option<AuctionId>), Vec<(EntryKind, u64)>>;
 
-/// The entries, with each run of locks and releases as one lock.
+/// The entries, with each run of locks and releases as one lock, and each run of chargebacks as one.
 fn net_locks(entries: impl Iterator<Item = (String, EntryKind, u64, Option<AuctionId>)>) -> Entries {
     let mut lists = Entries::new();
     for (user, kind, amount, auction) in entries {
         let list = lists.entry((user, auction)).or_default();
         match (list.last_mut(), kind) {
             (Some((EntryKind::Lock, locked)), EntryKind::Lock) => *locked += amount,
+            (Some((EntryKind::Chargeback, taken)), EntryKind::Chargeback) => *taken += amount,
             (Some((EntryKind::Lock, locked)), EntryKind::Release) => *locked -= amount,
             _ => list.push((kind, amount)),
         }

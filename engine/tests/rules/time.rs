@@ -105,7 +105,11 @@ fn ids_stay_in_order_of_creation_whichever_shards_were_ahead() {
         for &shard in ahead {
             let (engine, slot) = (&mut shards.engines[shard], Slot(shard as u16));
             engine.set_time(START + HOUR + shard as Millis);
-            made.extend(engine.create_auction(slot, &carry_over(1, 1), || Some(100 + shard as u64)).unwrap());
+            made.extend(
+                engine
+                    .create_auction(slot, &carry_over(1, 1), &"operator".into(), || Some(100 + shard as u64))
+                    .unwrap(),
+            );
         }
         ahead.iter().for_each(|&shard| shards.engines[shard].set_time_back(START));
         for time in START + 1..START + 7 {

@@ -12,8 +12,14 @@ fn a_creation_that_format_1_remembers_is_still_a_repeat() {
     shards.engines[0].replay(1, CREATIONS).unwrap();
     let id = |hex: &str| hex.parse::<Id>().unwrap();
     let (collection, image_url) = (id("01a2e756431300000000a532"), Some("https://example.com/a.png".into()));
-    let new = NewCollection { name: "gifts".into(), total_gifts: 9, image_url, request_id: Some("collection".into()) };
-    assert_eq!(shards.engines[0].create_collection(Slot(0), &new), Ok(collection));
+    let new = NewCollection {
+        name: "gifts".into(),
+        total_gifts: 9,
+        image_url,
+        description: None,
+        request_id: Some("collection".into()),
+    };
+    assert_eq!(shards.engines[0].create_collection(Slot(0), &new, &"operator".into()), Ok(collection));
 
     let listed = NewAuction {
         collection: Some(collection),

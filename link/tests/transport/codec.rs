@@ -17,6 +17,7 @@ fn bids() -> Frame {
             user,
             request_id: Some("r1"),
             offer: outcry_types::Offer { round: Some(2), ..amount.into() },
+            extras: None,
         });
     }
     Frame::ToShard {

@@ -9,7 +9,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn parcel(number: u64, bytes: usize) -> Frame {
     let users = (number % 10).to_string().repeat(bytes);
-    let parcel = outcry_types::Parcel { first: number, messages: Vec::new(), users };
+    let parcel = outcry_types::Parcel { first: number, messages: Vec::new(), users, attachments: Vec::new() };
     let message = Peer::Parcel { parcel, applied: 0 };
     Frame::Peer { from: 0, to: 1, message }
 }

@@ -4,7 +4,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use outcry_engine::Fact;
 use outcry_store::{AwardStep, HistoryPart, StoreError};
-use outcry_types::{Award, ShardId};
+use outcry_types::ShardId;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
@@ -62,8 +62,8 @@ impl Projection for Awards {
 
     #[inline]
     fn add(&mut self, step: &mut AwardStep, fact: Fact<'_>, place: Place) {
-        if let Fact::Won { auction, user, amount, paddle, round, gift, .. } = fact {
-            step.winners.push(Award { auction, gift, round, paddle, user: user.into(), amount });
+        if let Some(award) = fact.award(place.time) {
+            step.winners.push(award);
         } else if let Some(award) = fact.ledger_entry(place.time, place.position).and_then(|entry| entry.award()) {
             self.paid += 1;
             step.awards.push((self.paid, award));

@@ -165,7 +165,7 @@ fn ended(lock: &LedgerEntry, next: &LedgerEntry) -> Option<Stake> {
     let bid = Bid {
         auction: next.auction?,
         paddle: ending.paddle,
-        amount: next.amount,
+        amount: next.sale.as_ref().map_or(next.amount, |sale| sale.bid_amount),
         status: if serial.is_some() { BidStatus::Won } else { BidStatus::Refunded },
         round: ending.round,
         created_at: lock.time,
@@ -174,6 +174,7 @@ fn ended(lock: &LedgerEntry, next: &LedgerEntry) -> Option<Stake> {
         order: None,
         min_amount: None,
         serial,
+        reason: ending.reason,
         winning: serial.is_some(),
     };
     Some(Stake { bid, row: 0 })

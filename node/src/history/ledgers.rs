@@ -93,6 +93,7 @@ impl Projection for Ledgers {
             step.entries.push(entry);
             self.summarizer.add(List::Ledger, entry.kind as u8, entry.auction, time);
         }
+        let is_refusal = entry.as_ref().is_some_and(LedgerEntry::refuses_bid);
         let indexed = entry.filter(|entry| entry.number > UNINDEXED_ENTRIES);
         self.peers.resize_with(shards.into(), Peer::default);
         match fact {
@@ -109,7 +110,7 @@ impl Projection for Ledgers {
             Fact::BidReleased { auction, .. } => {
                 let peer = &mut self.peers[usize::from(auction.slot().shard(shards))];
                 // What is not released stays locked for the user's next bid, which was sent right behind this one.
-                if let Some((place, lock)) = peer.decide().filter(|_| !entry.is_some_and(|entry| entry.refuses_bid())) {
+                if let Some((place, lock)) = peer.decide().filter(|_| !is_refusal) {
                     peer.openings.push_front((place + 1, lock));
                 }
             }
@@ -118,6 +119,25 @@ impl Projection for Ledgers {
             Fact::Time(_)
             | Fact::TakenOver { .. }
             | Fact::SteppedDown
+            | Fact::Logged(_)
+            | Fact::Displaced { .. }
+            | Fact::DifferenceRefunded { .. }
+            | Fact::ChargedBack { .. }
+            | Fact::DebtRecovered { .. }
+            | Fact::Frozen { .. }
+            | Fact::VoidingStarted { .. }
+            | Fact::VoidSent { .. }
+            | Fact::VoidingEnded { .. }
+            | Fact::Reversed { .. }
+            | Fact::RevocationHeard { .. }
+            | Fact::CollectionEdited { .. }
+            | Fact::AuctionEdited { .. }
+            | Fact::Paused { .. }
+            | Fact::Resumed { .. }
+            | Fact::RoundProlonged { .. }
+            | Fact::Dedicated { .. }
+            | Fact::Voided { .. }
+            | Fact::Revoked { .. }
             | Fact::Acknowledged { .. }
             | Fact::Deposited { .. }
             | Fact::Withdrawn { .. }

@@ -214,21 +214,22 @@ impl Shard {
     }
 
     fn sent(&mut self, auction: AuctionId, locked: u64, total: u64) -> Fact<'static> {
-        let offer = Offer { amount: Amount::new(total).unwrap(), round: None, paddle: None };
-        Fact::BidSent { entry: self.entry(locked), auction, stake: 0, offer, request_id: None }
+        let offer = Offer { amount: Amount::new(total).unwrap(), round: None, paddle: None, by_bidder: false };
+        Fact::BidSent { entry: self.entry(locked), auction, stake: 0, offer, request_id: None, extras: None }
     }
 
     async fn deposit(&mut self, times: u64) {
-        let deposits: Vec<_> = (0..times).map(|_| Fact::Deposited { entry: self.entry(1), request_id: "r" }).collect();
+        let deposits: Vec<_> =
+            (0..times).map(|_| Fact::Deposited { entry: self.entry(1), request_id: "r", actor: None }).collect();
         self.commit(deposits, false).await;
     }
 
     /// The auction's index is also the gift's serial, and the count of messages received.
     async fn win(&mut self, auction: AuctionId) {
         let gift = Some(Gift { collection: Id::default(), serial: auction.index() });
-        let ending = Ending { paddle: 1, round: 1, version: 1, gift };
+        let ending = Ending { paddle: 1, round: 1, version: 1, gift, reason: None };
         let sent = self.sent(auction, 10, 10);
-        let ended = Fact::BidEnded { entry: self.entry(10), auction, stake: 0, ending };
+        let ended = Fact::BidEnded { entry: self.entry(10), auction, stake: 0, ending, sale: None };
         self.commit([sent, ACCEPTED, ended, Fact::Received { peer: 0, count: auction.index().into() }], true).await;
     }
 

@@ -8,17 +8,28 @@ use tokio::time::Instant;
 
 use super::Shard;
 
-/// Calls that may wait for a sequence number.
+/// Calls that may wait, for a sequence number or for other shards.
 const MOST_WAITING: usize = 16_384;
 /// How long a call waits for a sequence number.
 const NUMBER_PATIENCE: Duration = Duration::from_secs(3);
+const EFFECTS_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Calls {
     /// Those that need a sequence number, oldest first.
     waiting: VecDeque<(Call, Query, Instant)>,
+    awaiting: Vec<Awaiting>,
 }
 
+struct Awaiting {
+    call: Call,
+    query: AwaitEffects,
+    /// How many messages each shard had been sent.
+    sent: Vec<u64>,
+    until: Instant,
+}
+
+#[derive(Clone)]
 struct Call {
     connection: Connection,
     request: u64,
@@ -33,11 +44,11 @@ enum Outcome {
 
 impl Calls {
     pub fn is_full(&self) -> bool {
-        self.waiting.len() >= MOST_WAITING
+        self.waiting.len() + self.awaiting.len() >= MOST_WAITING
     }
 
     pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
+        self.waiting.is_empty() && self.awaiting.is_empty()
     }
 }
 
@@ -64,6 +75,17 @@ impl Shard {
         true
     }
 
+    pub(super) fn answer_awaiting(&mut self, now: Instant) {
+        let engine = &self.engine;
+        let is_done = |Awaiting { query, sent, until, .. }: &mut Awaiting| {
+            let is_shown = (0..).zip(&*sent).all(|(peer, &sent)| engine.outbox(peer).acknowledged() >= sent);
+            *until <= now || (is_shown && !query.user.as_ref().is_some_and(|user| engine.is_voiding(user)))
+        };
+        for Awaiting { call, query, .. } in self.calls.awaiting.extract_if(.., is_done) {
+            self.held.send(call.connection, ToRouter::Answer { request: call.request, result: Ok(query.answer(())) });
+        }
+    }
+
     /// False if the call needs a sequence number, and nothing was done.
     fn try_call(&mut self, call: &Call, query: &Query) -> bool {
         let result = match self.answer(call, query) {
@@ -82,8 +104,8 @@ impl Shard {
         let (id, shards, asked) = (self.id, engine.shards(), (&call.connection, call.request));
         let check_home = |slot: Slot| if slot.shard(shards) == id { Ok(()) } else { Err(Failure::Internal) };
         Ok(Outcome::Now(match query {
-            Query::Pay(query) if query.payments.len() > limits::BATCH_ITEMS => return Err(Failure::Internal),
-            Query::Pay(query) => query.answer(engine.pay(&query.payments)),
+            Query::Pay(query) if query.payments.len() > limits::BATCH_PAYMENTS => return Err(Failure::Internal),
+            Query::Pay(query) => query.answer(engine.pay(&query.payments, &query.actor)),
             Query::GetWallet(query) => query.answer(engine.wallet(&query.user)),
             Query::GetStake(query) => {
                 let wallet = engine.wallet(&query.user);
@@ -150,20 +172,17 @@ impl Shard {
 
             Query::CreateCollection(query) => {
                 check_home(query.slot)?;
-                let id = engine.create_collection(query.slot, &query.new)?;
+                let id = engine.create_collection(query.slot, &query.new, &query.actor)?;
                 query.answer(engine.collection(id)?.clone())
             }
             Query::CreateAuction(query) => {
                 check_home(query.slot)?;
-                let Some(id) = engine.create_auction(query.slot, &query.new, || numbers.take())? else {
+                let Some(id) = engine.create_auction(query.slot, &query.new, &query.actor, || numbers.take())? else {
                     return Ok(Outcome::NeedsNumber);
                 };
                 query.answer(engine.auction(id)?.into())
             }
-            Query::Cancel(query) => {
-                engine.cancel(query.auction)?;
-                query.answer(engine.auction(query.auction)?.into())
-            }
+            Query::PreviewAuction(query) => query.answer(engine.preview_auction(&query.new)?.into()),
             Query::GetCollection(query) => query.answer(engine.collection(query.collection)?.clone()),
             Query::GetAuction(query) => query.answer(engine.auction(query.auction)?.into()),
             Query::GetGlance(query) => {
@@ -171,7 +190,7 @@ impl Shard {
             }
             Query::IsOver(query) => query.answer(engine.is_over(query.auction)?),
             Query::RankRefusals(query) => {
-                query.answer(query.bids.iter().map(|&bid| engine.first_refusal(bid)).collect())
+                query.answer(query.bids.iter().map(|bid| engine.first_refusal(bid)).collect())
             }
             Query::ListPlaces(query) => {
                 query.answer(engine.leaderboard(query.auction, query.after, query.offset, page(query.limit))?)
@@ -189,6 +208,47 @@ impl Shard {
                 let rounds = engine.closed_rounds(query.auction)?.iter().skip(query.after as usize);
                 query.answer(rounds.take(page(query.limit)).copied().collect())
             }
+
+            Query::Cancel(query) => {
+                engine.cancel(query.auction, &query.actor)?;
+                query.answer(engine.auction(query.auction)?.into())
+            }
+            Query::Pause(query) => {
+                engine.pause(query.auction, &query.actor)?;
+                query.answer(engine.auction(query.auction)?.into())
+            }
+            Query::Resume(query) => {
+                engine.resume(query.auction, &query.actor)?;
+                query.answer(engine.auction(query.auction)?.into())
+            }
+            Query::EditAuction(query) => {
+                engine.edit_auction(query.auction, &query.edit, &query.actor)?;
+                query.answer(engine.auction(query.auction)?.into())
+            }
+            Query::EditCollection(query) => {
+                engine.edit_collection(query.collection, &query.edit, &query.actor)?;
+                query.answer(engine.collection(query.collection)?.clone())
+            }
+            Query::Void(query @ Void { stake, actor }) => {
+                engine.void(stake.bid.auction, stake.row, actor)?;
+                query.answer(engine.position(*stake)?)
+            }
+            Query::Freeze(query) => {
+                engine.freeze(&query.user, query.void_bids, &query.actor)?;
+                query.answer(engine.wallet(&query.user))
+            }
+            Query::Unfreeze(query) => {
+                engine.unfreeze(&query.user, &query.actor);
+                query.answer(engine.wallet(&query.user))
+            }
+            Query::ChargeBack(query) => query.answer(engine.charge_back(&query.chargeback, &query.actor)?),
+            Query::AwaitEffects(query) => {
+                let sent = (0..shards).map(|peer| engine.outbox(peer).count()).collect();
+                let (call, until) = (call.clone(), Instant::now() + EFFECTS_PATIENCE);
+                self.calls.awaiting.push(Awaiting { call, query: query.clone(), sent, until });
+                return Ok(Outcome::Later);
+            }
+
             Query::DrawNumber(query) => {
                 let Some(number) = engine.number(&query.key, || numbers.take()) else {
                     return Ok(Outcome::NeedsNumber);

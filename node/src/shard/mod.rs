@@ -142,6 +142,7 @@ impl Shard {
             let now = Instant::now();
             self.watch_deadlines(now);
             self.return_markers();
+            self.answer_awaiting(now);
             self.announce();
             self.publish(now);
             self.resend(now);

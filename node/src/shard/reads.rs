@@ -15,7 +15,7 @@ impl Shard {
     pub(super) fn ledger(&self, user: &str) -> Ledger {
         // A user without a wallet has no entries, so that nothing is read.
         let wallet = self.engine.wallet_number(user).unwrap_or_default();
-        Ledger { owner: Owner { shard: self.id, wallet, user: user.into() }, last: self.engine.wallet(user).version }
+        Ledger { owner: Owner { shard: self.id, wallet, user: user.into() }, last: self.engine.entries(user) }
     }
 
     /// Answers in `user`'s turn, once what the shard knows now is durable. `None` from `read` means "not yet".
@@ -85,7 +85,7 @@ impl Shard {
     /// Tells a reader of a page of bids about those that history does not show as ended.
     pub(super) fn tell_stakes(&mut self, StakesWanted { user, auctions, reply }: StakesWanted) {
         let stakes = auctions.into_iter().map(|auction| self.engine.stake(&user, auction)).collect();
-        let version = self.engine.wallet(&user).version;
+        let version = self.engine.entries(&user);
         self.held.push(Output::Task(async move { drop(reply.send((stakes, version))) }.boxed()));
     }
 }

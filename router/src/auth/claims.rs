@@ -7,7 +7,7 @@ use outcry_api::{
     field::{Fault, UserId},
     token::LATEST_SECONDS,
 };
-use outcry_types::Millis;
+use outcry_types::{Millis, Tag, limits};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -41,17 +41,18 @@ impl Claims {
             // An issuer lists all of a user's roles, also those that are for other services.
             Some(Names::Many(roles)) => roles.iter().filter_map(|role| role.parse().ok()).max().unwrap_or_default(),
         };
-        Ok(Identity { user: user.into_owned(), role, expires: self.time("exp")?.ok_or("has no exp claim")? })
+        let tags = if role == Role::Bidder { self.names("outcry_tags")? } else { Vec::new() };
+        if tags.len() > limits::TAGS {
+            return Err(format!("has over {} outcry_tags", limits::TAGS).into());
+        }
+        let tags = tags.iter().map(|tag| Tag::of(tag)).collect();
+        Ok(Identity { user: user.into_owned(), role, tags, expires: self.time("exp")?.ok_or("has no exp claim")? })
     }
 
     /// Checks whom the token is from and for. Unless `must_say`, it may leave both out.
     pub fn check_parties(&self, config: &AuthConfig, must_say: bool) -> Result<(), Fault> {
         let check = |claim: &str, wanted: &Option<String>, fault: &'static str| {
-            let names = match self.get(claim, "text or a list of texts")? {
-                None => Vec::new(),
-                Some(Names::One(name)) => vec![name],
-                Some(Names::Many(names)) => names,
-            };
+            let names = self.names(claim)?;
             match wanted {
                 Some(_) if names.is_empty() && must_say => Err(format!("has no {claim} claim").into()),
                 Some(wanted) if names.contains(wanted) => Ok(()),
@@ -64,6 +65,14 @@ impl Claims {
         }
         let claim = config.audience_claim.as_deref().unwrap_or("aud");
         check(claim, &config.audience, "is for an audience other than --jwt-audience")
+    }
+
+    fn names(&self, claim: &str) -> Result<Vec<String>, Fault> {
+        Ok(match self.get(claim, "text or a list of texts")? {
+            None => Vec::new(),
+            Some(Names::One(name)) => vec![name],
+            Some(Names::Many(names)) => names,
+        })
     }
 
     fn time(&self, claim: &str) -> Result<Option<Millis>, Fault> {

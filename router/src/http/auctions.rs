@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hyper::StatusCode;
 use outcry_api::{
     Code,
     answer::{self, List},
@@ -16,7 +17,7 @@ use super::{
     download::{self, Table},
     paging::Paging,
     parameter::*,
-    reply::{Answered, json},
+    reply::{Answered, Response, json},
     route::Route,
 };
 use crate::parts::Parts;
@@ -33,7 +34,6 @@ pub fn routes() -> Vec<Route> {
         routes!(list_collections),
         routes!(create_auction),
         routes!(get_auction),
-        routes!(cancel_auction),
         routes!(list_auctions),
         routes!(get_leaderboard),
         routes!(list_rounds),
@@ -46,9 +46,10 @@ pub fn routes() -> Vec<Route> {
 #[utoipa::path(post, path = "/collections", security(("token" = ["admin"])), params(Key),
     request_body = request::NewCollection, responses((status = 201, body = answer::Collection)))]
 async fn create_collection(call: Call) -> Answered {
-    let new = call.json::<request::NewCollection>()?.into_request(call.key()?)?;
+    let mut body: request::NewCollection = call.json()?;
+    let (actor, new) = (call.actor(body.reason.take()), body.into_request(call.key()?)?);
     let slot = home(&new.request_id);
-    show_collection(call.ask(CreateCollection { slot, new }).await?)
+    show_collection(call.ask(CreateCollection { slot, new, actor }).await?).map(created)
 }
 
 /// Show a collection
@@ -68,13 +69,18 @@ async fn list_collections(call: Call) -> Answered {
 }
 
 /// Create an auction
-#[utoipa::path(post, path = "/auctions", security(("token" = ["admin"])), params(Key),
-    request_body = request::NewAuction, responses((status = 201, body = answer::Auction)),
+#[utoipa::path(post, path = "/auctions", security(("token" = ["admin"])), params(Key, DryRun),
+    request_body = request::NewAuction,
+    responses((status = 201, body = answer::Auction), (status = 200, body = answer::Auction)),
     extensions(("x-errors" = json!([Code::CollectionNotFound, Code::CollectionBusy, Code::SoldOut]))))]
 async fn create_auction(call: Call) -> Answered {
-    let new = Box::new(call.json::<request::NewAuction>()?.into_request(call.key()?)?);
+    let mut body: request::NewAuction = call.json()?;
+    let (actor, new) = (call.actor(body.reason.take()), Box::new(body.into_request(call.key()?)?));
     let slot = new.collection.map_or_else(|| home(&new.request_id), Id::slot);
-    show_auction(*call.ask(CreateAuction { slot, new }).await?)
+    if call.flag(DryRun::NAME)? {
+        return show_auction(*call.ask(PreviewAuction { slot, new }).await?);
+    }
+    show_auction(*call.ask(CreateAuction { slot, new, actor }).await?).map(created)
 }
 
 /// Show an auction
@@ -82,14 +88,6 @@ async fn create_auction(call: Call) -> Answered {
     responses((status = 200, body = answer::Auction)))]
 async fn get_auction(call: Call) -> Answered {
     show_auction(*call.ask(GetAuction { auction: call.auction()? }).await?)
-}
-
-/// Cancel an auction and refund its active bids
-#[utoipa::path(post, path = "/auctions/{auctionId}/cancel", security(("token" = ["admin"])),
-    responses((status = 200, body = answer::Auction)), extensions(("x-errors" = json!([Code::AuctionNotActive]))))]
-async fn cancel_auction(call: Call) -> Answered {
-    request::NoFields::read(&call.body)?;
-    show_auction(*call.ask(Cancel { auction: call.auction()? }).await?)
 }
 
 /// List auctions by age
@@ -182,10 +180,15 @@ fn home(request_id: &Option<String>) -> Slot {
     request_id.as_ref().map_or_else(|| Slot(fastrand::u16(..Slot::COUNT)), Slot::of)
 }
 
-fn show_collection(collection: Collection) -> Answered {
+fn created(mut response: Response) -> Response {
+    *response.status_mut() = StatusCode::CREATED;
+    response
+}
+
+pub fn show_collection(collection: Collection) -> Answered {
     Ok(json(&answer::Collection::from(collection)))
 }
 
-fn show_auction(auction: Auction) -> Answered {
+pub fn show_auction(auction: Auction) -> Answered {
     Ok(json(&answer::Auction::from(auction)))
 }

@@ -1,6 +1,6 @@
 //! Handlers that place bids and show them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures_util::future::try_join_all;
 use outcry_api::{
@@ -9,8 +9,8 @@ use outcry_api::{
     request::{self, BatchOf, NewBid},
 };
 use outcry_link::query::*;
-use outcry_types::{AuctionId, Bid, BidRequest, BidStatus, Stake};
-use tokio::time::Instant;
+use outcry_types::{AuctionId, Bid, BidStatus, Stake, limits};
+use tokio::time::{Instant, sleep};
 use utoipa_axum::routes;
 
 use super::{
@@ -20,12 +20,15 @@ use super::{
     route::Route,
     users::LedgerPaging,
 };
-use crate::upstream::{Batcher, Delivery};
+use crate::upstream::{Batcher, Delivery, PATIENCE};
 
 /// About the size of an answer to a bid, to size buffers by.
 const ANSWER_BYTES: usize = 200;
 const REFUSALS: &[Code] = &[
     Code::AuctionNotActive,
+    Code::NotEligible,
+    Code::AccountFrozen,
+    Code::AuctionPaused,
     Code::RoundNotOpen,
     Code::AlreadyBid,
     Code::AlreadyWon,
@@ -36,7 +39,14 @@ const REFUSALS: &[Code] = &[
 ];
 
 pub fn routes() -> Vec<Route> {
-    vec![single_bid_route(), routes!(place_bids), routes!(get_bid), routes!(list_bids), routes!(get_dashboard)]
+    vec![
+        single_bid_route(),
+        routes!(place_bids),
+        routes!(get_bid),
+        routes!(void_bid),
+        routes!(list_bids),
+        routes!(get_dashboard),
+    ]
 }
 
 pub fn single_bid_route() -> Route {
@@ -55,7 +65,8 @@ pub async fn place(call: &Call, auction: Result<AuctionId, ApiError>) -> Answere
     let mut batcher = Batcher::new(&call.parts.upstream, &verdicts, 1);
     let pushed = auction.and_then(|auction| {
         let bid = NewBid::read(&call.body)?;
-        push(call, &mut batcher, auction, &bid, request::request_id(&bid.request_id, call.key()?)?, 0)
+        let request_id = request::request_id(&bid.request_id, call.key()?)?;
+        call.identity.bid(auction, &bid, request_id, |bid| batcher.push(bid, 0))
     });
     pushed.inspect_err(|error| call.parts.meters.count_refused_bid(error.code))?;
     batcher.finish();
@@ -82,14 +93,8 @@ async fn place_bids(call: Call) -> Answered {
     let mut id_buffer = String::new();
     for (index, item) in items.into_iter().enumerate() {
         let pushed = item.and_then(|bid| {
-            push(
-                &call,
-                &mut batcher,
-                auction,
-                &bid,
-                item_request_id(&bid.request_id, key, index, &mut id_buffer)?,
-                index,
-            )
+            let request_id = item_request_id(&bid.request_id, key, index, &mut id_buffer)?;
+            call.identity.bid(auction, &bid, request_id, |bid| batcher.push(bid, index as u32))
         });
         results.push(pushed.inspect_err(|error| call.parts.meters.count_refused_bid(error.code)).err().map(Err));
     }
@@ -126,12 +131,29 @@ async fn place_bids(call: Call) -> Answered {
 async fn get_bid(call: Call) -> Answered {
     let (auction, user) = (call.auction()?, call.user()?);
     loop {
-        let Some(stake) = call.ask(GetStake { user: user.clone(), auction }).await?.0 else {
-            call.ask(GetAuction { auction }).await?;
-            return Err(Code::BidNotFound.into());
-        };
-        let bid = position(&call, stake).await?;
+        let bid = position(&call, latest_stake(&call, &user, auction).await?).await?;
         if !is_overtaken(&bid) {
+            return Ok(json(&answer::Bid::new(&user, bid)));
+        }
+    }
+}
+
+/// Refund a user's active bid and take it out of the book; one that has ended is shown as it is
+#[utoipa::path(post, path = "/auctions/{auctionId}/bids/{userId}/void", security(("token" = ["admin"])),
+    request_body = Option<request::Void>, responses((status = 200, body = answer::Bid)),
+    extensions(("x-errors" = json!([Code::BidNotFound]))))]
+async fn void_bid(call: Call) -> Answered {
+    let (auction, user, request::Void { paddle, reason }) = (call.auction()?, call.user()?, call.optional_json()?);
+    let actor = call.actor(reason);
+    loop {
+        let stake = latest_stake(&call, &user, auction).await?;
+        let bid = match paddle.filter(|paddle| paddle.0 != stake.bid.paddle) {
+            Some(paddle) => earlier_bid(&call, &user, auction, paddle.0).await?,
+            None if stake.bid.status == BidStatus::Active => call.ask(Void { stake, actor: actor.clone() }).await?,
+            None => position(&call, stake).await?,
+        };
+        if !is_overtaken(&bid) {
+            call.await_effects(auction.slot(), None).await;
             return Ok(json(&answer::Bid::new(&user, bid)));
         }
     }
@@ -172,17 +194,30 @@ async fn get_dashboard(call: Call) -> Answered {
     }
 }
 
-#[inline]
-fn push(
-    call: &Call,
-    batcher: &mut Batcher<'_>,
-    auction: AuctionId,
-    bid: &NewBid<'_>,
-    request_id: Option<&str>,
-    index: usize,
-) -> Result<(), ApiError> {
-    let user = call.identity.bidder(&bid.user_id)?;
-    Ok(batcher.push(BidRequest { auction, user, request_id, offer: bid.offer() }, index as u32)?)
+async fn latest_stake(call: &Call, user: &str, auction: AuctionId) -> Result<Stake, ApiError> {
+    let (stake, _) = call.ask(GetStake { user: user.into(), auction }).await?;
+    if stake.is_none() {
+        call.ask(GetAuction { auction }).await?;
+    }
+    stake.ok_or(Code::BidNotFound.into())
+}
+
+/// Only history has a bid that its user has followed with another.
+async fn earlier_bid(call: &Call, user: &str, auction: AuctionId, paddle: u64) -> Result<Bid, ApiError> {
+    /// Ledgers are written about once a second.
+    const HISTORY_WAIT: Duration = Duration::from_millis(250);
+    let (give_up_at, mut after) = (Instant::now() + PATIENCE, 0);
+    while Instant::now() < give_up_at {
+        let page = call.ask(ListBids { user: user.into(), after, limit: limits::PAGE_ITEMS }).await?;
+        let found = page.items.iter().map(|stake| stake.bid).find(|bid| (bid.auction, bid.paddle) == (auction, paddle));
+        match (found, page.next) {
+            (Some(bid), _) => return Ok(bid),
+            (None, Some(next)) => after = next,
+            (None, None) if page.complete => return Err(Code::BidNotFound.into()),
+            (None, None) => sleep(HISTORY_WAIT).await,
+        }
+    }
+    Err(Code::Unavailable.into())
 }
 
 /// Only the auction knows a bid's rank and version, and whether it has ended since.

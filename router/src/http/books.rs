@@ -29,7 +29,7 @@ pub fn routes() -> Vec<Route> {
 }
 
 /// List every paid award once; nextCursor is never null and stays valid
-#[utoipa::path(get, path = "/awards", security(("token" = ["service"])), params(Limit, Cursor),
+#[utoipa::path(get, path = "/awards", security(("token" = ["viewer"])), params(Limit, Cursor),
     responses((status = 200, body = List<answer::Award>)), extensions(("x-errors" = json!([Code::CursorGone]))))]
 async fn list_awards(call: Call) -> Answered {
     let awards = Lasting {
@@ -43,7 +43,7 @@ async fn list_awards(call: Call) -> Answered {
 }
 
 /// List every user's entries once, oldest first; nextCursor is never null and stays valid
-#[utoipa::path(get, path = "/ledger", security(("token" = ["service"])),
+#[utoipa::path(get, path = "/ledger", security(("token" = ["viewer"])),
     params(FromTime, ToTime, EntryTypes, AuctionId, Limit, Cursor),
     responses((status = 200, content((List<answer::LedgerEntry> = "application/json"), (String = "text/csv")))),
     extensions(("x-errors" = json!([Code::CursorGone]))))]

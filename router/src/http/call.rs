@@ -6,10 +6,10 @@ use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use hyper::{HeaderMap, http::request};
 use outcry_api::{
     ApiError, Code,
-    field::{self, RequestId},
+    field::{self, Reason, RequestId},
 };
-use outcry_link::Routed;
-use outcry_types::Id;
+use outcry_link::{Routed, query::AwaitEffects};
+use outcry_types::{Actor, Id, Slot};
 use serde::Deserialize;
 
 use super::{
@@ -91,6 +91,12 @@ impl Call {
         &self.head.headers
     }
 
+    /// Unlike another parameter, one without a value is refused: whoever wrote `?dryRun` did not mean false.
+    pub fn flag(&self, name: &str) -> Result<bool, ApiError> {
+        let parsed = parameter::value(&self.head.uri, name)?.map(|it| it.to_ascii_lowercase().parse());
+        parsed.unwrap_or(Ok(false)).map_err(|_| ApiError::invalid(name, "must be true or false"))
+    }
+
     pub fn key(&self) -> Result<Option<&str>, ApiError> {
         let Some(value) = self.head.headers.get(Key::NAME) else { return Ok(None) };
         let key = str::from_utf8(value.as_bytes()).map_err(|_| ApiError::invalid(Key::NAME, "must be UTF-8"))?;
@@ -102,6 +108,19 @@ impl Call {
 
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ApiError> {
         outcry_api::json::read_body(&self.body)
+    }
+
+    pub fn optional_json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ApiError> {
+        outcry_api::json::read_optional_body(&self.body)
+    }
+
+    pub fn actor(&self, reason: Option<Reason>) -> Actor {
+        Actor { id: self.identity.user.clone(), reason: reason.and_then(Reason::text) }
+    }
+
+    /// For a control that is done and durable, and so has not failed if this does.
+    pub async fn await_effects(&self, slot: Slot, user: Option<String>) {
+        _ = self.ask(AwaitEffects { slot, user }).await;
     }
 
     pub async fn ask<Q: Routed>(&self, query: Q) -> Result<Q::Answer, ApiError> {

@@ -20,7 +20,7 @@ pub fn layer(origins: &[String]) -> Result<CorsLayer, ConfigError> {
     let is_allowed = move |origin: &HeaderValue, _: &_| origins.iter().any(|known| known == ANY || known == origin);
     Ok(CorsLayer::new()
         .allow_origin(AllowOrigin::predicate(is_allowed))
-        .allow_methods([Method::GET, Method::POST])
+        .allow_methods([Method::GET, Method::POST, Method::PATCH])
         .allow_headers(AllowHeaders::mirror_request())
         .expose_headers([RETRY_AFTER])
         .max_age(PREFLIGHT_LIFE)

@@ -7,6 +7,7 @@ mod bids;
 mod body;
 mod books;
 mod call;
+mod controls;
 mod cors;
 mod download;
 mod lasting;
@@ -68,6 +69,7 @@ impl Http {
         let api = [
             auctions::routes(),
             bids::routes(),
+            controls::routes(),
             users::routes(),
             books::routes(),
             public::routes(&parts.upstream),

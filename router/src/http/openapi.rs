@@ -89,7 +89,7 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     } else {
         operation["security"] = json!([]);
     }
-    errors.extend((method == "post").then_some(Code::OutcomeUnknown));
+    errors.extend((method != "get").then_some(Code::OutcomeUnknown));
     errors.sort_by_key(|code| code.status());
     for codes in errors.chunk_by(|first, second| first.status() == second.status()) {
         let names: Vec<_> = codes.iter().map(|code| code.name()).collect();

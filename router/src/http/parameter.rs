@@ -61,6 +61,8 @@ parameters! {
     Order: Query "order" answer::Order;
     /// The user, if not the token's own.
     UserId: Query "userId" field::UserId;
+    /// Answer with what would be made, and make nothing.
+    DryRun: Query "dryRun" bool;
     /// A JWT.
     Token: Query "token" String;
     /// Any parameter at all: links to a page gather them on their way.

@@ -4,7 +4,6 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{body::Body, extract::Request, routing::Route as Handler};
-use hyper::{Method, StatusCode};
 use outcry_api::{ApiError, Code, Role, limits::WAIT_SECONDS};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
@@ -31,7 +30,6 @@ pub struct Guard {
     query_names: Vec<String>,
     /// How long a read may take.
     patience: Duration,
-    success: StatusCode,
     meter: RouteMeter,
 }
 
@@ -61,7 +59,7 @@ pub fn role(operation: &Value) -> Option<Role> {
 impl Guard {
     pub fn new(route: &Route, parts: &Arc<Parts>, bodies: &Arc<Bodies>) -> Self {
         let (path, item) = route.1.paths.iter().next().expect("a declared path");
-        let operation = json!(item.get.as_ref().or(item.post.as_ref()));
+        let operation = json!(item.get.as_ref().or(item.post.as_ref()).or(item.patch.as_ref()));
         let in_query = operation["parameters"].as_array().into_iter().flatten().filter(|it| it["in"] == "query");
         let query_names =
             in_query.filter_map(|it| it["name"].as_str()).chain(path.contains("{userId}").then_some(UserId::NAME));
@@ -73,7 +71,6 @@ impl Guard {
             role: role(&operation),
             query_names,
             patience: PATIENCE + Duration::from_secs(wait_seconds),
-            success: if operation["responses"]["201"].is_object() { StatusCode::CREATED } else { StatusCode::OK },
             meter: RouteMeter::new(path),
         }
     }
@@ -85,10 +82,7 @@ impl Guard {
         handler: impl FnOnce(Request, Option<Admitted>) -> F,
     ) -> Response {
         let started = Instant::now();
-        let mut response = self.check_and_run(request, handler, started).await.unwrap_or_else(problem);
-        if response.status() == StatusCode::OK {
-            *response.status_mut() = self.success;
-        }
+        let response = self.check_and_run(request, handler, started).await.unwrap_or_else(problem);
         self.meter.count(response.status(), started);
         response
     }
@@ -104,11 +98,14 @@ impl Guard {
             return Ok(handler(request, None).await);
         };
         let identity = self.parts.auth.identify(auth::bearer(request.headers())?).await?;
-        let is_read = request.method() != Method::POST;
+        let is_read = request.method().is_safe();
         if let Some(budget) = Caller::identify(request.extensions(), &identity, &self.parts.budgets) {
             budget.admit(if is_read { RequestKind::Read } else { RequestKind::Bid }, now)?;
         }
         identity.require(role)?;
+        if !is_read {
+            identity.require_writer()?;
+        }
         parameter::check_names(request.uri(), &self.query_names)?;
         let body = std::mem::replace(request.body_mut(), Body::empty());
         let (body, _room) = self.bodies.read(request.headers(), body, identity.is_bidder()).await?;

@@ -34,6 +34,7 @@ const ACTIVE: Bid = Bid {
     order: None,
     min_amount: None,
     serial: None,
+    reason: None,
     winning: false,
 };
 const WON: Bid = Bid { status: BidStatus::Won, version: 5, serial: Some(1), winning: true, ..ACTIVE };
@@ -106,9 +107,9 @@ struct Node {
 impl Node {
     fn answer(&self, query: Query) -> Answer {
         let (bid, wallet) = if self.has_ended.swap(true, Relaxed) {
-            (WON, Wallet { available: 0, locked: 0, spent: 100, version: 3 })
+            (WON, Wallet { available: 0, locked: 0, spent: 100, version: 3, ..Wallet::default() })
         } else {
-            (ACTIVE, Wallet { available: 0, locked: 100, spent: 0, version: 2 })
+            (ACTIVE, Wallet { available: 0, locked: 100, spent: 0, version: 2, ..Wallet::default() })
         };
         let stake = Stake { bid, row: 0 };
         match query {
@@ -170,6 +171,11 @@ fn finished() -> Box<Auction> {
         ties: Default::default(),
         outage_grace_ms: None,
         public: true,
+        description: None,
+        required_tag: None,
+        pricing: Default::default(),
+        allow_recipient: false,
+        implied: Default::default(),
     };
     Box::new(Auction {
         id: WON.auction,
@@ -188,5 +194,9 @@ fn finished() -> Box<Auction> {
         active_bids: 0,
         accepted_bids: 1,
         price_to_win: None,
+        paused_at: None,
+        extensions: 0,
+        revenue: 100,
+        ended_at: None,
     })
 }

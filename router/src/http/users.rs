@@ -63,7 +63,7 @@ async fn deposit(call: Call) -> Answered {
 /// Take available money out of a wallet
 #[utoipa::path(post, path = "/users/{userId}/withdrawals", security(("token" = ["service"])), params(Key),
     request_body = NewPayment, responses((status = 200, body = answer::Paid)),
-    extensions(("x-errors" = json!([Code::InsufficientBalance]))))]
+    extensions(("x-errors" = json!([Code::AccountFrozen, Code::InsufficientBalance]))))]
 async fn withdraw(call: Call) -> Answered {
     pay(&call, Direction::Withdrawal).await
 }
@@ -96,8 +96,8 @@ async fn deposit_many(call: Call) -> Answered {
     for (shard, payments) in by_shard.into_iter().enumerate() {
         let mut payments = payments.into_iter();
         while payments.len() > 0 {
-            let chunk: Vec<_> = payments.by_ref().take(limits::BATCH_ITEMS).collect();
-            asked.push((shard, chunk.len(), upstream.ask(Pay { payments: chunk })));
+            let chunk: Vec<_> = payments.by_ref().take(limits::BATCH_PAYMENTS).collect();
+            asked.push((shard, chunk.len(), upstream.ask(Pay { payments: chunk, actor: call.identity.user.clone() })));
         }
     }
     let mut answers: Vec<_> = upstream.every_shard().map(|_| VecDeque::new()).collect();
@@ -163,7 +163,7 @@ async fn list_gifts(call: Call) -> Answered {
 }
 
 /// Sum all wallets
-#[utoipa::path(get, path = "/totals", security(("token" = ["service"])),
+#[utoipa::path(get, path = "/totals", security(("token" = ["viewer"])),
     responses((status = 200, body = answer::Totals)))]
 async fn get_totals(call: Call) -> Answered {
     Ok(json(&answer::Totals::sum(&call.parts.upstream.ask_all(|_| GetTotals {}).await?)))
@@ -185,7 +185,8 @@ async fn create_guest(State(parts): State<Arc<Parts>>) -> Answered {
     let user_id = format!("guest-{}", &uuid::Uuid::new_v4().simple().to_string()[..12]);
     if let Some(amount) = Amount::new(demo.play_money) {
         let request_id = "play-money".to_owned();
-        pay_one(&parts, Payment { user: user_id.clone(), direction: Direction::Deposit, amount, request_id }).await?;
+        let payment = Payment { user: user_id.clone(), direction: Direction::Deposit, amount, request_id };
+        pay_one(&parts, payment, "demo").await?;
     }
     Ok(json(&answer::Guest { token: token::mint(secret, &user_id, Role::Bidder, GUEST_TOKEN_LIFE), user_id }))
 }
@@ -208,16 +209,15 @@ impl LedgerPaging {
 async fn pay(call: &Call, direction: Direction) -> Answered {
     let (user, new) = (call.user()?, call.json::<NewPayment>()?);
     let request_id = required(request::request_id(&new.request_id, call.key()?)?)?;
-    let paid =
-        pay_one(&call.parts, Payment { user: user.clone(), direction, amount: new.amount.0, request_id }).await?;
-    Ok(json(&answer::Paid::new(user, paid)))
+    let payment = Payment { user: user.clone(), direction, amount: new.amount.0, request_id };
+    Ok(json(&answer::Paid::new(user, pay_one(&call.parts, payment, &call.identity.user).await?)))
 }
 
-async fn pay_one(parts: &Parts, payment: Payment) -> Result<Paid, ApiError> {
-    Ok(parts.upstream.ask(Pay { payments: vec![payment] }).await?[0]?)
+async fn pay_one(parts: &Parts, payment: Payment, actor: &str) -> Result<Paid, ApiError> {
+    Ok(parts.upstream.ask(Pay { payments: vec![payment], actor: actor.into() }).await?[0]?)
 }
 
-fn required(request_id: Option<&str>) -> Result<String, ApiError> {
+pub fn required(request_id: Option<&str>) -> Result<String, ApiError> {
     request_id
         .map(str::to_owned)
         .ok_or_else(|| ApiError::invalid("requestId", "is required, or an Idempotency-Key header"))

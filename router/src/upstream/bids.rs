@@ -84,7 +84,7 @@ impl<'a> Batcher<'a> {
         bids.push(bid);
         tickets.push(Ticket { tag, sender: 0, is_answered: false });
         self.pushed += 1;
-        if bids.len() == limits::BATCH_ITEMS {
+        if !bids.has_room_for(1) {
             self.send(shard);
         }
         Ok(())

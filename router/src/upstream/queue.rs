@@ -7,7 +7,7 @@ use std::{
 };
 
 use outcry_link::{Answer, Declined, ToShard, Verdict, query::RankRefusals};
-use outcry_types::{Failure, Refusal, limits};
+use outcry_types::{Failure, Refusal};
 use tokio::time::Instant;
 
 use super::{
@@ -76,7 +76,8 @@ impl Queue {
             (
                 Some(Request { work: Work::Bids(last), started: first_started, may_be_done: false, .. }),
                 Request { work: Work::Bids(batch), started, .. },
-            ) if batch.bids.len() <= SMALL_BATCH_BIDS.min(limits::BATCH_ITEMS - last.bids.len())
+            ) if batch.bids.len() <= SMALL_BATCH_BIDS
+                && last.bids.has_room_for(batch.bids.len())
                 && batch.admission == last.admission
                 && (*first_started..=*first_started + JOIN_WITHIN).contains(&started) =>
             {
@@ -136,9 +137,9 @@ impl Queue {
                 continue;
             };
             let mut by_shard = BTreeMap::<_, (Batch, Vec<_>)>::new();
-            for &Declined { index, bid, .. } in run {
+            for &Declined { index, ref bid, .. } in run {
                 let (asked, bids) = by_shard.entry(upstream.shard_of(bid.bid.auction.slot())).or_default();
-                bids.extend(asked.take_from(batch, index).then_some(bid));
+                bids.extend(asked.take_from(batch, index).then(|| bid.clone()));
             }
             if batch.is_answered() {
                 self.remove(number);

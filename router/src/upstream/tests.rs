@@ -90,7 +90,10 @@ impl Rig {
         for tag in amounts {
             let (amount, request_id) = (Amount::new(tag.into()).unwrap(), (tag % 2 == 0).then_some("id"));
             batcher
-                .push(BidRequest { auction: Id::default(), user: "amy", request_id, offer: amount.into() }, tag)
+                .push(
+                    BidRequest { auction: Id::default(), user: "amy", request_id, offer: amount.into(), extras: None },
+                    tag,
+                )
                 .unwrap();
         }
         batcher.finish();
@@ -230,8 +233,9 @@ async fn after_a_crash_only_what_is_repeatable_is_sent_again() {
     let rig = Rig::attached().await;
     rig.bid([2, 3, 4, 6]).await;
     rig.decide(2, [2], ACCEPTED).await;
-    let new = NewCollection { name: "a".to_owned(), total_gifts: 1, image_url: None, request_id: None };
-    let create = rig.upstream.ask(CreateCollection { slot: Slot(0), new });
+    let new =
+        NewCollection { name: "a".to_owned(), total_gifts: 1, image_url: None, description: None, request_id: None };
+    let create = rig.upstream.ask(CreateCollection { slot: Slot(0), new, actor: "amy".into() });
     let read = rig.upstream.ask_shard(0, GetTotals {});
     settle().await;
     assert_eq!(rig.script.received.take().len(), 3);
@@ -270,7 +274,10 @@ async fn nothing_waits_past_the_deadline_and_a_dead_shard_refuses_at_once() {
 #[tokio::test(start_paused = true)]
 async fn a_silent_shard_leaves_a_write_unknown_and_a_read_unavailable() {
     let rig = Rig::attached().await;
-    let (write, read) = (rig.upstream.ask(Cancel { auction: Id::default() }), rig.upstream.ask_shard(0, GetTotals {}));
+    let (write, read) = (
+        rig.upstream.ask(Cancel { auction: Id::default(), actor: "amy".into() }),
+        rig.upstream.ask_shard(0, GetTotals {}),
+    );
     assert_eq!((write.await, read.await), (Err(Refusal::OutcomeUnknown.into()), Err(Refusal::Unavailable.into())));
 }
 
@@ -307,7 +314,7 @@ async fn a_full_window_holds_bids_back_but_not_calls() {
 async fn a_shard_is_told_of_a_read_whose_caller_has_gone_but_never_of_a_write() {
     let rig = Rig::attached().await;
     let read = rig.upstream.ask(ListLedger { user: "amy".into(), after: 0, limit: 1 });
-    drop(rig.upstream.ask(Cancel { auction: Id::default() }));
+    drop(rig.upstream.ask(Cancel { auction: Id::default(), actor: "amy".into() }));
     sleep(Duration::from_secs(1)).await;
     let [ToShard::Call { request, .. }, ToShard::Call { .. }] = rig.script.received.take()[..] else {
         panic!("two calls")

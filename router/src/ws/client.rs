@@ -7,9 +7,8 @@ use outcry_api::{
     answer::Wallet,
     event::Event,
     frame::{self, OpCode},
-    message::{Message, SocketBid},
+    message::Message,
 };
-use outcry_types::BidRequest;
 use tokio::time::Instant;
 
 use super::{
@@ -61,10 +60,12 @@ impl Client {
         let mut malformed = 0;
         let parsed = reader.parse(input, |incoming| match incoming {
             Incoming::Text(text) => match Message::read(text) {
-                Ok(Message::Bid(bid)) => {
-                    if let Err(error) = admit(RequestKind::Bid).and_then(|()| place(&bid, identity, &mut batcher)) {
+                Ok(Message::Bid(auction, bid)) => {
+                    let request_id = bid.request_id.as_ref().map(|id| &*id.0);
+                    let place = |()| identity.bid(auction, &bid, request_id, |bid| batcher.push(bid, 0));
+                    if let Err(error) = admit(RequestKind::Bid).and_then(place) {
                         parts.meters.count_refused_bid(error.code);
-                        Event::Error(bid.refused(error)).write_frame(out);
+                        Event::Error(bid.refused(auction, error)).write_frame(out);
                     }
                 }
                 Ok(Message::Subscribe { subject, view }) => {
@@ -143,15 +144,4 @@ impl Client {
         }
         Ok(())
     }
-}
-
-#[inline]
-fn place(bid: &SocketBid<'_>, identity: &Identity, batcher: &mut Batcher<'_>) -> Result<(), ApiError> {
-    let request = BidRequest {
-        auction: bid.auction_id.0,
-        user: identity.bidder(&bid.user_id)?,
-        request_id: bid.request_id.as_ref().map(|id| &*id.0),
-        offer: bid.offer(),
-    };
-    Ok(batcher.push(request, 0)?)
 }

@@ -140,6 +140,7 @@ mod tests {
         order: Some(0),
         min_amount: None,
         serial: None,
+        reason: None,
         winning: true,
     };
 

@@ -37,7 +37,15 @@ pub fn entries(wallets: &[u32], batches: u64, per_batch: u64) -> Vec<LedgerEntry
             auction: (!matches!(kind, Deposit | Withdrawal)).then(|| Id::auction(5, number as u32 / 10, Slot(2))),
             request_id: matches!(kind, Deposit | Withdrawal | Lock).then(|| format!("'; \"🎁\"{number:0246}")),
             bid_amount: matches!(kind, Lock | Release).then_some(number + 7),
-            ending: matches!(kind, Capture | Refund).then_some(Ending { paddle: number, round: 3, version: 9, gift }),
+            ending: matches!(kind, Capture | Refund).then_some(Ending {
+                paddle: number,
+                round: 3,
+                version: 9,
+                gift,
+                reason: None,
+            }),
+            sale: None,
+            actor: None,
         }
     };
     (1..=batches * per_batch).flat_map(|number| wallets.iter().map(move |&wallet| entry(wallet, number))).collect()
@@ -49,8 +57,21 @@ pub async fn write_step(store: &impl Store, entries: &[LedgerEntry], positions: 
     for entry in entries.iter().filter(|entry| positions.contains(&entry.position)) {
         let LedgerEntry { wallet, number, kind, amount, time, position, auction, bid_amount, ending, .. } = *entry;
         let (user, request_id) = (entry.user.as_str(), entry.request_id.as_deref());
-        let entry =
-            LedgerEntry { wallet, user, number, kind, amount, time, position, auction, request_id, bid_amount, ending };
+        let entry = LedgerEntry {
+            wallet,
+            user,
+            number,
+            kind,
+            amount,
+            time,
+            position,
+            auction,
+            request_id,
+            bid_amount,
+            ending,
+            sale: None,
+            actor: None,
+        };
         step.entries.push(&entry);
     }
     store.write_ledgers(SHARD, step).await.unwrap();
@@ -122,7 +143,15 @@ pub async fn winners_and_awards_read_back_in_any_range(store: &impl Store) {
     let [auction, other] = [1, 2].map(|index| Id::auction(5, index, Slot(0)));
     let award = |auction, serial| {
         let gift = Gift { collection: Id::collection(5, 0, Slot(0)), serial };
-        Award { auction, gift, round: 2, paddle: serial.into(), user: owner(serial).user, amount: (1 << 53) - 1 }
+        Award {
+            auction,
+            gift,
+            round: 2,
+            paddle: serial.into(),
+            user: owner(serial).user,
+            amount: (1 << 53) - 1,
+            sale: outcry_types::Sale::or_plain(None, (1 << 53) - 1, 0),
+        }
     };
     // A collection's serials go on from its auction before. Both lists cross from one partition to the next.
     let winners: Vec<_> =

@@ -149,6 +149,8 @@ async fn plain_cql_reads_the_ledger_and_its_mark_follows_once_synced() {
             request_id: Some("a deposit"),
             bid_amount: None,
             ending: None,
+            sale: None,
+            actor: None,
         });
     }
     let written = Instant::now();

@@ -83,7 +83,7 @@ fn payments(world: &World, timeline: &Timeline, truth: &Truth, told: &Told) -> R
             Err(Refusal::IdempotencyConflict) => {
                 check!(is_same == Some(false) || is_refused, "answers: {payment:?} was a conflict with {stored:?}");
             }
-            Err(Refusal::InsufficientBalance) => {
+            Err(Refusal::InsufficientBalance | Refusal::AccountFrozen) => {
                 check!(
                     is_refused && stored.is_none(),
                     "durability: {payment:?} was refused, but the journal has {stored:?}"
@@ -92,7 +92,12 @@ fn payments(world: &World, timeline: &Timeline, truth: &Truth, told: &Told) -> R
             Err(_) => {}
         }
     }
-    for entry in truth.ledgers.values().flatten().filter(|entry| entry.auction.is_none()) {
+    let mut asked: Vec<_> =
+        told.chargebacks.iter().map(|it| (it.user.clone(), it.request_id.clone(), it.amount.get())).collect();
+    asked.retain(|chargeback| !truth.chargebacks.contains(chargeback));
+    check!(asked.is_empty(), "durability: {asked:?} was charged back, but the journal does not have it");
+    let is_payment = |entry: &&LedgerEntry| matches!(entry.kind, EntryKind::Deposit | EntryKind::Withdrawal);
+    for entry in truth.ledgers.values().flatten().filter(is_payment) {
         let mut attempts =
             told.payments.iter().filter(|it| has_id(entry, &it.request) && has_terms(entry, &it.request));
         let is_explained = attempts.any(|it| it.outcome.is_ok_and(|paid| !paid.duplicate) || is_in_doubt(timeline, it));
@@ -164,8 +169,9 @@ fn other_writes(truth: &Truth, told: &Told) -> Result<(), String> {
 fn reads(world: &World, truth: &Truth, told: &Told) -> Result<(), String> {
     let notices = told.feed.notices.iter().map(|notice| (&notice.user, &notice.wallet));
     for (user, shown) in told.wallets.iter().map(|(user, wallet)| (user, wallet)).chain(notices) {
-        let stored = truth.ledger(user).get(..shown.version as usize).map(wallet_after);
-        check!(stored == Some(*shown), "durability: {user} was shown {shown:?}, but the journal has {stored:?}");
+        let stored = truth.wallets.get(user).and_then(|states| states.get(shown.version as usize));
+        let is_true = stored.copied().unwrap_or_default() == *shown;
+        check!(is_true, "durability: {user} was shown {shown:?}, but the journal has {stored:?}");
     }
     for (user, entries) in &told.ledgers {
         check!(truth.ledger(user).starts_with(entries), "history: {user} was shown another ledger than the journal's");
@@ -241,10 +247,11 @@ fn consumers<Item: PartialEq + Debug>(
     Ok(())
 }
 
+/// Its balances alone.
 fn wallet_after(entries: &[LedgerEntry]) -> Wallet {
     let sum = |kind| entries.iter().filter(|entry| entry.kind == kind).map(|entry| entry.amount).sum::<u64>();
-    let spent = sum(EntryKind::Capture);
-    let locked = sum(EntryKind::Lock) - sum(EntryKind::Release) - sum(EntryKind::Refund) - spent;
-    let available = sum(EntryKind::Deposit) - sum(EntryKind::Withdrawal) - locked - spent;
-    Wallet { available, locked, spent, version: entries.len() as u64 }
+    let spent = sum(EntryKind::Capture) - sum(EntryKind::Reversal);
+    let locked = sum(EntryKind::Lock) - sum(EntryKind::Release) - sum(EntryKind::Refund) - sum(EntryKind::Capture);
+    let available = sum(EntryKind::Deposit) - sum(EntryKind::Withdrawal) - sum(EntryKind::Chargeback) - locked - spent;
+    Wallet { available, locked, spent, ..Wallet::default() }
 }

@@ -23,6 +23,15 @@ pub fn name_of_path(fact: &Fact<'_>, now: Millis) -> Option<&'static str> {
         Fact::Outage { .. } => "path: outage extends a round",
         Fact::TimeSetBack { .. } => "path: time set back",
         Fact::WithdrawalRefused { .. } => "work: withdrawal refused",
+        Fact::Paused { .. } => "work: auction paused",
+        Fact::AuctionEdited { .. } => "work: auction edited",
+        Fact::RoundProlonged { .. } => "work: round prolonged",
+        Fact::Voided { .. } => "work: bid voided",
+        Fact::VoidSent { .. } => "path: a frozen wallet voids its bid",
+        Fact::DebtRecovered { .. } => "work: debt recovered",
+        Fact::DifferenceRefunded { .. } => "work: uniform price paid",
+        Fact::Dedicated { .. } => "work: bid dedicated",
+        Fact::Revoked { .. } => "work: award revoked",
         _ => return None,
     })
 }

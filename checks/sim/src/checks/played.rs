@@ -1,7 +1,9 @@
 //! One auction, played again on the model from its journal.
 
+use std::collections::BTreeMap;
+
 use outcry_model::{Auction, Bid};
-use outcry_types::{Accepted, Amount, AuctionId, Award, CollectionId, Gift, Millis, Round, Status};
+use outcry_types::{Accepted, Amount, AuctionId, Award, CollectionId, Gift, Millis, Round, Sale, Status};
 
 use super::check;
 
@@ -16,6 +18,8 @@ pub struct Played {
     pub opened_at: Millis,
     /// When it was stored that the auction takes no more bids.
     pub over_at: Option<Millis>,
+    /// When each serial's capture was sent.
+    pub won_at: BTreeMap<u32, Millis>,
     id: AuctionId,
 }
 
@@ -44,14 +48,26 @@ pub struct ClosedRound {
 
 impl Played {
     pub fn new(id: AuctionId, name: String, collection: CollectionId, model: Auction) -> Self {
-        Self { id, name, collection, model, accepted: Vec::new(), rounds: Vec::new(), opened_at: 0, over_at: None }
+        Self {
+            id,
+            name,
+            collection,
+            model,
+            accepted: Vec::new(),
+            rounds: Vec::new(),
+            opened_at: 0,
+            over_at: None,
+            won_at: BTreeMap::new(),
+        }
     }
 
     /// The model's, by serial.
     pub fn winners(&self) -> Vec<Award> {
         let award = |bid: &Bid| {
             let (gift, user) = (Gift { collection: self.collection, serial: bid.serial? }, bid.user.clone());
-            Some(Award { auction: self.id, gift, round: bid.round?, paddle: bid.paddle, user, amount: bid.amount })
+            let time = self.won_at.get(&gift.serial).copied().unwrap_or(0);
+            let sale = Sale { bid_amount: bid.amount, time, dedication: bid.dedication.clone() };
+            Some(Award { auction: self.id, gift, round: bid.round?, paddle: bid.paddle, user, amount: bid.price, sale })
         };
         let mut winners: Vec<_> = self.model.bids.iter().filter_map(award).collect();
         winners.sort_by_key(|award| award.gift.serial);
@@ -68,7 +84,7 @@ impl Played {
     }
 
     pub fn place(&mut self, now: Millis, user: &str, amount: u64) -> Result<(), String> {
-        let refusal = self.model.judge(user, Amount::new(amount).expect("an audited amount").into());
+        let refusal = self.model.judge(user, Amount::new(amount).expect("an audited amount").into(), None, false);
         check!(refusal.is_ok(), "model: a bid of {amount} by {user} in auction {} should be {refusal:?}", self.id);
         let answer = self.model.accept(now, user, amount);
         self.accepted.push(AcceptedBid { user: user.into(), amount, answer, at: now });
@@ -94,8 +110,13 @@ impl Played {
         Ok(())
     }
 
-    pub fn cancel(&mut self, stored_at: Millis) -> Result<(), String> {
+    pub fn control(&mut self, is_allowed: impl FnOnce(&mut Auction) -> bool) -> Result<(), String> {
+        check!(is_allowed(&mut self.model), "model: a control of auction {} should have been refused", self.id);
+        Ok(())
+    }
+
+    pub fn cancel(&mut self, now: Millis, stored_at: Millis) -> Result<(), String> {
         self.over_at = Some(stored_at);
-        self.model.cancel().map_err(|_| format!("model: auction {} could not be cancelled", self.id))
+        self.model.cancel(now).map_err(|_| format!("model: auction {} could not be cancelled", self.id))
     }
 }

@@ -5,14 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use outcry_engine::Fact;
 use outcry_store::batch::{Batch, Tip};
-use outcry_types::{AuctionId, Award, CollectionId, LedgerEntry, Millis, Mode, ShardId};
+use outcry_types::{AuctionId, Award, CollectionId, LedgerEntry, Millis, Mode, NewAuction, ShardId, Wallet};
 
-use super::{check, paths::name_of_path, played::Played};
+use super::{check, paths::name_of_path, played::Played, wallet_after};
 use crate::{timeline::Timeline, workload::Told, world::World};
 
 #[derive(Default)]
 pub struct Truth {
     pub ledgers: BTreeMap<String, Vec<LedgerEntry>>,
+    /// Each state that each wallet has been in, by version.
+    pub wallets: BTreeMap<String, Vec<Wallet>>,
+    /// The user, request id and amount of each.
+    pub chargebacks: Vec<(String, String, u64)>,
     pub awards: BTreeMap<ShardId, Vec<Award>>,
     /// In the order of each journal.
     pub entries: BTreeMap<ShardId, Vec<LedgerEntry>>,
@@ -65,9 +69,10 @@ impl Truth {
                     name_of_path(&fact, place.now).inspect(|name| world.count(name));
                     if let Some(entry) = fact.ledger_entry(place.now, position) {
                         truth.awards.entry(shard).or_default().extend(entry.award());
-                        truth.entries.entry(shard).or_default().push(entry.into_owned());
+                        truth.entries.entry(shard).or_default().push(entry.clone().into_owned());
                         truth.ledgers.entry(entry.user.into()).or_default().push(entry.into_owned());
                     }
+                    truth.follow_wallet(&fact);
                     let is_set_back = matches!(fact, Fact::TimeSetBack { .. });
                     truth.play(fact, &mut place, told)?;
                     let is_true = place.now <= place.stored_at && !is_set_back;
@@ -83,6 +88,25 @@ impl Truth {
 
     pub fn ledger(&self, user: &str) -> &[LedgerEntry] {
         self.ledgers.get(user).map_or(&[], Vec::as_slice)
+    }
+
+    fn follow_wallet(&mut self, fact: &Fact<'_>) {
+        let entry = fact.ledger_entry(0, 0);
+        let user = match fact {
+            Fact::ChargedBack { entry, .. } | Fact::Frozen { entry, .. } => Some(entry.user),
+            _ => entry.map(|entry| entry.user),
+        };
+        let Some(user) = user else { return };
+        let balances = wallet_after(self.ledgers.get(user).map_or(&[], Vec::as_slice));
+        let states = self.wallets.entry(user.into()).or_insert_with(|| vec![Wallet::default()]);
+        let Wallet { mut debt, mut frozen, .. } = states[states.len() - 1];
+        match *fact {
+            Fact::ChargedBack { entry, amount, .. } => debt += amount - entry.amount,
+            Fact::DebtRecovered { entry } => debt -= entry.amount,
+            Fact::Frozen { frozen: is_frozen, .. } => frozen = is_frozen,
+            _ => {}
+        }
+        states.push(Wallet { debt, frozen, version: states.len() as u64, ..balances });
     }
 
     fn play(&mut self, fact: Fact<'_>, place: &mut Place, told: &Told) -> Result<(), String> {
@@ -129,7 +153,29 @@ impl Truth {
             }
             Fact::RoundClosed { auction, .. } => self.at(place, auction).close_round(now, stored_at)?,
             Fact::Ended { auction } => _ = self.at(place, auction).model.settle(now),
-            Fact::Cancelled { auction } => self.at(place, auction).cancel(stored_at)?,
+            Fact::Cancelled { auction } => self.at(place, auction).cancel(now, stored_at)?,
+            Fact::Paused { auction } => self.at(place, auction).control(|model| model.pause(now).is_ok())?,
+            Fact::Resumed { auction, .. } => self.at(place, auction).control(|model| model.resume(now).is_ok())?,
+            Fact::RoundProlonged { auction, ends_at } => self.at(place, auction).control(|it| it.prolong(ends_at))?,
+            // The workload edits nothing else.
+            Fact::AuctionEdited { auction, settings } => self.at(place, auction).control(|model| {
+                model.terms = NewAuction { min_bid: Some(settings.min_bid), ..model.terms.clone() };
+                model.round.number == 0
+            })?,
+            Fact::Dedicated { auction, row, dedication } => {
+                self.at(place, auction).model.bids[row as usize].dedication = *dedication;
+            }
+            Fact::Voided { auction, row } => {
+                let model = &mut self.at(place, auction).model;
+                model.void(&model.bids[row as usize].user.clone());
+            }
+            Fact::Revoked { auction, serial, refund, .. } => {
+                _ = self.at(place, auction).model.revoke(serial, refund > 0)
+            }
+            Fact::ChargedBack { entry, amount, request_id, .. } => {
+                self.chargebacks.push((entry.user.into(), request_id.into(), amount));
+            }
+            Fact::Won { auction, gift, .. } => _ = self.at(place, auction.index()).won_at.insert(gift.serial, now),
             Fact::BidPlaced { auction, user, amount, .. } => self.at(place, auction).place(now, user, amount)?,
             Fact::BidRaised { auction, row, amount } => self.at(place, auction).raise(now, row, amount)?,
             Fact::Outage { started_at, ended_at } => {
@@ -142,6 +188,17 @@ impl Truth {
             }
             // The model works these out for itself, or they are the audit's to check.
             Fact::Received { .. }
+            | Fact::Logged(_)
+            | Fact::Displaced { .. }
+            | Fact::DifferenceRefunded { .. }
+            | Fact::DebtRecovered { .. }
+            | Fact::Frozen { .. }
+            | Fact::VoidingStarted { .. }
+            | Fact::VoidSent { .. }
+            | Fact::VoidingEnded { .. }
+            | Fact::Reversed { .. }
+            | Fact::RevocationHeard { .. }
+            | Fact::CollectionEdited { .. }
             | Fact::Acknowledged { .. }
             | Fact::Deposited { .. }
             | Fact::Withdrawn { .. }
@@ -152,7 +209,6 @@ impl Truth {
             | Fact::StakesForgotten { .. }
             | Fact::BidRefused { .. }
             | Fact::RoundExtended { .. }
-            | Fact::Won { .. }
             | Fact::Outbid { .. }
             | Fact::Refunded { .. }
             | Fact::Settled { .. }

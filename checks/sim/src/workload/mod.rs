@@ -1,16 +1,21 @@
 //! What the clients do, and the record of all that they were told.
 
+mod controls;
 mod lasting;
 mod reads;
 mod writes;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use outcry_link::query::*;
 use outcry_model::OwnedBid;
 use outcry_types::{
-    Accepted, AuctionId, Award, Bid, CollectionId, Failure, LedgerEntry, Millis, Mode, NewAuction, Paid, Payment,
-    Refusal, SequenceKey, ShardId, Slot, Status, Wallet,
+    Accepted, AuctionId, Award, Bid, Chargeback, CollectionId, Failure, LedgerEntry, Millis, Mode, NewAuction, Paid,
+    Payment, Refusal, SequenceKey, ShardId, Slot, Status, Wallet,
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -57,6 +62,8 @@ pub struct Told {
     /// By the auction's name, which is unique.
     pub terms: BTreeMap<String, NewAuction>,
     pub auctions: Vec<(String, AuctionId)>,
+    /// Those that were acknowledged.
+    pub chargebacks: Vec<Chargeback>,
     pub cancelled: Vec<AuctionId>,
     pub wallets: Vec<(String, Wallet)>,
     pub ledgers: Vec<(String, Vec<LedgerEntry>)>,
@@ -75,6 +82,8 @@ pub struct Told {
     /// The highest that any client has seen: no later read may show less.
     wallet_versions: BTreeMap<String, u64>,
     seqs: BTreeMap<AuctionId, u64>,
+    /// The users who may have been frozen.
+    restricted: BTreeSet<String>,
     request_ids: u64,
 }
 
@@ -128,7 +137,7 @@ impl Workload {
             self.told.lock().creating -= 1;
         }
         let auction = self.some_auction();
-        match (self.world.number(..100), auction) {
+        match (self.world.number(..108), auction) {
             (0..40, Some(auction)) => self.bid(user, auction).await,
             (40..52, Some(auction)) => self.bid_at_the_deadline(user, auction).await,
             (52..56, _) => self.repeat_a_bid().await,
@@ -139,6 +148,7 @@ impl Workload {
             (72..75, _) => self.read_ledger(user).await,
             (75..81, _) => self.consume_some(self.shard(Slot::of(user)), auction).await,
             (81..88, _) => self.read_wallet(user).await,
+            (100.., Some(auction)) => self.control(user, auction).await,
             _ => {
                 self.pay(user).await;
                 self.read_wallet(user).await;
@@ -158,6 +168,9 @@ impl Workload {
             }
             for auction in auctions.iter().filter(|it| !matches!(it.status, Status::Finished | Status::Cancelled)) {
                 is_over = false;
+                if auction.paused_at.is_some() {
+                    self.resume(auction.id).await;
+                }
                 // Without bidders, this kind would run on to the limit on rounds.
                 if auction.settings.mode == Mode::SingleBid && auction.settings.last_round > auction.total_rounds {
                     self.cancel(auction.id).await;

@@ -38,7 +38,9 @@ impl Workload {
     }
 
     pub(super) async fn read_ledger(&self, user: &str) {
-        let (least, shard) = (self.wallet_version(user), self.shard(Slot::of(user)));
+        // A freeze or a debt raises the version without an entry.
+        let least = if self.told.lock().restricted.contains(user) { 0 } else { self.wallet_version(user) };
+        let shard = self.shard(Slot::of(user));
         let query = |after, limit| ListLedger { user: user.into(), after, limit };
         let entries = self.read_list(shard, 0, query).await;
         let count = entries.len() as u64;

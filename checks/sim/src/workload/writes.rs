@@ -9,7 +9,7 @@ use outcry_types::{
 };
 use tokio::time::sleep;
 
-use super::{Attempt, RETRY, Told, Workload, is_indefinite};
+use super::{Attempt, RETRY, Told, Workload, controls::operator, is_indefinite};
 use crate::router::Router;
 
 impl Workload {
@@ -53,6 +53,8 @@ impl Workload {
                 request_id: (!world.one_in(4)).then(|| self.request_id()),
                 round: world.one_in(10).then(|| world.random().u32(1..3)),
                 paddle: paddle.filter(|_| world.one_in(6)),
+                by_bidder: world.one_in(2),
+                extras: terms::random_extras(&mut world.random(), &self.users),
             }
         });
         let offers = pipelined.collect();
@@ -83,8 +85,8 @@ impl Workload {
         if collection.is_none() && world.one_in(2) {
             let (name, total_gifts) = (self.request_id(), world.random().u32(3..9));
             let (slot, request_id) = (Slot::of(&name), Some(name.clone()));
-            let new = NewCollection { name, total_gifts, image_url: None, request_id };
-            let answer = self.insist(self.shard(slot), CreateCollection { slot, new }).await;
+            let new = NewCollection { name, total_gifts, image_url: None, description: None, request_id };
+            let answer = self.insist(self.shard(slot), CreateCollection { slot, new, actor: operator() }).await;
             let Ok(made) = answer else { panic!("creating a collection gave {answer:?}") };
             self.told.lock().collections.push(made.id);
             collection = Some(made.id);
@@ -94,7 +96,7 @@ impl Workload {
         let terms = NewAuction { name: Some(name.clone()), request_id: Some(name.clone()), ..terms };
         self.told.lock().terms.insert(name.clone(), terms.clone());
         let slot = collection.map_or(Slot::of(&name), Id::slot);
-        match self.insist(self.shard(slot), CreateAuction { slot, new: terms.into() }).await {
+        match self.insist(self.shard(slot), CreateAuction { slot, new: terms.into(), actor: operator() }).await {
             Ok(made) => {
                 let mut told = self.told.lock();
                 told.auctions.push((name, made.id));
@@ -106,7 +108,7 @@ impl Workload {
     }
 
     pub(super) async fn cancel(&self, auction: AuctionId) {
-        if self.call(self.shard(auction.slot()), Cancel { auction }).await.is_ok() {
+        if self.call(self.shard(auction.slot()), Cancel { auction, actor: operator() }).await.is_ok() {
             self.told.lock().cancelled.push(auction);
         }
     }
@@ -129,7 +131,10 @@ impl Workload {
     async fn try_payments(&self, payments: &[Payment]) -> bool {
         let (router, user) = (self.router().await, &payments[0].user);
         let first = self.begin(&router, |told| &mut told.payments, payments);
-        let outcomes = match router.call(self.shard(Slot::of(user)), Pay { payments: payments.into() }).await {
+        let outcomes = match router
+            .call(self.shard(Slot::of(user)), Pay { payments: payments.into(), actor: "shop".into() })
+            .await
+        {
             Ok(outcomes) => outcomes,
             Err(Failure::Refused(refusal)) => vec![Err(refusal); payments.len()],
             other => panic!("a payment gave {other:?}"),

@@ -15,6 +15,8 @@ mod access;
 mod bids;
 mod books;
 mod catalog;
+mod controls;
+mod debts;
 mod feed;
 mod input;
 mod journal;
@@ -25,6 +27,7 @@ mod races;
 mod raises;
 mod restarts;
 mod rounds;
+mod terms;
 mod user_ids;
 mod wallets;
 
@@ -69,6 +72,9 @@ fn every_scenario_on_a_cluster() {
         raises::SCENARIOS,
         lists::SCENARIOS,
         books::SCENARIOS,
+        controls::SCENARIOS,
+        debts::SCENARIOS,
+        terms::SCENARIOS,
         access::SCENARIOS,
         bids::SCENARIOS,
         catalog::SCENARIOS,

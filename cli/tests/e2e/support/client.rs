@@ -49,6 +49,10 @@ impl Client {
         self.as_role("backend", Some("service"))
     }
 
+    pub fn as_viewer(&self) -> Self {
+        self.as_role("support", Some("viewer"))
+    }
+
     pub fn as_admin(&self) -> Self {
         self.as_role("operator", Some("admin"))
     }
@@ -90,8 +94,11 @@ impl Client {
             request = request.header("content-type", "application/json");
         }
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let response =
-            if method == "POST" { self.agent.run(request.body(body)?) } else { self.agent.run(request.body(())?) };
+        let response = if ["POST", "PATCH"].contains(&method) {
+            self.agent.run(request.body(body)?)
+        } else {
+            self.agent.run(request.body(())?)
+        };
         let (head, mut body) = response?.into_parts();
         let text = body.read_to_string()?;
         let body = serde_json::from_str(&text).unwrap_or_default();
@@ -114,6 +121,11 @@ impl Client {
     #[track_caller]
     pub fn post(&self, path: &str, body: Value) -> Reply {
         self.send("POST", path, &[], body.to_string())
+    }
+
+    #[track_caller]
+    pub fn patch(&self, path: &str, body: Value) -> Reply {
+        self.send("PATCH", path, &[], body.to_string())
     }
 
     #[track_caller]

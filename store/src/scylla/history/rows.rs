@@ -1,15 +1,15 @@
 //! Ledger entries and awards as columns that a person can read.
 
-use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerEntry};
+use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerEntry, Sale};
 use scylla::value::{CqlTimestamp, MaybeUnset};
 
 pub const ENTRY_COLUMNS: &str = "user_id, number, kind, amount, time, journal_position, auction_id, request_id, \
                                  bid_amount, paddle, round, auction_version, collection_id, serial";
 pub const AWARD_COLUMNS: &str = "auction_id, serial, collection_id, round, paddle, user_id, amount";
 
-const KINDS: [EntryKind; 6] = {
+const KINDS: [EntryKind; 8] = {
     use EntryKind::*;
-    [Deposit, Withdrawal, Lock, Release, Capture, Refund]
+    [Deposit, Withdrawal, Lock, Release, Capture, Refund, Chargeback, Reversal]
 };
 
 /// An entry as it is written. A null would leave a tombstone, so what is absent is left unset.
@@ -122,6 +122,7 @@ impl EntryRow {
                 round: self.round?.cast_unsigned(),
                 version: self.auction_version?.cast_unsigned(),
                 gift,
+                reason: None,
             }),
             None => None,
         };
@@ -137,6 +138,8 @@ impl EntryRow {
             request_id: self.request_id,
             bid_amount: self.bid_amount.map(i64::cast_unsigned),
             ending,
+            sale: None,
+            actor: None,
         })
     }
 }
@@ -164,6 +167,7 @@ pub fn award<Place>((_, auction, serial, collection, round, paddle, user, amount
         paddle: paddle.cast_unsigned(),
         user,
         amount: amount.cast_unsigned(),
+        sale: Sale::or_plain(None, amount.cast_unsigned(), 0),
     })
 }
 
@@ -179,5 +183,7 @@ fn kind_name(kind: EntryKind) -> &'static str {
         EntryKind::Release => "release",
         EntryKind::Capture => "capture",
         EntryKind::Refund => "refund",
+        EntryKind::Chargeback => "chargeback",
+        EntryKind::Reversal => "reversal",
     }
 }

@@ -17,12 +17,12 @@ const MOVED_FIELDS: [&str; 3] = ["roundStartTs", "roundEndTs", "version"];
 
 #[test]
 fn the_store_of_0_1_0_opens_whole() {
-    opens_whole(Golden("0.1.0"), "2", true);
+    opens_whole(Golden("0.1.0"), "2");
 }
 
 #[test]
 fn the_store_of_2200_opens_whole_at_its_own_time() {
-    opens_whole(YEAR_2200, "3", false);
+    opens_whole(YEAR_2200, "3");
 }
 
 #[test]
@@ -77,7 +77,7 @@ pub fn unanswered(admin: &Client) -> Vec<String> {
     files::compare(admin, &records)
 }
 
-fn opens_whole(golden: Golden, shards: &str, reads_snapshots: bool) {
+fn opens_whole(golden: Golden, shards: &str) {
     if env::var("OUTCRY_WRITE_GOLDEN").is_ok_and(|name| name == golden.0) {
         write::run(golden);
     }
@@ -91,7 +91,7 @@ fn opens_whole(golden: Golden, shards: &str, reads_snapshots: bool) {
         files::await_settled(&admin);
         assert_eq!(files::compare(&admin, &golden.records()), [""; 0]);
         let log = serve.server.process.stderr();
-        assert_eq!(log.contains("replaying the whole journal"), !reads_snapshots && derived.is_empty(), "{log}");
+        assert_eq!(log.contains("replaying the whole journal"), derived.is_empty(), "{log}");
         assert!(!log.contains("damaged") && !log.contains("set it back"), "{log}");
 
         // Now each journal has new batches behind the old ones.
