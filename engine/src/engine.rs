@@ -215,7 +215,7 @@ impl Engine {
             }
             Fact::BidSent { entry, auction, stake, offer, request_id, extras } => {
                 let peer = auction.slot().shard(self.peers.len() as u16);
-                let bid = wallets.bid_sent(peer, entry, (auction, stake), (offer, request_id), now);
+                let bid = wallets.bid_sent(peer, entry, (auction, stake), (offer, request_id, extras.as_deref()), now);
                 self.peers[usize::from(peer)].outbox.push_bid(bid, stake, entry.user, extras);
             }
             Fact::BidAccepted { peer, acceptance } => wallets.bid_accepted(peer, acceptance),
@@ -257,9 +257,7 @@ impl Engine {
             Fact::BidRefused { home, refusal } => self.bid_refused(home, refusal),
             Fact::Dedicated { auction, row, dedication } => self.dedicated(auction, row, &dedication),
             Fact::RoundExtended { auction, ends_at } => self.round_extended(auction, ends_at, ExtensionReason::Bid),
-            Fact::RoundProlonged { auction, ends_at } => {
-                self.round_extended(auction, ends_at, ExtensionReason::Operator);
-            }
+            Fact::RoundProlonged { auction, ends_at } => self.round_prolonged(auction, ends_at),
             Fact::RoundClosed { auction, winner_count, losers_refunded, last } => {
                 self.round_closed(auction, winner_count, losers_refunded, last);
             }

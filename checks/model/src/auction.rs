@@ -24,6 +24,7 @@ pub struct Auction {
     last_round: u32,
     pub(crate) starts_at: Millis,
     pub extensions: u32,
+    pub(crate) prolonged_to: Option<Millis>,
     pub paused_at: Option<Millis>,
     /// When it stopped taking bids for good.
     pub over_at: Option<Millis>,
@@ -82,6 +83,7 @@ impl Auction {
             starts_at: terms.starts_at.unwrap_or(now).max(now),
             is_open: false,
             extensions: 0,
+            prolonged_to: None,
             paused_at: None,
             over_at: None,
             outbid: Vec::new(),
@@ -111,7 +113,7 @@ impl Auction {
         let unpaused = Self { paused_at: None, ..self.clone() };
         let is_taken =
             |amount| Amount::new(amount).is_some_and(|it| unpaused.judge("a newcomer", it.into(), None, false).is_ok());
-        candidates.filter(|&amount| is_taken(amount) && wins(amount)).min()
+        candidates.filter(|&amount| wins(amount) && is_taken(amount)).min()
     }
 
     /// How much more must be locked for the bid.
@@ -184,10 +186,9 @@ impl Auction {
         if self.terms.refund_outbid {
             self.refund_below(self.gifts_left, RefundReason::Outbid);
         }
-        for bid in winning_before {
-            if winning(self).iter().all(|other| other.paddle != bid.paddle) {
-                self.outbid.push((bid.user, bid.amount, self.price_to_win()));
-            }
+        let winning_now = winning(self);
+        for bid in winning_before.into_iter().filter(|bid| winning_now.iter().all(|it| it.paddle != bid.paddle)) {
+            self.outbid.push((bid.user, bid.amount, self.price_to_win()));
         }
         if let Some(extension) = self.terms.extension
             && self.round.ended_at <= now + extension.window_ms

@@ -24,11 +24,11 @@ impl Auction {
 
     /// False if that is not allowed.
     pub fn prolong(&mut self, ends_at: Millis) -> bool {
-        let is_later = self.is_open && ends_at > self.round.ended_at;
-        if is_later {
-            self.round.ended_at = ends_at;
+        let is_repeat = self.prolonged_to == Some(ends_at);
+        if self.is_open && ends_at > self.round.ended_at && !is_repeat {
+            (self.round.ended_at, self.prolonged_to) = (ends_at, Some(ends_at));
         }
-        self.round.number > 0 && self.round.ended_at == ends_at
+        is_repeat || (self.round.number > 0 && self.round.ended_at == ends_at)
     }
 
     /// For one that is scheduled. It becomes what these terms would have made, but keeps its start.

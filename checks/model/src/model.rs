@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use outcry_types::{
-    Accepted, Amount, AuctionId, BidRequest, BidStatus, Chargeback, CollectionId, Direction, EntryKind, Millis,
-    NewAuction, Payment, Refusal,
+    Accepted, Amount, AuctionId, BidRequest, BidStatus, Chargeback, CollectionId, Dedication, Direction, EntryKind,
+    Millis, NewAuction, Payment, Refusal,
 };
 
 use crate::{Auction, Bid};
+
+/// What a repeat of a bid must match.
+type Terms = (u64, Dedication);
 
 /// Wallets, collections and auctions, where everything settles at once.
 #[derive(Default)]
@@ -22,10 +25,10 @@ pub struct Model {
     payments: Vec<(Payment, Result<bool, Refusal>)>,
     chargebacks: Vec<Chargeback>,
     pub frozen: BTreeSet<String>,
-    /// When each bid was first placed, by auction and paddle.
-    placed_at: BTreeMap<(AuctionId, u64), Millis>,
+    /// When each bid was first placed, and how long the ledger was then, by auction and paddle.
+    placed_at: BTreeMap<(AuctionId, u64), (Millis, usize)>,
     /// By auction, user and request id.
-    answers: BTreeMap<(AuctionId, String, String), (u64, Accepted)>,
+    answers: BTreeMap<(AuctionId, String, String), (Terms, Accepted)>,
 }
 
 impl Model {
@@ -146,10 +149,11 @@ impl Model {
 
     pub fn bid(&mut self, bid: BidRequest<'_>) -> Result<Accepted, Refusal> {
         let (amount, [available, ..]) = (bid.offer.amount.get(), self.balances(bid.user));
+        let terms = (amount, bid.extras.map(|it| it.dedication.after(Dedication::default())).unwrap_or_default());
         let key = bid.request_id.map(|id| (bid.auction, bid.user.to_owned(), id.to_owned()));
-        if let Some(&(first, answer)) = key.as_ref().and_then(|key| self.answers.get(key)) {
+        if let Some(&(ref first, answer)) = key.as_ref().and_then(|key| self.answers.get(key)) {
             let repeat = Accepted { duplicate: true, ..answer };
-            return if first == amount { Ok(repeat) } else { Err(Refusal::IdempotencyConflict) };
+            return if *first == terms { Ok(repeat) } else { Err(Refusal::IdempotencyConflict) };
         }
         let auction = self.auctions.get_mut(&bid.auction).ok_or(Refusal::AuctionNotFound)?;
         let difference = auction.judge(bid.user, bid.offer, bid.extras, self.frozen.contains(bid.user))?;
@@ -158,9 +162,9 @@ impl Model {
         }
         let answer = auction.accept(self.now, bid.user, amount);
         bid.extras.into_iter().for_each(|extras| auction.dedicate(extras.dedication.clone()));
-        self.placed_at.entry((bid.auction, answer.paddle)).or_insert(self.now);
+        self.placed_at.entry((bid.auction, answer.paddle)).or_insert((self.now, self.ledger.len()));
         self.post(bid.user, EntryKind::Lock, difference, Some(bid.auction));
-        self.answers.extend(key.map(|key| (key, (amount, answer))));
+        self.answers.extend(key.map(|key| (key, (terms, answer))));
         self.set_time(self.now);
         Ok(answer)
     }

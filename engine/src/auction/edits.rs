@@ -1,12 +1,15 @@
 //! Changes to a collection or an auction after its creation. One that changes nothing is not logged.
 
 use outcry_types::{
-    Actor, AuctionEdit, AuctionId, Collection, CollectionEdit, CollectionId, Failure, Implied, LogKind, Millis,
-    NewAuction, Refusal, Setting, Settings, Status, limits,
+    Actor, AuctionEdit, AuctionId, Collection, CollectionEdit, CollectionId, ExtensionReason, Failure, Implied,
+    LogKind, Millis, NewAuction, Refusal, Setting, Settings, Status, limits,
 };
 
 use super::{Auction, Bids, Catalog, settings, settings::require};
 use crate::{Engine, Fact};
+
+const SIZES: [Setting; 5] =
+    [Setting::TotalGifts, Setting::TotalRounds, Setting::GiftsPerRound, Setting::RoundDurationMs, Setting::Rounds];
 
 impl Engine {
     pub fn edit_collection(&mut self, id: CollectionId, edit: &CollectionEdit, actor: &Actor) -> Result<(), Refusal> {
@@ -35,9 +38,16 @@ impl Engine {
         let (index, now) = (self.catalog.find(id)?, self.now);
         self.start_if_due(index);
         let auction = &self.catalog.auctions[index as usize];
-        let changed: Vec<_> = edit.settings.iter().copied().filter(|&it| auction.differs(it, &edit.values)).collect();
+        let changed: Vec<_> =
+            edit.settings.iter().copied().filter(|&it| auction.differs(it, &edit.values, now)).collect();
+        // These are worked out from each other, so a change to one must leave alone the others that are named.
+        let is_named_beside = |it: &Setting| SIZES.contains(it) && changed.iter().any(|other| SIZES.contains(other));
+        let given: Vec<_> =
+            edit.settings.iter().copied().filter(|it| changed.contains(it) || is_named_beside(it)).collect();
         let settings = match auction.status {
-            Status::Scheduled => auction.with_terms(edit, self.collection(auction.collection)?, now)?,
+            Status::Scheduled if !given.is_empty() => {
+                auction.with_terms(&given, &edit.values, self.collection(auction.collection)?, now)?
+            }
             _ => auction.with_texts(&changed, &edit.values)?,
         };
         let round_end = edit.round_end.map(|time| auction.later_end(time, now)).transpose()?.flatten();
@@ -55,6 +65,11 @@ impl Engine {
         }
         self.start_if_due(index);
         Ok(())
+    }
+
+    pub(crate) fn round_prolonged(&mut self, index: u32, ends_at: Millis) {
+        self.catalog.at(index).prolonged_to = Some(ends_at);
+        self.round_extended(index, ends_at, ExtensionReason::Operator);
     }
 
     pub(crate) fn auction_edited(&mut self, index: u32, settings: Settings) {
@@ -81,7 +96,15 @@ impl Catalog {
 
 impl Auction {
     /// Whether that setting has another value in `values`. A form sends back all that it shows, defaults too.
-    fn differs(&self, setting: Setting, values: &NewAuction) -> bool {
+    fn differs(&self, setting: Setting, values: &NewAuction, now: Millis) -> bool {
+        if setting == Setting::StartsAt && self.settings.starts_at <= now {
+            return values.starts_at.is_some_and(|time| time > now);
+        }
+        let values = NewAuction {
+            min_bid: values.min_bid.or(Some(1)),
+            max_wins_per_user: values.max_wins_per_user.or(Some(1)),
+            ..values.clone()
+        };
         let asked = self.settings.request();
         let shown = NewAuction {
             total_gifts: Some(self.settings.total_gifts),
@@ -92,14 +115,20 @@ impl Auction {
         };
         [asked, shown].iter().all(|old| {
             let mut new = old.clone();
-            setting.copy(values, &mut new);
+            setting.copy(&values, &mut new);
             new != *old
         })
     }
 
-    /// The settings as if the auction had been created with the edit's values.
-    fn with_terms(&self, edit: &AuctionEdit, collection: &Collection, now: Millis) -> Result<Settings, Failure> {
-        let (old, values) = (&self.settings, &edit.values);
+    /// The settings as if the auction had been created with these values.
+    fn with_terms(
+        &self,
+        given: &[Setting],
+        values: &NewAuction,
+        collection: &Collection,
+        now: Millis,
+    ) -> Result<Settings, Failure> {
+        let old = &self.settings;
         let mut new = NewAuction { starts_at: None, ..old.request() };
         // The two ways to give a schedule exclude each other, so the one that is given replaces the other.
         if values.rounds.is_some() {
@@ -108,12 +137,12 @@ impl Auction {
             new.total_gifts = Some(old.total_gifts);
             new.total_rounds = values.gifts_per_round.is_none().then_some(rounds.len() as u32);
         }
-        edit.settings.iter().for_each(|setting| setting.copy(values, &mut new));
+        given.iter().for_each(|setting| setting.copy(values, &mut new));
         // Only a `single_bid` auction cannot name the step that it has.
         new.min_raise.take_if(|step| *step == 1);
         settings::check(&new, now)?;
         let mut settings = settings::resolve(&new, (!old.implied.collection).then_some(collection), now)?;
-        if !edit.settings.contains(&Setting::StartsAt) {
+        if !given.contains(&Setting::StartsAt) {
             settings.starts_at = old.starts_at;
         }
         require(new.name.is_some(), format_args!("name: cannot be null")).map(|()| settings)
@@ -133,10 +162,10 @@ impl Auction {
         Ok(settings)
     }
 
-    /// `None` if that is the deadline already.
+    /// `None` if that is the deadline already, or was what the last such edit made it.
     fn later_end(&self, time: Millis, now: Millis) -> Result<Option<Millis>, Failure> {
         let ends_at = self.round.ended_at;
-        if time == ends_at && self.round.number > 0 {
+        if (time == ends_at && self.round.number > 0) || self.prolonged_to == Some(time) {
             return Ok(None);
         }
         require(self.round_open, format_args!("roundEndTs: no round is open"))?;

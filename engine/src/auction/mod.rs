@@ -47,6 +47,8 @@ struct Auction {
     extensions: u32,
     outages: time::Outages,
     paused_at: Option<Millis>,
+    /// The last deadline that an operator set.
+    prolonged_to: Option<Millis>,
     ended_at: Option<Millis>,
     /// That of its closed rounds.
     revenue: u128,
@@ -142,6 +144,7 @@ impl Auction {
             extensions: 0,
             outages: Default::default(),
             paused_at: None,
+            prolonged_to: None,
             ended_at: None,
             revenue: 0,
             closed_rounds: Vec::new(),

@@ -11,7 +11,7 @@ mod request;
 
 pub use codec::Garbled;
 pub(crate) use codec::{digest, encode, short};
-pub(crate) use request::{auction_request, collection_request};
+pub(crate) use request::{auction_request, collection_request, dedication_digest};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A type that has a stored form.

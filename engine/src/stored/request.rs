@@ -1,9 +1,17 @@
-//! The bytes by which a creation is recognised when it is repeated. An option that is absent adds none, so a request
+//! The bytes by which a creation or a dedication is recognised when it is repeated. An option that is absent adds none, so a request
 //! keeps its bytes whatever options are added later.
 
-use outcry_types::{NewAuction, NewCollection};
+use outcry_types::{Dedication, NewAuction, NewCollection};
 
-use super::{Borrowed, encode, forms::AuctionOption};
+use super::{Borrowed, digest, encode, forms::AuctionOption};
+
+/// Never zero.
+#[cold]
+pub(crate) fn dedication_digest(dedication: &Dedication) -> u32 {
+    let mut bytes = Vec::new();
+    encode(&Borrowed(&dedication.after(Dedication::default())), &mut bytes);
+    (u128::from_le_bytes(digest(0, &bytes)) >> 96) as u32
+}
 
 pub(crate) fn collection_request(new: &NewCollection) -> Vec<u8> {
     let (NewCollection { name, total_gifts, image_url, description, request_id: _ }, mut bytes) = (new, Vec::new());

@@ -2,7 +2,7 @@
 
 use outcry_types::{Accepted, Admission, AuctionId, BidRequest, DeclinedBid, Refusal, ShardId, Stake};
 
-use super::stakes::{StakeRow, request_digest};
+use super::stakes::{StakeRow, Terms, request_digest};
 use crate::{Engine, Fact};
 
 /// How many of a user's bids in one auction may await their verdicts together. Each verdict looks at all the others.
@@ -41,7 +41,7 @@ impl Engine {
             (stake, row, covered) = (known, &stakes.rows[known], stakes.rows[known].held());
             let request = request_id.map(request_digest);
             if let Some((first, answer)) = request.and_then(|request| stakes.first_answer(stake, request)) {
-                return FirstStep::Answered(if first == total {
+                return FirstStep::Answered(if first == Terms::of(offer, extras) {
                     Ok(answer)
                 } else {
                     Err(Refusal::IdempotencyConflict)
@@ -54,11 +54,11 @@ impl Engine {
                 }
                 for earlier in self.wallets.pending[usize::from(peer)].iter().rev().take(row.pending()) {
                     match earlier.ticket.filter(|_| Some(earlier.request) == request) {
-                        Some(first) if earlier.total == total => return FirstStep::Repeats(first),
+                        Some(first) if earlier.terms == Terms::of(offer, extras) => return FirstStep::Repeats(first),
                         // It is a conflict only if the earlier one is accepted.
                         Some(_) if !self.is_hurried => return self.keep_order(peer, waits),
                         Some(_) => return FirstStep::Answered(Err(Refusal::IdempotencyConflict)),
-                        None => covered = covered.max(earlier.total),
+                        None => covered = covered.max(earlier.terms.total),
                     }
                 }
                 wait = Some(waits);

@@ -3,14 +3,14 @@
 //! A user's pending bids in one auction lie side by side. The wallet locks what the highest of them needs.
 
 use outcry_types::{
-    Acceptance, Accepted, AuctionId, BidRefusal, Ending, EntryKind, ForwardedBid, Millis, Offer, Refusal, Sale,
+    Acceptance, Accepted, AuctionId, BidRefusal, Ending, EntryKind, Extras, ForwardedBid, Millis, Offer, Refusal, Sale,
     ShardId, Stake,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{
     Bidder, Wallets,
-    stakes::{NO_REQUEST, RequestDigest, Stakes, request_digest},
+    stakes::{NO_REQUEST, RequestDigest, Stakes, Terms, request_digest},
 };
 use crate::{Engine, Fact, fact::Entry};
 
@@ -32,11 +32,12 @@ pub(super) struct PendingBid {
     pub auction: AuctionId,
     pub stake: u32,
     wallet: u32,
-    pub total: u64,
+    pub terms: Terms,
     /// Its share of what is locked for its user's pending bids.
     locked: u64,
     pub request: RequestDigest,
-    sent_at: Millis,
+    /// The time of its lock, and the low byte of that entry's number.
+    sent: (Millis, u8),
     #[serde(skip)]
     pub ticket: Option<u64>,
 }
@@ -50,7 +51,8 @@ impl Engine {
     }
 
     pub(crate) fn take_refusal(&mut self, peer: ShardId, refusal: BidRefusal) {
-        let PendingBid { auction, wallet, total, .. } = self.note_verdict(peer, refusal.told().map(Err));
+        let PendingBid { auction, wallet, terms: Terms { total, .. }, .. } =
+            self.note_verdict(peer, refusal.told().map(Err));
         // The later bids keep what they need. Only what this one alone needed is released.
         let (locked, later_total) = self.wallets.oldest_pending(peer);
         let released = locked.min(total.saturating_sub(later_total));
@@ -117,23 +119,23 @@ impl Wallets {
         peer: ShardId,
         entry: Entry<'_>,
         (auction, stake): (AuctionId, u32),
-        (offer, request_id): (Offer, Option<&str>),
+        (offer, request_id, extras): (Offer, Option<&str>, Option<&Extras>),
         sent_at: Millis,
     ) -> ForwardedBid {
         self.post(EntryKind::Lock, entry);
         let forwarded =
             self.stakes.entry(auction).or_default().add_pending(stake, entry.wallet).forward(auction, offer);
         let (wallet, locked, request) = (entry.wallet, entry.amount, request_id.map_or(NO_REQUEST, request_digest));
-        let total = offer.amount.get();
-        let bid = PendingBid { auction, stake, wallet, total, locked, request, sent_at, ticket: None };
+        let (terms, sent) = (Terms::of(offer, extras), (sent_at, entry.number as u8));
+        let bid = PendingBid { auction, stake, wallet, terms, locked, request, sent, ticket: None };
         self.pending[usize::from(peer)].push_back(bid);
         forwarded
     }
 
     #[inline]
     pub fn bid_accepted(&mut self, peer: ShardId, acceptance: Acceptance) {
-        let (bid, stakes) = self.take_pending(peer, |bid, held| bid.total - held);
-        stakes.accept(bid.stake, bid.total, bid.request, bid.sent_at, acceptance);
+        let (bid, stakes) = self.take_pending(peer, |bid, held| bid.terms.total - held);
+        stakes.accept(bid.stake, bid.terms, bid.request, bid.sent, acceptance);
         self.watch.touch(bid.wallet, Some((bid.auction, Some(acceptance.seq))));
     }
 
@@ -185,7 +187,7 @@ impl Wallets {
     fn oldest_pending(&self, peer: ShardId) -> (u64, u64) {
         let all = &self.pending[usize::from(peer)];
         let own = all.iter().take(self.stakes[&all[0].auction].rows[all[0].stake].pending());
-        (own.clone().map(|bid| bid.locked).sum(), own.skip(1).map(|bid| bid.total).max().unwrap_or(0))
+        (own.clone().map(|bid| bid.locked).sum(), own.skip(1).map(|bid| bid.terms.total).max().unwrap_or(0))
     }
 
     /// Takes out the bid that has waited longest for `peer`. `used` says, given what its stake holds, how much of the
@@ -201,7 +203,7 @@ impl Wallets {
         if left > 0 {
             assert!(row.pending() > 0, "nothing stays locked for no bid");
             // A bid dates from the lock that opened it, as its ledger shows.
-            (all[0].locked, all[0].sent_at) = (left, bid.sent_at);
+            (all[0].locked, all[0].sent) = (left, bid.sent);
         }
         (bid, stakes)
     }

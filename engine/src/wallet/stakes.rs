@@ -1,20 +1,28 @@
 //! What this shard's users have at stake in one auction, and the request ids of their accepted bids.
 
 use outcry_types::{
-    Acceptance, Accepted, Admission, AuctionId, Bid, BidStatus, Ending, ForwardedBid, Millis, Offer, RefundReason,
-    Stake, limits,
+    Acceptance, Accepted, Admission, AuctionId, Bid, BidStatus, Ending, Extras, ForwardedBid, Millis, Offer,
+    RefundReason, Stake, limits,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
     stored,
-    table::{Index, Packed, Paged, Table, row},
+    table::{Digests, Index, Packed, Paged, Table, row},
 };
 
 pub(super) type RequestDigest = [u8; 8];
 
 /// The digest of no request id.
 pub(super) const NO_REQUEST: RequestDigest = [0; 8];
+
+/// What a repeat of a bid must match.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Terms {
+    pub total: u64,
+    /// Its digest, or zero if there is none.
+    dedication: u32,
+}
 
 /// Past every serial.
 const REFUNDED: u32 = limits::GIFTS + 1;
@@ -27,6 +35,8 @@ pub(super) struct Stakes {
     receipts: Paged<Receipt>,
     #[serde(skip)]
     pub receipt_index: Index,
+    /// For each accepted request that had a dedication, the digest of that.
+    dedications: Digests,
     /// How many bids await their verdicts.
     pub pending: u64,
     pub any_accepted: bool,
@@ -43,8 +53,10 @@ row! {
         row: Packed<4>,
         amount: Packed<7>,
         /// Zero until a bid is accepted.
-        paddle: Packed<6>,
+        paddle: Packed<5>,
         created_at: Packed<6>,
+        /// The low byte of the number of the entry that opened it, which orders the bids of one millisecond.
+        pub lock: u8,
         placed_round: Packed<2>,
         /// Zero while the bid is active.
         ended_round: Packed<2>,
@@ -61,9 +73,17 @@ row! {
         request: RequestDigest,
         stake: Packed<4>,
         amount: Packed<7>,
-        seq: Packed<6>,
-        paddle: Packed<6>,
+        seq: Packed<5>,
+        paddle: Packed<5>,
         round: Packed<2>,
+    }
+}
+
+impl Terms {
+    #[inline]
+    pub fn of(offer: Offer, extras: Option<&Extras>) -> Self {
+        let dedication = extras.map(|extras| &extras.dedication).filter(|dedication| dedication.is_used());
+        Self { total: offer.amount.get(), dedication: dedication.map_or(0, stored::dedication_digest) }
     }
 }
 
@@ -73,16 +93,17 @@ impl Stakes {
         self.index.find(self.index.hash(wallet), |row| self.rows[row].wallet.small() == wallet)
     }
 
-    /// The amount and the answer of an accepted request.
+    /// What an accepted request said, and its answer.
     #[inline]
-    pub fn first_answer(&self, stake: u32, request: RequestDigest) -> Option<(u64, Accepted)> {
+    pub fn first_answer(&self, stake: u32, request: RequestDigest) -> Option<(Terms, Accepted)> {
         let receipt =
             Some(self.rows[stake].placing_receipt(stake)).filter(|own| own.request == request).or_else(|| {
                 let is_match = |row| self.receipts[row].request == request && self.receipts[row].stake.small() == stake;
                 Some(self.receipts[self.receipt_index.find(self.receipt_hash(stake, request), is_match)?])
             })?;
         let (seq, paddle, round) = (receipt.seq.get(), receipt.paddle.get(), receipt.round.small());
-        Some((receipt.amount.get(), Accepted { seq, paddle, round, duplicate: true }))
+        let dedication = self.dedications.get(dedication_key(stake, request)).unwrap_or(0) as u32;
+        Some((Terms { total: receipt.amount.get(), dedication }, Accepted { seq, paddle, round, duplicate: true }))
     }
 
     /// Counts a bid that awaits its verdict. The stake is made if it is the next.
@@ -109,7 +130,17 @@ impl Stakes {
     }
 
     #[inline]
-    pub fn accept(&mut self, stake: u32, amount: u64, request: RequestDigest, sent_at: Millis, acceptance: Acceptance) {
+    pub fn accept(
+        &mut self,
+        stake: u32,
+        Terms { total: amount, dedication }: Terms,
+        request: RequestDigest,
+        (sent_at, lock): (Millis, u8),
+        acceptance: Acceptance,
+    ) {
+        if dedication > 0 && request != NO_REQUEST {
+            self.dedications.insert(dedication_key(stake, request), dedication.into());
+        }
         let Acceptance { row, seq, paddle, round } = acceptance;
         self.any_accepted = true;
         let old = self.rows[stake];
@@ -123,6 +154,7 @@ impl Stakes {
                 amount,
                 paddle: Packed::new(paddle),
                 created_at: Packed::new(sent_at),
+                lock,
                 placed_round: round,
                 ended_round: Packed::default(),
                 result: Packed::default(),
@@ -140,11 +172,12 @@ impl Stakes {
         self.receipt_index.hash(receipt_key(stake, request))
     }
 
-    pub fn tables(&mut self) -> [&mut dyn Table; 2] {
-        [&mut self.rows, &mut self.receipts]
+    pub fn tables(&mut self) -> [&mut dyn Table; 3] {
+        [&mut self.rows, &mut self.receipts, &mut self.dedications.rows]
     }
 
     pub fn reindex(&mut self) {
+        self.dedications.reindex();
         self.index.rebuild(self.rows.iter().map(|(_, row)| row.wallet.small()));
         self.receipt_index.rebuild(self.receipts.iter().map(|(_, row)| receipt_key(row.stake.small(), row.request)));
     }
@@ -259,6 +292,10 @@ impl StakeRow {
 /// Receipts name their stake, so this needs no scope.
 pub(super) fn request_digest(request_id: &str) -> RequestDigest {
     stored::short(stored::digest(0, request_id.as_bytes()))
+}
+
+fn dedication_key(stake: u32, request: RequestDigest) -> [u8; 16] {
+    (u128::from(stake) << 64 | u128::from(u64::from_le_bytes(request))).to_le_bytes()
 }
 
 fn receipt_key(stake: u32, request: RequestDigest) -> (u64, u32) {

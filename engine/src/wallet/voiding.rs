@@ -3,7 +3,7 @@
 //! It goes in passes. A pass waits for the verdicts of the bids in flight, asks the auctions to void those that it
 //! picks, and waits until they have ended. One may have won meanwhile, so the next pass looks again.
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use outcry_types::{Actor, Attachment, AuctionId, Message};
 use serde::{Deserialize, Serialize};
@@ -44,14 +44,17 @@ impl Engine {
         for (&auction, stakes) in &self.wallets.stakes {
             let Some(row) = stakes.find(wallet).map(|stake| &stakes.rows[stake]) else { continue };
             awaited.extend((row.pending() > 0).then_some(auction));
-            active.extend(row.view(auction).filter(|_| row.held() > 0));
+            let entries_since = (self.wallets.accounts.entries(wallet) as u8).wrapping_sub(row.lock);
+            active.extend(row.view(auction).filter(|_| row.held() > 0).map(|stake| (stake, entries_since)));
         }
         if awaited.is_empty() {
-            active.sort_unstable_by_key(|stake| (stake.bid.created_at, stake.bid.auction));
+            active.sort_unstable_by_key(|&(stake, entries_since)| {
+                (stake.bid.created_at, Reverse(entries_since), stake.bid.auction)
+            });
             let mut wanted = if all { u64::MAX } else { self.wallets.accounts.restriction(wallet).debt };
             while wanted > 0
                 && awaited.len() < PASS_BIDS
-                && let Some(stake) = active.pop()
+                && let Some((stake, _)) = active.pop()
             {
                 self.record(Fact::VoidSent { wallet, auction: stake.bid.auction, row: stake.row });
                 awaited.insert(stake.bid.auction);

@@ -1,6 +1,7 @@
 //! Holds engines against the rules: the model under random requests, and small tables of hard cases.
 
 mod cases;
+mod controls;
 mod crossings;
 mod delivery;
 mod encoding;

@@ -67,10 +67,11 @@ impl Abuse {
             let _ = rustix::process::setpriority_process(None, NICENESS);
             runtime.block_on(stopped);
         })?;
+        let stop = stop.drop_guard();
         sleep(START_TIME).await;
         let have_begun = || async { Ok(report.lock().sent.values().all(|&count| count > 0)) };
         until("every kind of abuse to begin", SAMPLE_PAUSE, have_begun).await?;
-        Ok(Self { stop: stop.drop_guard(), thread, report })
+        Ok(Self { stop, thread, report })
     }
 
     pub fn stop(self) -> AbuseReport {

@@ -61,6 +61,10 @@ fn a_dedication_needs_the_auctions_leave(site: &Site) {
     bid(&auction, json!({"recipient": null, "note": "", "anonymous": false})).ok();
     let open = site.long_auction(json!({"allowRecipient": true}));
     bid(&open, json!({"note": "é".repeat(128)})).invalid("note");
+    let to = |recipient| json!({"recipient": recipient, "requestId": "once"});
+    bid(&open, to("mum")).ok();
+    bid(&open, to("dad")).refused(422, "idempotency_conflict");
+    assert_has(&bid(&open, to("mum")).ok(), json!({"duplicate": true}));
 
     // The longest texts, in more bids than one message to a shard can hold.
     let (users, text) = (site.crowd(1500, 5), "x".repeat(255));
