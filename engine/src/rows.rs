@@ -1,6 +1,6 @@
 //! What history makes of a fact: at most one ledger entry, one award and one event of the log.
 
-use outcry_types::{Award, EntryKind, LedgerEntry, LogEvent, LogKind, Millis, Sale};
+use outcry_types::{AuctionId, Award, EntryKind, LedgerEntry, LogEvent, LogKind, LogType, Millis, Sale};
 
 use crate::{Fact, fact::Entry};
 
@@ -94,7 +94,18 @@ impl<'a> Fact<'a> {
     pub fn award(&self, time: Millis) -> Option<Award> {
         let Self::Won { auction, user, amount, paddle, round, gift, ref sale, .. } = *self else { return None };
         let sale = Sale::or_plain(sale.as_deref(), amount, time);
-        Some(Award { auction, gift, round, paddle, user: user.into(), amount, sale })
+        Some(Award { auction, gift, round, paddle, user: user.into(), amount, sale, revoked: false })
+    }
+
+    /// The subject of [`Self::log_event`], without the cost of making one.
+    #[inline]
+    pub fn log_subject(&self) -> Option<(LogType, Option<AuctionId>)> {
+        match *self {
+            Self::Logged(ref event) => Some(event.kind.subject()),
+            Self::Displaced { auction, .. } => Some((LogType::Outbid, Some(auction))),
+            Self::BidEnded { auction, ending, .. } => ending.gift.map(|_| (LogType::Won, Some(auction))),
+            _ => None,
+        }
     }
 
     /// What this fact adds to the event log, given the time of its batch.

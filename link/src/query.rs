@@ -103,7 +103,7 @@ queries! {
     /// The user's latest bid there, with their wallet. Pass it to [`GetPositions`].
     GetStake { user: String, auction: AuctionId } -> (Option<Stake>, Wallet),
         effect: Effect::Read, items: 1, slot: Slot::of(user);
-    /// Here and in the next three, a cursor is the number of an entry in the user's ledger.
+    /// Here and in the next two, a cursor is the number of an entry in the user's ledger.
     ListLedger { user: String, after: u64, limit: u32 } -> Page<LedgerEntry, u64>,
         effect: Effect::Read, items: 1, slot: Slot::of(user);
     /// Newest first, from the entry below `before`, or else `offset` entries below the latest.
@@ -112,8 +112,8 @@ queries! {
     /// Oldest first. Pass those without a version to [`GetPositions`].
     ListBids { user: String, after: u64, limit: u32 } -> Page<Stake, u64>,
         effect: Effect::Read, items: 1, slot: Slot::of(user);
-    /// Oldest first.
-    ListGifts { user: String, after: u64, limit: u32 } -> Page<Award, u64>,
+    /// Those paid for and those received, oldest first. Ask [`AreGiftsWritten`] first.
+    ListGifts { user: String, after: GiftsCursor, limit: u32 } -> Page<Award, GiftsCursor>,
         effect: Effect::Read, items: 1, slot: Slot::of(user);
 
     /// `slot` is that of the request id, or else any.
@@ -173,6 +173,11 @@ queries! {
         effect: Effect::Repeatable, items: 1, slot: Slot::of(user);
     ChargeBack { chargeback: Chargeback, actor: Actor } -> Paid,
         effect: Effect::Repeatable, items: 1, slot: Slot::of(&chargeback.user);
+    FindAward { collection: CollectionId, serial: u32 } -> Box<Award>,
+        effect: Effect::Read, items: 1, slot: collection.slot();
+    /// The award is an answer to [`FindAward`].
+    Revoke { award: Box<Award>, refund: bool, actor: Actor } -> (),
+        effect: Effect::Repeatable, items: 1, slot: award.auction.slot();
     /// Answers once the other shards show all that this one has done, and `user` has no bid left to void; or after a
     /// second, if one of them is down. After it, whoever used a control reads its effects.
     AwaitEffects { slot: Slot, user: Option<String> } -> (),
@@ -201,6 +206,12 @@ queries! {
     /// The entries of all the shard's wallets, in the order of its journal.
     SearchLedger { search: Search } -> Excerpt<LedgerEntry>,
         effect: Effect::Read, items: 1;
+    /// Each with its time.
+    SearchEvents { search: Search } -> Excerpt<(Millis, LogEvent)>,
+        effect: Effect::Read, items: 1;
+    /// Whether history has all that the shard's wallets have given to other users. It may wait, in this user's turn.
+    AreGiftsWritten { user: String } -> bool,
+        effect: Effect::Read, items: 1;
 
     // These answer the present state. All that the shard sends on the topic after that is newer. Subscribing twice is
     // one subscription.
@@ -221,6 +232,13 @@ wire_types! {
         pub next: Option<Cursor>,
         /// Whether history holds all that the list had when the shard was asked.
         pub complete: bool,
+    }
+
+    #[derive(Copy, Default, serde::Serialize, serde::Deserialize)]
+    pub struct GiftsCursor {
+        /// The number of the capture of the last gift that the user paid for.
+        pub entry: u64,
+        pub received: Option<AwardPlace>,
     }
 
     pub struct Dashboard {

@@ -40,6 +40,8 @@ pub struct LedgerStep {
     pub entries: Entries,
     /// An entry is in two indexes at most.
     pub indexed: Vec<(Index, LedgerEntry)>,
+    /// Gifts for others, each after its recipient, who may belong to any shard or have no wallet.
+    pub received: Vec<(String, Award)>,
     pub summaries: Vec<SummaryRow>,
     /// Where the run ends.
     pub mark: HistoryMark,

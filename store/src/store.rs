@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 
 use crate::{AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, SummaryRow};
 
@@ -63,6 +63,9 @@ pub trait Store: Send + Sync + 'static {
 
     /// Entries of one of the owner's indexes. The range may be as long as the ledger.
     async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError>;
+
+    /// Up to `limit` of the gifts that others have paid for, in the order of their places.
+    async fn received(&self, user: &str, after: Option<AwardPlace>, limit: usize) -> Result<Vec<Award>, StoreError>;
 
     /// The summaries of one level of the shard's journal that have these numbers, in order. They count from 0.
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError>;

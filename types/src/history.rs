@@ -89,6 +89,23 @@ crate::wire_types! {
         /// What was paid.
         pub amount: u64,
         pub sale: Sale,
+        /// The one thing that is not stored: a shard fills it in as the award is read.
+        #[serde(skip)]
+        pub revoked: bool,
+    }
+}
+
+/// Sorts awards by their time.
+pub type AwardPlace = (Millis, CollectionId, u32);
+
+impl Award {
+    pub fn place(&self) -> AwardPlace {
+        (self.sale.time, self.gift.collection, self.gift.serial)
+    }
+
+    /// Who gets the gift, unless the payer does.
+    pub fn other_recipient(&self) -> Option<&str> {
+        self.sale.dedication.recipient.as_deref().filter(|&recipient| recipient != self.user)
     }
 }
 
@@ -125,7 +142,16 @@ impl<Text: AsRef<str>> LedgerEntry<Text> {
         let Ending { paddle, round, gift, .. } = self.ending?;
         let (auction, gift) = (self.auction?, gift?);
         let sale = Sale::or_plain(self.sale.as_deref(), self.amount, self.time);
-        Some(Award { auction, gift, round, paddle, user: self.user.as_ref().into(), amount: self.amount, sale })
+        Some(Award {
+            auction,
+            gift,
+            round,
+            paddle,
+            user: self.user.as_ref().into(),
+            amount: self.amount,
+            sale,
+            revoked: false,
+        })
     }
 }
 

@@ -39,3 +39,50 @@ crate::wire_types! {
         AwardRevoked { auction: AuctionId, gift: Gift, user: String, amount: u64, refund: bool },
     }
 }
+
+/// The bare kinds. History and filters number them by this order, and have room for 32.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LogType {
+    Outbid,
+    Won,
+    RoundClosed,
+    AuctionStarted,
+    AuctionFinished,
+    AuctionCreated,
+    AuctionEdited,
+    AuctionPaused,
+    AuctionResumed,
+    AuctionCancelled,
+    CollectionCreated,
+    CollectionEdited,
+    UserFrozen,
+    UserUnfrozen,
+    BidVoided,
+    Chargeback,
+    AwardRevoked,
+}
+
+impl LogKind {
+    /// What a filter looks at.
+    pub fn subject(&self) -> (LogType, Option<AuctionId>) {
+        match *self {
+            Self::Outbid { auction, .. } => (LogType::Outbid, Some(auction)),
+            Self::Won(ref award) => (LogType::Won, Some(award.auction)),
+            Self::RoundClosed { auction, .. } => (LogType::RoundClosed, Some(auction)),
+            Self::AuctionStarted { auction, .. } => (LogType::AuctionStarted, Some(auction)),
+            Self::AuctionFinished { auction, .. } => (LogType::AuctionFinished, Some(auction)),
+            Self::AuctionCreated { auction, .. } => (LogType::AuctionCreated, Some(auction)),
+            Self::AuctionEdited { auction, .. } => (LogType::AuctionEdited, Some(auction)),
+            Self::AuctionPaused { auction, .. } => (LogType::AuctionPaused, Some(auction)),
+            Self::AuctionResumed { auction, .. } => (LogType::AuctionResumed, Some(auction)),
+            Self::AuctionCancelled { auction, .. } => (LogType::AuctionCancelled, Some(auction)),
+            Self::CollectionCreated { .. } => (LogType::CollectionCreated, None),
+            Self::CollectionEdited { .. } => (LogType::CollectionEdited, None),
+            Self::UserFrozen { .. } => (LogType::UserFrozen, None),
+            Self::UserUnfrozen { .. } => (LogType::UserUnfrozen, None),
+            Self::BidVoided { auction, .. } => (LogType::BidVoided, Some(auction)),
+            Self::Chargeback { .. } => (LogType::Chargeback, None),
+            Self::AwardRevoked { auction, .. } => (LogType::AwardRevoked, Some(auction)),
+        }
+    }
+}

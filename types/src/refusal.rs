@@ -6,6 +6,7 @@ crate::wire_types! {
     pub enum Refusal {
         AuctionNotFound,
         CollectionNotFound,
+        AwardNotFound,
         AuctionNotActive,
         /// The bid has a dedication, and the auction takes none.
         RecipientNotAllowed,

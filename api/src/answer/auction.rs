@@ -157,23 +157,6 @@ pub struct Dashboard {
     pub server_time: u64,
 }
 
-/// A gift and who won it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Award {
-    /// `<collectionId>-<serial>`, which never changes.
-    pub id: String,
-    pub auction_id: Id,
-    pub collection_id: Id,
-    pub round_number: u32,
-    pub paddle: u64,
-    /// Among an auction's winners, for service and admin tokens only.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub user_id: Option<String>,
-    pub amount: u64,
-    pub serial: u32,
-}
-
 impl From<types::Collection> for Collection {
     fn from(collection: types::Collection) -> Self {
         let types::Collection { id, name, image_url, description, total_gifts, sold_gifts } = collection;
@@ -270,20 +253,5 @@ impl Place {
 impl Rung {
     pub fn all_of(tick: &types::Tick) -> Vec<Self> {
         tick.rungs().map(|(rank, amount)| Self { rank, amount }).collect()
-    }
-}
-
-impl Award {
-    pub fn new(award: types::Award, shows_user: bool) -> Self {
-        Self {
-            id: format!("{}-{}", award.gift.collection, award.gift.serial),
-            auction_id: Id(award.auction),
-            collection_id: Id(award.gift.collection),
-            round_number: award.round,
-            paddle: award.paddle,
-            user_id: shows_user.then_some(award.user),
-            amount: award.amount,
-            serial: award.gift.serial,
-        }
     }
 }

@@ -1,11 +1,15 @@
 //! What the API answers.
 
 mod auction;
+mod award;
 mod bid;
+mod log;
 mod wallet;
 
 pub use auction::*;
+pub use award::*;
 pub use bid::*;
+pub use log::*;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 pub use wallet::*;
@@ -155,4 +159,26 @@ twin!(
 twin!(
     #[serde(rename_all = "snake_case")]
     Pricing { PayAsBid, Uniform }
+);
+twin!(
+    #[serde(rename_all = "snake_case")]
+    LogType {
+        Outbid,
+        Won,
+        RoundClosed,
+        AuctionStarted,
+        AuctionFinished,
+        AuctionCreated,
+        AuctionEdited,
+        AuctionPaused,
+        AuctionResumed,
+        AuctionCancelled,
+        CollectionCreated,
+        CollectionEdited,
+        UserFrozen,
+        UserUnfrozen,
+        BidVoided,
+        Chargeback,
+        AwardRevoked
+    }
 );

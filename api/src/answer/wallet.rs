@@ -4,7 +4,7 @@ use outcry_types as types;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::EntryKind;
+use super::{EntryKind, RefundReason};
 use crate::field::Id;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -47,6 +47,12 @@ pub struct LedgerEntry {
     /// On a capture, the gift that it paid for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub serial: Option<u32>,
+    /// On a refund, unless 0.1.0 made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<RefundReason>,
+    /// On a deposit, a withdrawal or a chargeback, the `sub` of the token that made it. Bidders do not see it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
     pub time: u64,
 }
 
@@ -74,9 +80,11 @@ impl Paid {
     }
 }
 
-impl From<types::LedgerEntry> for LedgerEntry {
-    fn from(entry: types::LedgerEntry) -> Self {
+impl LedgerEntry {
+    pub fn new(entry: types::LedgerEntry, sees_actors: bool) -> Self {
         Self {
+            reason: entry.reason().map(Into::into),
+            actor: entry.actor.filter(|_| sees_actors),
             user_id: entry.user,
             number: entry.number,
             kind: entry.kind.into(),

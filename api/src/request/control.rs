@@ -29,6 +29,14 @@ pub struct Void {
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Revoke {
+    /// Give the price back to the payer. False by default.
+    pub refund: Option<bool>,
+    pub reason: Option<Reason>,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewChargeback<'a> {
     pub amount: Amount,

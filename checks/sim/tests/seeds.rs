@@ -38,6 +38,7 @@ fn the_first_seeds_pass() {
         "work: bid dedicated",
         "work: debt recovered",
         "work: uniform price paid",
+        "work: award revoked",
         "work: outbid refund",
         "work: round extended",
     ] {

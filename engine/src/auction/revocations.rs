@@ -22,6 +22,11 @@ impl Engine {
         self.catalog.revoked.contains_key(&key(gift))
     }
 
+    /// The collection and serial of each, in order. None ever leaves.
+    pub fn revoked_gifts(&self) -> impl ExactSizeIterator<Item = (outcry_types::CollectionId, u32)> {
+        self.catalog.revoked.keys().copied()
+    }
+
     pub(crate) fn take_revocation(&mut self, gift: Gift) {
         if !self.is_revoked(gift) {
             self.record(Fact::RevocationHeard { gift });

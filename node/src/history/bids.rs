@@ -1,4 +1,4 @@
-//! A user's bids and gifts, which are some of their ledger's entries.
+//! A user's bids and captures, which are some of their ledger's entries.
 //!
 //! A bid opens with a lock of its whole amount. A release of the whole amount means that it was refused, and a capture
 //! or a refund says how it ended. One that is still open is taken from the live state.
@@ -6,7 +6,7 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use outcry_link::Page;
 use outcry_store::{Index, IndexRange, StoreError};
-use outcry_types::{AuctionId, Award, Bid, BidStatus, LedgerEntry, Stake};
+use outcry_types::{AuctionId, Bid, BidStatus, LedgerEntry, Stake};
 
 use super::{
     ledgers::{UNINDEXED_ENTRIES, indexes},
@@ -29,14 +29,18 @@ struct Indexes<'a> {
 }
 
 impl Reader {
-    pub async fn gifts(&self, ledger: &Ledger, after: u64, limit: usize) -> Result<Page<Award, u64>, StoreError> {
+    pub(super) async fn captures(
+        &self,
+        ledger: &Ledger,
+        after: u64,
+        limit: usize,
+    ) -> Result<Page<LedgerEntry, u64>, StoreError> {
         let read = || async {
             let indexes = Indexes::read(self, ledger, after).await?;
             let captures = indexes.following(Index::Gifts, after, limit + 1).await?;
             Ok(page(captures, limit, indexes.complete, |capture| capture.number))
         };
-        let Page { items, next, complete } = patiently(read, |page| page.complete, self.ledgers_catch_up()).await?;
-        Ok(Page { items: items.iter().filter_map(LedgerEntry::award).collect(), next, complete })
+        patiently(read, |page| page.complete, self.ledgers_catch_up()).await
     }
 
     pub async fn bids(&self, ledger: &Ledger, after: u64, limit: usize) -> Result<Page<Stake, u64>, StoreError> {

@@ -8,7 +8,7 @@ use outcry_store::{
     StoreError,
     batch::{Batch, Tip},
 };
-use outcry_types::{LedgerEntry, Millis, limits};
+use outcry_types::{LedgerEntry, LogEvent, Millis, limits};
 use tokio::time::Instant;
 
 use super::{
@@ -59,6 +59,14 @@ impl Reader {
             filter.takes(entry.kind as u8, entry.auction, time).then(|| entry.into_owned())
         };
         self.search(List::Ledger, search, pick).await
+    }
+
+    pub async fn events(&self, search: Search) -> Result<Excerpt<(Millis, LogEvent)>, StoreError> {
+        let pick = |fact: &Fact<'_>, time, _, filter: &Filter| {
+            fact.log_subject().filter(|&(kind, auction)| filter.takes(kind as u8, auction, time))?;
+            Some((time, fact.log_event(time)?))
+        };
+        self.search(List::Events, search, pick).await
     }
 
     /// `pick` is given each fact with its time and position.

@@ -1,4 +1,4 @@
-//! Writes the bulk of history: every ledger entry, the indexes of long ledgers, and the journal's summaries.
+//! Writes the bulk of history: every ledger entry, the indexes of long ledgers, gifts for others, and the journal's summaries.
 //!
 //! It has one rule: it waits while the node is in a burst, until it is [`LONGEST_LAG`] behind.
 
@@ -92,6 +92,12 @@ impl Projection for Ledgers {
         if let Some(entry) = &entry {
             step.entries.push(entry);
             self.summarizer.add(List::Ledger, entry.kind as u8, entry.auction, time);
+            if entry.sale.as_ref().is_some_and(|sale| sale.dedication.recipient.is_some()) {
+                step.received.extend(entry.award().and_then(|award| Some((award.other_recipient()?.into(), award))));
+            }
+        }
+        if let Some((kind, auction)) = fact.log_subject() {
+            self.summarizer.add(List::Events, kind as u8, auction, time);
         }
         let is_refusal = entry.as_ref().is_some_and(LedgerEntry::refuses_bid);
         let indexed = entry.filter(|entry| entry.number > UNINDEXED_ENTRIES);
@@ -170,7 +176,7 @@ impl Projection for Ledgers {
     }
 
     fn is_full(step: &LedgerStep) -> bool {
-        step.entries.size() >= STEP_BYTES || step.indexed.len() >= STEP_INDEXED
+        step.entries.size() >= STEP_BYTES || step.indexed.len() + step.received.len() >= STEP_INDEXED
     }
 }
 

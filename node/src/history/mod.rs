@@ -3,6 +3,7 @@
 mod awards;
 mod bids;
 mod follower;
+mod gifts;
 mod journal;
 mod ledgers;
 mod progress;
@@ -16,6 +17,6 @@ mod windows;
 pub use awards::write as write_awards;
 pub use ledgers::write as write_ledgers;
 pub use progress::Progress;
-pub use reader::{Ledger, Reader};
+pub use reader::{Ledger, Reader, Revoked};
 pub use turns::Turns;
 pub use windows::Windows;

@@ -71,6 +71,11 @@ impl Progress {
         self.journal().tip.position
     }
 
+    /// Whether the ledgers have every capture.
+    pub fn has_gifts(&self) -> bool {
+        self.ledgers.get().position >= self.journal().awards_end
+    }
+
     /// One more batch is durable. The shard says whether it holds a win or a capture, so that no other is read twice.
     pub fn committed(&self, tip: Tip, has_awards: bool) {
         let (mut journal, mut recent) = (self.journal.lock(), self.recent.lock());

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc, time::Duration};
 
 use outcry_link::{Bookmark, Excerpt, Page};
 use outcry_store::{Owner, StoreError, batch::Tip};
-use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, CollectionId, LedgerEntry, ShardId};
 use tokio::time::{Instant, timeout_at};
 
 use super::{journal::bookmark, progress::Progress};
@@ -12,6 +12,9 @@ use crate::{context::Context, measured::measured};
 
 /// How long a read waits for history to catch up, so that on a quiet server it shows what was just done.
 const PATIENCE: Duration = Duration::from_millis(500);
+
+/// The collection and serial of each revoked award, in order.
+pub type Revoked = Arc<[(CollectionId, u32)]>;
 
 /// One read. It is made once all that the shard knew when it was asked is durable.
 pub struct Reader {
@@ -21,6 +24,7 @@ pub struct Reader {
     /// The journal's end. The ledgers have everything once they reach it, and the awards at the next position.
     pub(super) tip: Tip,
     awards_end: u64,
+    revoked: Revoked,
     patient_until: Instant,
 }
 
@@ -32,9 +36,9 @@ pub struct Ledger {
 }
 
 impl Reader {
-    pub fn new(context: Arc<Context>, progress: Arc<Progress>, shard: ShardId) -> Self {
+    pub fn new(context: Arc<Context>, progress: Arc<Progress>, shard: ShardId, revoked: Revoked) -> Self {
         let (journal, patient_until) = (progress.journal(), Instant::now() + PATIENCE);
-        Self { context, progress, shard, tip: journal.tip, awards_end: journal.awards_end, patient_until }
+        Self { context, progress, shard, tip: journal.tip, awards_end: journal.awards_end, revoked, patient_until }
     }
 
     pub async fn ledger(
@@ -90,6 +94,7 @@ impl Reader {
             let rows = self.context.store.winners(auction, wanted.start as u32..wanted.end as u32);
             let rows = gapless(&wanted, rows, |award| award.gift.serial.into()).await?;
             let complete = is_caught_up || wanted.start + rows.len() as u64 >= serials.end.into();
+            let rows = rows.into_iter().map(|award| self.with_revocation(award)).collect();
             Ok(page(rows, limit, complete, |award| award.gift.serial))
         };
         patiently(read, |page| page.complete, self.awards_catch_up()).await
@@ -103,10 +108,14 @@ impl Reader {
             let is_caught_up = self.progress.awards.get() >= self.awards_end;
             let rows = gapless(&numbers, self.context.store.awards(self.shard, numbers.clone()), |row| row.0).await?;
             let (reached, end) = (having(after + rows.len() as u64), having(paid));
-            let items = rows.into_iter().map(|(number, award)| (having(number), award)).collect();
+            let items = rows.into_iter().map(|(number, award)| (having(number), self.with_revocation(award))).collect();
             Ok(Excerpt { items, reached, end, complete: is_caught_up || reached == end })
         };
         patiently(read, |excerpt| excerpt.complete, self.awards_catch_up()).await
+    }
+
+    pub(super) fn with_revocation(&self, award: Award) -> Award {
+        Award { revoked: self.revoked.binary_search(&(award.gift.collection, award.gift.serial)).is_ok(), ..award }
     }
 
     pub(super) async fn entries(&self, ledger: &Ledger, numbers: Range<u64>) -> Result<Vec<LedgerEntry>, StoreError> {

@@ -20,6 +20,7 @@ const BLOOM_WORDS: usize = 16;
 #[derive(Clone, Copy)]
 pub enum List {
     Ledger,
+    Events,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

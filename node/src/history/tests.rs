@@ -201,7 +201,7 @@ impl Shard {
     }
 
     fn reader(&self) -> Reader {
-        Reader::new(self.context.clone(), self.progress.clone(), 0)
+        Reader::new(self.context.clone(), self.progress.clone(), 0, Default::default())
     }
 
     fn ledger(&self) -> Ledger {

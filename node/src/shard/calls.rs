@@ -163,6 +163,28 @@ impl Shard {
                 })?;
                 return Ok(Outcome::Later);
             }
+            Query::AreGiftsWritten(query) if self.progress.has_gifts() => query.answer(true),
+            Query::AreGiftsWritten(query) => {
+                self.read(asked, query, Some(&query.user), |history, _| async move {
+                    Ok(Some(history.gifts_are_written().await))
+                })?;
+                return Ok(Outcome::Later);
+            }
+            Query::FindAward(query) => {
+                let (auction, serials) =
+                    self.auction_of(query.collection, query.serial).ok_or(Refusal::AwardNotFound)?;
+                self.read(asked, query, None, move |history, FindAward { serial, .. }| async move {
+                    let up_to_it = serials.start..serial + 1;
+                    Ok(history.winners(auction, up_to_it, false, serial - 1, 1).await?.items.pop().map(Box::new))
+                })?;
+                return Ok(Outcome::Later);
+            }
+            Query::SearchEvents(query) => {
+                self.read_on(asked, query, query.search.after, |history, query| async move {
+                    history.events(query.search).await
+                })?;
+                return Ok(Outcome::Later);
+            }
             Query::SearchLedger(query) => {
                 self.read_on(asked, query, query.search.after, |history, query| async move {
                     history.all_entries(query.search).await
@@ -242,6 +264,7 @@ impl Shard {
                 query.answer(engine.wallet(&query.user))
             }
             Query::ChargeBack(query) => query.answer(engine.charge_back(&query.chargeback, &query.actor)?),
+            Query::Revoke(query) => query.answer(engine.revoke(&query.award, query.refund, &query.actor)?),
             Query::AwaitEffects(query) => {
                 let sent = (0..shards).map(|peer| engine.outbox(peer).count()).collect();
                 let (call, until) = (call.clone(), Instant::now() + EFFECTS_PATIENCE);

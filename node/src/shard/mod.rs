@@ -102,6 +102,8 @@ struct Shard {
     gauges: gauges::Gauges,
     progress: Arc<Progress>,
     reads: Turns,
+    /// A copy of the engine's, which readers of history share.
+    revoked: history::Revoked,
     backlog: Backlog,
     leaving_since: Option<Instant>,
 }
@@ -123,6 +125,7 @@ impl Shard {
             gauges: gauges::Gauges::new(id),
             progress: Arc::new(Progress::new(tip)),
             reads: Turns::default(),
+            revoked: Default::default(),
             backlog: Backlog::new(context.burst.clone()),
             leaving_since: None,
             context,

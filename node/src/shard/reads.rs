@@ -1,9 +1,11 @@
 //! Hands the calls that only history can answer to another thread.
 
+use std::ops::Range;
+
 use futures_util::FutureExt;
 use outcry_link::{Ask, Bookmark, Connection, Frame, ToRouter};
 use outcry_store::{Owner, StoreError};
-use outcry_types::{Failure, Refusal};
+use outcry_types::{AuctionId, CollectionId, Failure, Refusal};
 
 use super::{Shard, outputs::Output};
 use crate::{
@@ -16,6 +18,13 @@ impl Shard {
         // A user without a wallet has no entries, so that nothing is read.
         let wallet = self.engine.wallet_number(user).unwrap_or_default();
         Ledger { owner: Owner { shard: self.id, wallet, user: user.into() }, last: self.engine.entries(user) }
+    }
+
+    /// The auction in which this serial of the collection was won, and all that auction's serials.
+    pub(super) fn auction_of(&mut self, collection: CollectionId, serial: u32) -> Option<(AuctionId, Range<u32>)> {
+        let auctions: Vec<_> = self.engine.auctions(None, Some(collection), None, true).map(|it| it.id).collect();
+        let mut sold = auctions.into_iter().filter_map(|auction| Some((auction, self.engine.serials(auction).ok()?)));
+        sold.find(|(_, serials)| serials.contains(&serial))
     }
 
     /// Answers in `user`'s turn, once what the shard knows now is durable. `None` from `read` means "not yet".
@@ -62,9 +71,13 @@ impl Shard {
     {
         let ticket = self.reads.admit((connection.id(), request), user).ok_or(Refusal::Unavailable)?;
         let (context, progress, shard) = (self.context.clone(), self.progress.clone(), self.id);
-        let (connection, query) = (connection.clone(), query.clone());
+        if self.revoked.len() != self.engine.revoked_gifts().len() {
+            self.revoked = self.engine.revoked_gifts().collect();
+        }
+        let (connection, query, revoked) = (connection.clone(), query.clone(), self.revoked.clone());
         let task = async move {
-            let (read, caller) = (read(Reader::new(context, progress, shard), query.clone()), connection.clone());
+            let (read, caller) =
+                (read(Reader::new(context, progress, shard, revoked), query.clone()), connection.clone());
             let read = async move { if caller.is_closed() { None } else { Some(read.await) } };
             let result = match ticket.run(read).await.flatten().unwrap_or(Ok(Err(Refusal::Unavailable))) {
                 Ok(answer) => answer.map(|answer| query.answer(answer)).map_err(Failure::from),

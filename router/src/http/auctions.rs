@@ -24,7 +24,22 @@ use crate::parts::Parts;
 
 const WINNERS_TABLE: Table = Table {
     file: "winners.csv",
-    columns: &["serial", "id", "auctionId", "collectionId", "roundNumber", "paddle", "userId", "amount"],
+    columns: &[
+        "serial",
+        "id",
+        "auctionId",
+        "collectionId",
+        "roundNumber",
+        "paddle",
+        "userId",
+        "amount",
+        "bidAmount",
+        "time",
+        "revoked",
+        "recipient",
+        "note",
+        "anonymous",
+    ],
 };
 
 pub fn routes() -> Vec<Route> {

@@ -132,7 +132,7 @@ impl Call {
         !self.identity.is_bidder()
     }
 
-    fn segment(&self, name: &str) -> Option<&str> {
+    pub fn segment(&self, name: &str) -> Option<&str> {
         self.path.iter().flatten().find(|&(it, _)| it == name).map(|(_, value)| value)
     }
 }

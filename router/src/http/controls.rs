@@ -1,4 +1,4 @@
-//! Handlers for an operator's controls over auctions, collections and wallets. Each is safe to repeat.
+//! Handlers for an operator's controls over auctions, collections, wallets and awards. Each is safe to repeat.
 
 use outcry_api::{
     ApiError, Code, answer,
@@ -27,6 +27,7 @@ pub fn routes() -> Vec<Route> {
         routes!(freeze_wallet),
         routes!(unfreeze_wallet),
         routes!(charge_back),
+        routes!(revoke_award),
     ]
 }
 
@@ -102,6 +103,24 @@ async fn charge_back(call: Call) -> Answered {
     let Paid { wallet, duplicate } = call.ask(ChargeBack { chargeback, actor: call.actor(reason) }).await?;
     let wallet = after_voids(&call, &user, wallet).await;
     Ok(json(&answer::Paid::new(user, Paid { wallet, duplicate })))
+}
+
+/// Mark an award as revoked, and perhaps give its price back
+#[utoipa::path(post, path = "/awards/{awardId}/revoke", security(("token" = ["admin"])),
+    request_body = Option<request::Revoke>, responses((status = 200, body = answer::Award)),
+    extensions(("x-errors" = json!([Code::AwardNotFound]))))]
+async fn revoke_award(call: Call) -> Answered {
+    let (id, request::Revoke { refund, reason }) = (call.segment("awardId").unwrap_or_default(), call.optional_json()?);
+    let (collection, serial) = answer::Award::parse_id(id)
+        .ok_or_else(|| ApiError::invalid("awardId", "must be an award's id, which starts with its collection's"))?;
+    let award = call.ask(FindAward { collection, serial }).await?;
+    let shown = answer::Award { revoked: true, ..answer::Award::new((*award).clone(), true) };
+    if !shown.id.eq_ignore_ascii_case(id) {
+        return Err(Code::AwardNotFound.into());
+    }
+    call.ask(Revoke { award, refund: refund == Some(true), actor: call.actor(reason) }).await?;
+    call.await_effects(collection.slot(), None).await;
+    Ok(json(&shown))
 }
 
 fn actor(call: &Call) -> Result<Actor, ApiError> {

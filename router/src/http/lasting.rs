@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, str::FromStr, sync::Arc, time::Duration};
 
 use outcry_api::{
-    ApiError, Code, cursor,
+    ApiError, Code,
     field::{Time, WaitSeconds},
 };
 use outcry_link::{Ask, Bookmark, Excerpt, Filter, Search};
@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use super::{
     call::Call,
     paging::Paging,
-    parameter::{AuctionId, Cursor, FromTime, ToTime, Wait},
+    parameter::{AuctionId, FromTime, ToTime, Wait},
     reply::Answered,
 };
 use crate::parts::Parts;
@@ -44,8 +44,14 @@ pub struct Place {
     until: Vec<Bookmark>,
 }
 
+pub struct Found<Item> {
+    pub item: Item,
+    shard: usize,
+    bookmark: Bookmark,
+}
+
 struct Merged<Item> {
-    items: Vec<Item>,
+    items: Vec<Found<Item>>,
     next: Vec<Bookmark>,
     ends: Vec<Bookmark>,
     complete: bool,
@@ -53,17 +59,12 @@ struct Merged<Item> {
 
 impl<Query: Ask<Answer = Excerpt<Item>>, Item> Lasting<Query, Item> {
     pub fn start(&self, call: &Call) -> Result<Place, ApiError> {
-        let Some(text) = call.query::<String>(Cursor::NAME)? else { return Ok(Place::default()) };
-        // A cursor of 0.1.0 has only each shard's count of awards, under the list's bare name.
-        let counted = |counts: Vec<u64>| counts.into_iter().map(|passed| Bookmark { passed, ..Bookmark::default() });
-        let after = cursor::decode(&self.cursor_name(), &text)
-            .or_else(|_| cursor::decode(self.name, &text).map(|counts| counted(counts).collect()))?;
-        Ok(Place { after, until: Vec::new() })
+        Ok(Place { after: self.paging(call)?.after.unwrap_or_default(), until: Vec::new() })
     }
 
     /// The page that the call asks for, once it has an item or the call's `wait` is over.
-    pub async fn page<Shown: Serialize>(&self, call: &Call, show: fn(Item) -> Shown) -> Answered {
-        let (paging, mut place) = (Paging::without_cursor(call, self.cursor_name())?, self.start(call)?);
+    pub async fn page<Shown: Serialize>(&self, call: &Call, show: fn(Found<Item>) -> Shown) -> Answered {
+        let (paging, mut place) = (self.paging(call)?, self.start(call)?);
         let wait = Duration::from_secs(call.query(Wait::NAME)?.map_or(0, |WaitSeconds(seconds)| seconds));
         let started = Instant::now();
         loop {
@@ -85,6 +86,7 @@ impl<Query: Ask<Answer = Excerpt<Item>>, Item> Lasting<Query, Item> {
     pub async fn part(&self, parts: Arc<Parts>, place: Place) -> Result<(Vec<Item>, Option<Place>), ApiError> {
         let each = (DOWNLOAD_ITEMS / u32::from(parts.upstream.every_shard().end)).clamp(PAGE_ITEMS / 10, PAGE_ITEMS);
         let Merged { items, next, ends, .. } = self.merge(&parts, &place, each, usize::MAX).await?;
+        let items = items.into_iter().map(|found| found.item).collect();
         Ok((items, (next != ends).then_some(Place { after: next, until: ends })))
     }
 
@@ -115,7 +117,7 @@ impl<Query: Ask<Answer = Excerpt<Item>>, Item> Lasting<Query, Item> {
         {
             let (rest, reached) = &mut rests[shard];
             let (_, (bookmark, item)) = rest.next().expect("an item for each head");
-            items.push(item);
+            items.push(Found { item, shard, bookmark });
             next[shard] = if rest.peek().is_some() { bookmark } else { *reached };
             match rest.peek() {
                 Some((depth, (_, item))) => _ = heads.insert(((self.order)(*depth, item), shard)),
@@ -127,8 +129,19 @@ impl<Query: Ask<Answer = Excerpt<Item>>, Item> Lasting<Query, Item> {
         Ok(Merged { items, next, ends, complete })
     }
 
-    fn cursor_name(&self) -> String {
-        format!("bookmarks in {}", self.name)
+    fn paging(&self, call: &Call) -> Result<Paging<Vec<Bookmark>>, ApiError> {
+        // A cursor of 0.1.0 has only each shard's count of awards.
+        let counted =
+            |counts: Vec<u64>| counts.iter().map(|&passed| Bookmark { passed, ..Bookmark::default() }).collect();
+        Paging::read_either(call, format!("bookmarks in {}", self.name), self.name, counted)
+    }
+}
+
+impl<Item> Found<Item> {
+    /// Names the fact that it came from. With the checksum in it, no fact after a restore has the name of a lost one.
+    pub fn id(&self) -> String {
+        let Bookmark { batches, checksum, passed } = self.bookmark;
+        format!("{}-{batches}-{passed}-{checksum:08x}", self.shard)
     }
 }
 

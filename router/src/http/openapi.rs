@@ -71,7 +71,11 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
         .for_each(|(status, answer)| answer["description"] = if status == "304" { "Unchanged" } else { "Done" }.into());
 
     let in_path = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')).map(|name| {
-        let schema = reference(if name == "userId" { "UserId" } else { "Id" });
+        let schema = match name {
+            "userId" => reference("UserId"),
+            "awardId" => json!({"type": "string"}),
+            _ => reference("Id"),
+        };
         json!({"name": name, "in": "path", "required": true, "schema": schema})
     });
     let parameters: Vec<_> = in_path.chain(operation["parameters"].as_array().into_iter().flatten().cloned()).collect();

@@ -34,8 +34,20 @@ impl<Place: Serialize + DeserializeOwned> Paging<Place> {
         Ok(Self { after, ..paging })
     }
 
-    /// For a list that reads its cursor itself.
-    pub fn without_cursor(call: &Call, list: String) -> Result<Self, ApiError> {
+    /// For a list whose place has grown since 0.1.0, which called it `former_list`.
+    pub fn read_either<Former: DeserializeOwned>(
+        call: &Call,
+        list: String,
+        former_list: &str,
+        lift: fn(Former) -> Place,
+    ) -> Result<Self, ApiError> {
+        let decode =
+            |text: String| cursor::decode(&list, &text).or_else(|_| cursor::decode(former_list, &text).map(lift));
+        let after = call.query(Cursor::NAME)?.map(decode).transpose()?;
+        Ok(Self { after, ..Self::without_cursor(call, list)? })
+    }
+
+    fn without_cursor(call: &Call, list: String) -> Result<Self, ApiError> {
         let limit = call.query(Limit::NAME)?.map_or(DEFAULT_PAGE_ITEMS, |PageLimit(limit)| limit);
         let offset = call.query(Offset::NAME)?.map_or(0, |field::Offset(offset)| offset);
         let newest_first = call.query(Order::NAME)? == Some(answer::Order::Newest);

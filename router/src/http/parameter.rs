@@ -55,6 +55,8 @@ parameters! {
     ToTime: Query "to" field::Time;
     /// Only entries of this type, or of these, with commas between.
     EntryTypes: Query "type" String;
+    /// Only events of this type, or of these, with commas between.
+    EventTypes: Query "types" String;
     /// Seconds to wait for an item, if there is none yet; 0 by default.
     Wait: Query "wait" field::WaitSeconds;
     /// Which come first; the oldest by default.

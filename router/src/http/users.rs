@@ -12,7 +12,7 @@ use outcry_api::{
 use outcry_link::query::*;
 use outcry_types::{Amount, Direction, Paid, Payment, Slot, limits};
 use serde::Serialize;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use utoipa_axum::routes;
 
 use super::{
@@ -28,6 +28,8 @@ use crate::{parts::Parts, rate::RequestKind};
 
 /// A demo does not outlive a day's work.
 const GUEST_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
+/// Any shard may have a gift for a user. One that is down makes their list incomplete, and does not fail it.
+const GIFTS_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A page of one of the lists that derive from a user's ledger.
 pub struct LedgerPaging {
@@ -128,7 +130,8 @@ async fn get_wallet(call: Call) -> Answered {
     responses((status = 200, content((List<answer::LedgerEntry> = "application/json"), (String = "text/csv")))))]
 async fn list_ledger(call: Call) -> Answered {
     let LedgerPaging { user, paging } = LedgerPaging::read(&call, "ledger")?;
-    let Paging { newest_first, offset, .. } = paging;
+    let (newest_first, offset, sees_actors) = (paging.newest_first, paging.offset, call.sees_users());
+    let show = move |entry| answer::LedgerEntry::new(entry, sees_actors);
     let ask = move |parts: Arc<Parts>, cursor: Option<u64>, offset, limit| {
         let user = user.clone();
         async move {
@@ -143,23 +146,30 @@ async fn list_ledger(call: Call) -> Answered {
         let read = move |parts, cursor| {
             let page = ask(parts, cursor, 0, limits::PAGE_ITEMS);
             async move {
-                let (entries, next) = download::whole(page.await?, answer::LedgerEntry::from)?;
+                let (entries, next) = download::whole(page.await?, show)?;
                 Ok((entries, next.map(Some)))
             }
         };
         return download::stream(&call, LEDGER_TABLE, None, read).await;
     }
     let page = ask(call.parts.clone(), paging.after, offset, paging.limit).await?;
-    paging.page(page.items.into_iter().map(answer::LedgerEntry::from), page.next, Some(page.complete))
+    paging.page(page.items.into_iter().map(show), page.next, Some(page.complete))
 }
 
-/// List the gifts that a user has won
+/// List the gifts that a user has won or been given
 #[utoipa::path(get, path = "/users/{userId}/gifts", security(("token" = ["bidder"])), params(Limit, Cursor),
     responses((status = 200, body = List<answer::Award>)))]
 async fn list_gifts(call: Call) -> Answered {
-    let paging = LedgerPaging::read(&call, "gifts")?;
-    let page = call.ask(paging.query(|user, after, limit| ListGifts { user, after, limit })).await?;
-    paging.page(page.items.into_iter().map(|award| answer::Award::new(award, true)), page.next, page.complete)
+    let (user, upstream) = (call.user()?, &call.parts.upstream);
+    let paid_only = |entry| GiftsCursor { entry, received: None };
+    let paging = Paging::read_either(&call, format!("all gifts {user}"), &format!("gifts {user}"), paid_only)?;
+    let written = timeout(GIFTS_PATIENCE, upstream.ask_all(|_| AreGiftsWritten { user: user.clone() })).await;
+    let has_received = matches!(written, Ok(Ok(shards)) if !shards.contains(&false));
+    let after = paging.after.unwrap_or_default();
+    let page = call.ask(ListGifts { user: user.clone(), after, limit: paging.limit }).await?;
+    let show =
+        |award| if call.sees_users() { answer::Award::new(award, true) } else { answer::Award::own(award, &user) };
+    paging.page(page.items.into_iter().map(show), page.next, Some(page.complete && has_received))
 }
 
 /// Sum all wallets

@@ -11,7 +11,7 @@ mod worker;
 use std::{ops::Range, path::Path};
 
 use bytes::Bytes;
-use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 
 use self::{
     directory::DataDirectory, history::History, journal::Journal, sequence::SequenceMark, snapshots::Snapshots,
@@ -121,6 +121,10 @@ impl Store for EmbeddedStore {
 
     async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError> {
         self.history.indexed(owner, range).await
+    }
+
+    async fn received(&self, user: &str, after: Option<AwardPlace>, limit: usize) -> Result<Vec<Award>, StoreError> {
+        self.history.received(user, after, limit).await
     }
 
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {

@@ -11,7 +11,7 @@ mod snapshots;
 use std::{ops::Range, path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
-use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::{
@@ -144,6 +144,7 @@ impl Store for ScyllaStore {
         Tile::sort(&mut step.entries);
         self.on_history(|history| async move {
             history.ledgers.write(shard, &step).await?;
+            history.received.write(&step.received).await?;
             history.summaries.write(shard, &step.summaries).await?;
             history.marks.reached(shard, HistoryPart::Ledgers, step.mark)
         })
@@ -170,6 +171,11 @@ impl Store for ScyllaStore {
     async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError> {
         let owner = owner.clone();
         self.on_history(|history| async move { history.ledgers.indexed(&owner, range).await }).await
+    }
+
+    async fn received(&self, user: &str, after: Option<AwardPlace>, limit: usize) -> Result<Vec<Award>, StoreError> {
+        let user = user.to_owned();
+        self.on_history(|history| async move { history.received.read(&user, after, limit).await }).await
     }
 
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {

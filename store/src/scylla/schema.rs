@@ -24,7 +24,8 @@ const TABLES: &[(&str, &str)] = &[
         "ledger_entries",
         "shard int, block int, page int, user_id text, number bigint, kind text, amount bigint, time timestamp,
          journal_position bigint, auction_id text, request_id text, bid_amount bigint, paddle bigint, round int,
-         auction_version bigint, collection_id text, serial int, PRIMARY KEY ((shard, block, page), user_id, number)",
+         auction_version bigint, collection_id text, serial int, reason text, actor text, sale blob,
+         PRIMARY KEY ((shard, block, page), user_id, number)",
     ),
     ("wallets", "slot int, user_id text, shard int, block int, PRIMARY KEY (slot, user_id)"),
     (
@@ -33,18 +34,25 @@ const TABLES: &[(&str, &str)] = &[
          PRIMARY KEY ((shard, wallet, bucket), name, number)",
     ),
     (
+        "received_gifts",
+        "recipient text, time timestamp, collection_id text, serial int, award blob,
+         PRIMARY KEY (recipient, time, collection_id, serial)",
+    ),
+    (
         "summaries",
         "shard int, level int, bucket bigint, number bigint, contents blob, PRIMARY KEY ((shard, level, bucket), number)",
     ),
     (
         "auction_winners",
         "auction_id text, bucket int, serial int, collection_id text, round int, paddle bigint, user_id text,
-         amount bigint, PRIMARY KEY ((auction_id, bucket), serial)",
+         amount bigint, bid_amount bigint, time timestamp, recipient text, note text, anonymous boolean,
+         PRIMARY KEY ((auction_id, bucket), serial)",
     ),
     (
         "paid_awards",
         "shard int, bucket bigint, number bigint, auction_id text, serial int, collection_id text, round int,
-         paddle bigint, user_id text, amount bigint, PRIMARY KEY ((shard, bucket), number)",
+         paddle bigint, user_id text, amount bigint, bid_amount bigint, time timestamp, recipient text, note text,
+         anonymous boolean, PRIMARY KEY ((shard, bucket), number)",
     ),
     ("marks", "shard int, part text, position bigint, checksum blob, state blob, PRIMARY KEY (shard, part)"),
     ("settings", "name text PRIMARY KEY, format int, shards int, sequence_mark bigint"),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use outcry_store::{
     AwardStep, HistoryMark, HistoryPart, Index, IndexRange, LedgerStep, Owner, Store, SummaryRow, batch::Tip,
 };
-use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerEntry, ShardId, Slot};
+use outcry_types::{Award, Dedication, Ending, EntryKind, Gift, Id, LedgerEntry, RefundReason, Sale, ShardId, Slot};
 
 /// The shard of all these wallets.
 pub const SHARD: ShardId = 1;
@@ -23,7 +23,7 @@ pub fn owner(wallet: u32) -> Owner {
 pub fn entries(wallets: &[u32], batches: u64, per_batch: u64) -> Vec<LedgerEntry> {
     use EntryKind::*;
     let entry = |wallet: u32, number: u64| {
-        let kind = [Deposit, Lock, Release, Capture, Refund, Withdrawal][number as usize % 6];
+        let kind = [Deposit, Lock, Release, Capture, Refund, Withdrawal, Chargeback, Reversal][number as usize % 8];
         let gift =
             (kind == Capture).then_some(Gift { collection: Id::collection(5, 1, Slot(2)), serial: number as u32 });
         LedgerEntry {
@@ -42,13 +42,34 @@ pub fn entries(wallets: &[u32], batches: u64, per_batch: u64) -> Vec<LedgerEntry
                 round: 3,
                 version: 9,
                 gift,
-                reason: None,
+                reason: (kind == Refund).then_some(RefundReason::ALL[number as usize % 4]),
             }),
-            sale: None,
-            actor: None,
+            sale: gift.map(|gift| award(Id::default(), gift.serial).sale.into()),
+            actor: matches!(kind, Deposit | Chargeback).then(|| owner(0).user),
         }
     };
     (1..=batches * per_batch).flat_map(|number| wallets.iter().map(move |&wallet| entry(wallet, number))).collect()
+}
+
+/// Two in three are for somebody else, with the longest texts.
+fn award(auction: Id, serial: u32) -> Award {
+    let dedication = match serial % 3 {
+        0 => Dedication::default(),
+        rest => {
+            let (recipient, note) = (Some(owner(rest).user), Some(owner(serial).user));
+            Dedication { recipient, note, anonymous: (rest == 1).then_some(true) }
+        }
+    };
+    Award {
+        auction,
+        gift: Gift { collection: Id::collection(5, 0, Slot(0)), serial },
+        round: 2,
+        paddle: serial.into(),
+        user: owner(serial).user,
+        amount: (1 << 53) - 2,
+        sale: Sale { bid_amount: (1 << 53) - 1, time: 1_800_000_000_000 + u64::from(serial / 10), dedication },
+        revoked: false,
+    }
 }
 
 /// Writes those of `entries` whose batches are in `positions`.
@@ -69,8 +90,8 @@ pub async fn write_step(store: &impl Store, entries: &[LedgerEntry], positions: 
             request_id,
             bid_amount,
             ending,
-            sale: None,
-            actor: None,
+            sale: entry.sale.clone(),
+            actor: entry.actor.as_deref(),
         };
         step.entries.push(&entry);
     }
@@ -128,6 +149,20 @@ pub async fn history_may_be_written_again_in_other_steps(store: &impl Store) {
     assert_eq!(store.history_mark(SHARD, HistoryPart::Awards).await.unwrap(), HistoryMark::default());
 }
 
+pub async fn received_gifts_page_in_order_whichever_shard_wrote_them(store: &impl Store) {
+    let gifts: Vec<_> = (1..=200).map(|serial| award(Id::auction(5, 1, Slot(0)), serial)).collect();
+    for (shard, user, first) in [(0, "amy", 0), (1, "amy", 1), (1, "am", 0)] {
+        let received = gifts[first..].iter().step_by(2).map(|gift| (user.to_owned(), gift.clone())).collect();
+        let step = LedgerStep { received, mark: mark(if user == "amy" { 1 } else { 2 }), ..LedgerStep::default() };
+        store.write_ledgers(shard, step).await.unwrap();
+    }
+    assert!(store.received("amy", None, 1000).await.unwrap() == gifts);
+    assert!(store.received("amy", Some(gifts[14].place()), 20).await.unwrap() == gifts[15..35]);
+    assert_eq!(store.received("am", None, 1000).await.unwrap().len(), 100);
+    assert_eq!(store.received("amy", Some(gifts[199].place()), 20).await.unwrap(), []);
+    assert_eq!(store.received("a", None, 20).await.unwrap(), []);
+}
+
 pub async fn summaries_read_back_by_level(store: &impl Store) {
     let row = |level, number| SummaryRow { level, number, contents: vec![level; 200] };
     // They cross from one partition to the next.
@@ -141,18 +176,6 @@ pub async fn summaries_read_back_by_level(store: &impl Store) {
 
 pub async fn winners_and_awards_read_back_in_any_range(store: &impl Store) {
     let [auction, other] = [1, 2].map(|index| Id::auction(5, index, Slot(0)));
-    let award = |auction, serial| {
-        let gift = Gift { collection: Id::collection(5, 0, Slot(0)), serial };
-        Award {
-            auction,
-            gift,
-            round: 2,
-            paddle: serial.into(),
-            user: owner(serial).user,
-            amount: (1 << 53) - 1,
-            sale: outcry_types::Sale::or_plain(None, (1 << 53) - 1, 0),
-        }
-    };
     // A collection's serials go on from its auction before. Both lists cross from one partition to the next.
     let winners: Vec<_> =
         (99_900..100_200).map(|serial| award(auction, serial)).chain([award(other, 100_200)]).collect();

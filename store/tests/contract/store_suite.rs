@@ -25,6 +25,7 @@ macro_rules! store_suite {
             history_suite [$(#[$attribute])*] (store, _guard) = $fixture => store;
             ledgers_read_back_in_any_range_and_indexes_from_either_end
             history_may_be_written_again_in_other_steps
+            received_gifts_page_in_order_whichever_shard_wrote_them
             summaries_read_back_by_level
             winners_and_awards_read_back_in_any_range
         }

@@ -135,5 +135,9 @@ fn is_surely_sent(truth: &Truth, bid: &Bid) -> bool {
     let ledger = truth.ledger(&bid.request.user);
     let count_at = |time| ledger.partition_point(|entry| entry.time < time);
     let mut counts = count_at(bid.read_at)..=count_at(bid.answered_at + 1);
-    bid.request.paddle.is_none() && counts.all(|count| wallet_after(&ledger[..count]).available >= bid.request.amount)
+    let mut freezes = truth.freezes.get(&bid.request.user).into_iter().flatten();
+    let was_frozen = freezes.any(|span| span.start <= bid.answered_at && bid.read_at <= span.end);
+    !was_frozen
+        && bid.request.paddle.is_none()
+        && counts.all(|count| wallet_after(&ledger[..count]).available >= bid.request.amount)
 }

@@ -14,7 +14,7 @@ use std::{
 use bytes::Bytes;
 use outcry_link::Filter;
 use outcry_types::{
-    Accepted, Direction, EntryKind, Event, LedgerEntry, Payment, Refusal, ShardId, Status, Wallet, Winner,
+    Accepted, Award, Direction, EntryKind, Event, LedgerEntry, Payment, Refusal, ShardId, Status, Wallet, Winner,
 };
 
 use self::{played::AcceptedBid, truth::Truth};
@@ -200,10 +200,15 @@ fn results(truth: &Truth, told: &Told) -> Result<(), String> {
     for (user, gifts) in &told.gift_lists {
         let won: Vec<_> = awards.iter().filter(|award| award.user == *user).collect();
         let Wallet { locked, spent, .. } = wallet_after(truth.ledger(user));
-        let owed: u64 = won.iter().map(|award| award.amount).sum();
+        let is_kept = |award: &&&Award| {
+            let bids = &truth.auctions[&award.auction].model.bids;
+            bids.iter().any(|bid| bid.serial == Some(award.gift.serial) && bid.revoked != Some(true))
+        };
+        let owed: u64 = won.iter().filter(is_kept).map(|award| award.amount).sum();
         check!((locked, spent) == (0, owed), "money: {user} won for {owed}, but has {locked} locked and {spent} spent");
-        let is_same = gifts.len() == won.len() && won.iter().all(|award| gifts.contains(award));
-        check!(is_same, "history: {user} is shown the gifts {gifts:?}, but won {won:?}");
+        let own: Vec<_> = awards.iter().filter(|it| it.user == *user || it.other_recipient() == Some(user)).collect();
+        let is_same = gifts.len() == own.len() && own.iter().all(|award| gifts.contains(award));
+        check!(is_same, "history: {user} is shown the gifts {gifts:?}, but has {own:?}");
     }
     for (user, list) in &told.bid_lists {
         let mut shown: Vec<_> =
@@ -230,6 +235,10 @@ fn history(truth: &Truth, told: &Told, rows: &Rows) -> Result<(), String> {
         check!(is_true, "history: the stored ledger of {user} is not the journal's");
     }
     consumers("awards", &told.awards, &truth.awards, |_, _| true)?;
+    consumers("events", &told.events, &truth.events, |filter, (time, event)| {
+        let (kind, auction) = event.kind.subject();
+        filter.takes(kind as u8, auction, *time)
+    })?;
     consumers("ledger", &told.entries, &truth.entries, |filter, it| filter.takes(it.kind as u8, it.auction, it.time))
 }
 

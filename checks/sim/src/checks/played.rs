@@ -67,7 +67,8 @@ impl Played {
             let (gift, user) = (Gift { collection: self.collection, serial: bid.serial? }, bid.user.clone());
             let time = self.won_at.get(&gift.serial).copied().unwrap_or(0);
             let sale = Sale { bid_amount: bid.amount, time, dedication: bid.dedication.clone() };
-            Some(Award { auction: self.id, gift, round: bid.round?, paddle: bid.paddle, user, amount: bid.price, sale })
+            let (round, revoked) = (bid.round?, bid.revoked.is_some());
+            Some(Award { auction: self.id, gift, round, paddle: bid.paddle, user, amount: bid.price, sale, revoked })
         };
         let mut winners: Vec<_> = self.model.bids.iter().filter_map(award).collect();
         winners.sort_by_key(|award| award.gift.serial);

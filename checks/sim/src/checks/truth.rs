@@ -1,11 +1,14 @@
 //! What the journals say happened, with each auction played again on the model.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use bytes::Bytes;
 use outcry_engine::Fact;
 use outcry_store::batch::{Batch, Tip};
-use outcry_types::{AuctionId, Award, CollectionId, LedgerEntry, Millis, Mode, NewAuction, ShardId, Wallet};
+use outcry_types::{AuctionId, Award, CollectionId, LedgerEntry, LogEvent, Millis, Mode, NewAuction, ShardId, Wallet};
 
 use super::{check, paths::name_of_path, played::Played, wallet_after};
 use crate::{timeline::Timeline, workload::Told, world::World};
@@ -20,6 +23,9 @@ pub struct Truth {
     pub awards: BTreeMap<ShardId, Vec<Award>>,
     /// In the order of each journal.
     pub entries: BTreeMap<ShardId, Vec<LedgerEntry>>,
+    pub events: BTreeMap<ShardId, Vec<(Millis, LogEvent)>>,
+    /// When each wallet was frozen, and until when.
+    pub freezes: BTreeMap<String, Vec<Range<Millis>>>,
     pub numbers: BTreeMap<(String, [u8; 16]), u64>,
     pub auctions: BTreeMap<AuctionId, Played>,
     /// The auction, user and amount of each.
@@ -72,7 +78,8 @@ impl Truth {
                         truth.entries.entry(shard).or_default().push(entry.clone().into_owned());
                         truth.ledgers.entry(entry.user.into()).or_default().push(entry.into_owned());
                     }
-                    truth.follow_wallet(&fact);
+                    truth.events.entry(shard).or_default().extend(fact.log_event(place.now).map(|it| (place.now, it)));
+                    truth.follow_wallet(&fact, place.now);
                     let is_set_back = matches!(fact, Fact::TimeSetBack { .. });
                     truth.play(fact, &mut place, told)?;
                     let is_true = place.now <= place.stored_at && !is_set_back;
@@ -90,7 +97,7 @@ impl Truth {
         self.ledgers.get(user).map_or(&[], Vec::as_slice)
     }
 
-    fn follow_wallet(&mut self, fact: &Fact<'_>) {
+    fn follow_wallet(&mut self, fact: &Fact<'_>, now: Millis) {
         let entry = fact.ledger_entry(0, 0);
         let user = match fact {
             Fact::ChargedBack { entry, .. } | Fact::Frozen { entry, .. } => Some(entry.user),
@@ -104,6 +111,12 @@ impl Truth {
             Fact::ChargedBack { entry, amount, .. } => debt += amount - entry.amount,
             Fact::DebtRecovered { entry } => debt -= entry.amount,
             Fact::Frozen { frozen: is_frozen, .. } => frozen = is_frozen,
+            _ => {}
+        }
+        let freezes = self.freezes.entry(user.into()).or_default();
+        match freezes.last_mut().filter(|span| span.end == Millis::MAX) {
+            Some(span) if !frozen => span.end = now,
+            None if frozen => freezes.push(now..Millis::MAX),
             _ => {}
         }
         states.push(Wallet { debt, frozen, version: states.len() as u64, ..balances });

@@ -7,7 +7,7 @@ use outcry_store::{
     AppendError, AwardStep, HistoryMark, HistoryPart, Index, IndexRange, LedgerStep, Owner, SnapshotInfo, Store,
     StoreError, SummaryRow,
 };
-use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 use parking_lot::Mutex;
 
 pub struct Disk(Mutex<Contents>);
@@ -26,6 +26,7 @@ struct Contents {
 pub struct Rows {
     pub ledgers: BTreeMap<String, BTreeMap<u64, LedgerEntry>>,
     pub indexes: BTreeMap<(String, Index), BTreeMap<u64, LedgerEntry>>,
+    pub received: BTreeMap<String, BTreeMap<AwardPlace, Award>>,
     pub summaries: BTreeMap<(ShardId, u8), BTreeMap<u64, SummaryRow>>,
     pub winners: BTreeMap<AuctionId, BTreeMap<u32, Award>>,
     pub awards: BTreeMap<ShardId, BTreeMap<u64, (u64, Award)>>,
@@ -54,6 +55,9 @@ impl Disk {
         }
         for (index, entry) in step.indexed.iter().filter(|_| lands()).cloned() {
             rows.changed |= put(rows.indexes.entry((entry.user.clone(), index)).or_default(), entry.number, entry);
+        }
+        for (user, award) in step.received.iter().filter(|_| lands()).cloned() {
+            rows.changed |= put(rows.received.entry(user).or_default(), award.place(), award);
         }
         for row in step.summaries.iter().filter(|_| lands()).cloned() {
             rows.changed |= put(rows.summaries.entry((shard, row.level)).or_default(), row.number, row);
@@ -147,6 +151,12 @@ impl Store for Disk {
         }
         entries.truncate(range.limit);
         Ok(entries)
+    }
+
+    async fn received(&self, user: &str, after: Option<AwardPlace>, limit: usize) -> Result<Vec<Award>, StoreError> {
+        let rows = &self.0.lock().rows;
+        let later = rows.received.get(user).into_iter().flatten().filter(|&(&place, _)| Some(place) > after);
+        Ok(later.take(limit).map(|(_, award)| award.clone()).collect())
     }
 
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {

@@ -7,7 +7,7 @@ use outcry_store::{
     AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, SnapshotInfo, Store, StoreError,
     SummaryRow,
 };
-use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 use tokio::time::{Instant, sleep};
 
 use super::{Disk, Handle, Service};
@@ -158,6 +158,10 @@ impl Store for Handle {
 
     async fn indexed(&self, owner: &Owner, range: IndexRange) -> Result<Vec<LedgerEntry>, StoreError> {
         self.ask_store(self.disk().indexed(owner, range)).await
+    }
+
+    async fn received(&self, user: &str, after: Option<AwardPlace>, limit: usize) -> Result<Vec<Award>, StoreError> {
+        self.ask_store(self.disk().received(user, after, limit)).await
     }
 
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {

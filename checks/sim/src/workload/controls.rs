@@ -21,10 +21,30 @@ impl Workload {
             sleep(Duration::from_millis(time.saturating_sub(world.now()).min(5000))).await;
         }
         join!(biased; self.bid(user, auction), self.use_a_control(user, auction, deadline.unwrap_or(0)));
+        self.revoke(auction).await;
     }
 
     pub(super) async fn resume(&self, auction: AuctionId) {
         _ = self.call(self.shard(auction.slot()), Resume { auction, actor: operator() }).await;
+    }
+
+    /// Only a scheduled auction takes this.
+    pub(super) async fn edit_terms(&self, auction: AuctionId) {
+        let values = NewAuction { min_bid: Some(self.world.number(1..10)), ..NewAuction::default() };
+        let edit = AuctionEdit { settings: vec![Setting::MinBid], values, round_end: None }.into();
+        _ = self.call(self.shard(auction.slot()), EditAuction { auction, edit, actor: operator() }).await;
+    }
+
+    /// One of the first awards of the auction's collection, if it has been won.
+    async fn revoke(&self, auction: AuctionId) {
+        let Some(collection) = self.read_auction(auction).await.map(|auction| auction.collection) else { return };
+        let (home, serial) = (self.shard(auction.slot()), self.world.number(1..4) as u32);
+        if let Ok(award) = self.call(home, FindAward { collection, serial }).await {
+            let gift = award.gift;
+            let is_asked = (gift.collection, gift.serial) == (collection, serial);
+            self.world.expect(is_asked, || format!("history: {gift:?} was found for {serial} of {collection}"));
+            _ = self.call(home, Revoke { award, refund: self.world.one_in(2), actor: operator() }).await;
+        }
     }
 
     async fn use_a_control(&self, user: &str, auction: AuctionId, deadline: u64) {
@@ -39,10 +59,7 @@ impl Workload {
                 return self.resume(auction).await;
             }
             2 => _ = edit(AuctionEdit { round_end: Some(deadline + world.number(..500)), ..Default::default() }).await,
-            3 => {
-                let values = NewAuction { min_bid: Some(world.number(1..10)), ..NewAuction::default() };
-                _ = edit(AuctionEdit { settings: vec![Setting::MinBid], values, round_end: None }).await;
-            }
+            3 => self.edit_terms(auction).await,
             4..6 => {
                 if let Ok((Some(stake), _)) = self.call(wallet, GetStake { user: user.into(), auction }).await {
                     _ = self.call(home, Void { stake, actor: operator() }).await;

@@ -1,7 +1,7 @@
 //! Consumers of the lists whose cursors last. Each follows one shard through the storm, with a filter of its own.
 
 use outcry_link::{Bookmark, Excerpt, Filter, Search, query::*};
-use outcry_types::{AuctionId, Failure, Refusal, ShardId};
+use outcry_types::{AuctionId, Award, Failure, LedgerEntry, LogEvent, Millis, Refusal, ShardId};
 use tokio::time::sleep;
 
 use super::{RETRY, Told, Workload};
@@ -21,16 +21,19 @@ struct List<Query, Item> {
     consumers: fn(&mut Told) -> &mut Vec<Consumer<Item>>,
 }
 
-const AWARDS: List<ListAwards, outcry_types::Award> =
+const AWARDS: List<ListAwards, Award> =
     List { query: |Search { after, limit, .. }| ListAwards { after, limit }, consumers: |told| &mut told.awards };
-const LEDGER: List<SearchLedger, outcry_types::LedgerEntry> =
+const LEDGER: List<SearchLedger, LedgerEntry> =
     List { query: |search| SearchLedger { search }, consumers: |told| &mut told.entries };
+const EVENTS: List<SearchEvents, (Millis, LogEvent)> =
+    List { query: |search| SearchEvents { search }, consumers: |told| &mut told.events };
 
 impl Workload {
     /// Moves one consumer on by a page.
     pub(super) async fn consume_some(&self, shard: ShardId, auction: Option<AuctionId>) {
-        match self.world.number(..2) {
+        match self.world.number(..3) {
             0 => self.take_a_turn(&AWARDS, shard, Filter::ALL).await,
+            1 => self.take_a_turn(&EVENTS, shard, self.some_filter(auction)).await,
             _ => self.take_a_turn(&LEDGER, shard, self.some_filter(auction)).await,
         }
     }
@@ -40,6 +43,9 @@ impl Workload {
         let some_auction = || self.world.random().choice(auctions).copied();
         let filter = || self.some_filter(some_auction());
         self.finish(&AWARDS, &[Filter::ALL]).await;
+        // Whether an award is revoked depends on when it was read. The other lists of awards check that.
+        self.told.lock().awards.iter_mut().flat_map(|it| &mut it.items).for_each(|award| award.revoked = false);
+        self.finish(&EVENTS, &[Filter::ALL, filter(), filter()]).await;
         self.finish(&LEDGER, &[Filter::ALL, filter(), filter()]).await;
     }
 

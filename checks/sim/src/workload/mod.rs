@@ -14,8 +14,8 @@ use std::{
 use outcry_link::query::*;
 use outcry_model::OwnedBid;
 use outcry_types::{
-    Accepted, AuctionId, Award, Bid, Chargeback, CollectionId, Failure, LedgerEntry, Millis, Mode, NewAuction, Paid,
-    Payment, Refusal, SequenceKey, ShardId, Slot, Status, Wallet,
+    Accepted, AuctionId, Award, Bid, Chargeback, CollectionId, Failure, LedgerEntry, LogEvent, Millis, Mode,
+    NewAuction, Paid, Payment, Refusal, SequenceKey, ShardId, Slot, Status, Wallet,
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -69,6 +69,7 @@ pub struct Told {
     pub ledgers: Vec<(String, Vec<LedgerEntry>)>,
     pub awards: Vec<Consumer<Award>>,
     pub entries: Vec<Consumer<LedgerEntry>>,
+    pub events: Vec<Consumer<(Millis, LogEvent)>>,
     /// These are read once every auction has ended.
     pub winners: BTreeMap<AuctionId, Vec<Award>>,
     pub bid_lists: BTreeMap<String, Vec<Bid>>,

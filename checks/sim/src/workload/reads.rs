@@ -49,6 +49,12 @@ impl Workload {
     }
 
     pub(super) async fn read_results(&self, auctions: &[AuctionId]) {
+        for shard in 0..self.world.plan.shards {
+            _ = self.insist(shard, AwaitEffects { slot: Slot(shard), user: None }).await;
+            while self.insist(shard, AreGiftsWritten { user: String::new() }).await != Ok(true) {
+                sleep(RETRY).await;
+            }
+        }
         for &auction in auctions {
             let query = |after, limit| ListWinners { bidder: None, auction, after, limit };
             let winners = self.read_list(self.shard(auction.slot()), 0, query).await;
@@ -62,7 +68,7 @@ impl Workload {
             let stakes = self.read_list(shard, start, query).await;
             self.told.lock().bid_lists.insert(user.clone(), stakes.into_iter().map(|stake| stake.bid).collect());
             let query = |after, limit| ListGifts { user: user.clone(), after, limit };
-            let gifts = self.read_list(shard, start, query).await;
+            let gifts = self.read_list(shard, GiftsCursor::default(), query).await;
             self.told.lock().gift_lists.insert(user.clone(), gifts);
         }
         self.consume_all(auctions).await;

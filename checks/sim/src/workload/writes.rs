@@ -98,9 +98,11 @@ impl Workload {
         let slot = collection.map_or(Slot::of(&name), Id::slot);
         match self.insist(self.shard(slot), CreateAuction { slot, new: terms.into(), actor: operator() }).await {
             Ok(made) => {
-                let mut told = self.told.lock();
-                told.auctions.push((name, made.id));
-                told.open.insert(made.id, made.settings.starts_at);
+                self.told.lock().auctions.push((name, made.id));
+                self.told.lock().open.insert(made.id, made.settings.starts_at);
+                if made.settings.starts_at > world.now() && world.one_in(3) {
+                    self.edit_terms(made.id).await;
+                }
             }
             Err(Failure::Refused(Refusal::CollectionBusy | Refusal::SoldOut)) => {}
             other => world.expect(false, || format!("answers: creating an auction gave {other:?}")),

@@ -160,8 +160,16 @@ fn awards_come_once_to_a_kept_cursor(site: &Site) {
 fn bad_paging_is_refused(site: &Site) {
     let auction = site.long_auction(json!({}));
     let of_auction = ["leaderboard", "rounds", "winners"].map(|part| format!("/auctions/{auction}/{part}"));
-    let others =
-        ["/auctions", "/collections", "/awards", "/ledger", "/users/a/ledger", "/users/a/bids", "/users/a/gifts"];
+    let others = [
+        "/auctions",
+        "/collections",
+        "/awards",
+        "/ledger",
+        "/events",
+        "/users/a/ledger",
+        "/users/a/bids",
+        "/users/a/gifts",
+    ];
     for path in of_auction.iter().map(String::as_str).chain(others) {
         for limit in ["0", "1001", "-1", "many"] {
             site.admin.get(&format!("{path}?limit={limit}")).invalid("limit");

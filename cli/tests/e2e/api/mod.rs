@@ -12,11 +12,13 @@ macro_rules! scenarios {
 }
 
 mod access;
+mod awards;
 mod bids;
 mod books;
 mod catalog;
 mod controls;
 mod debts;
+mod events;
 mod feed;
 mod input;
 mod journal;
@@ -71,6 +73,8 @@ fn every_scenario_on_a_cluster() {
         races::SCENARIOS,
         raises::SCENARIOS,
         lists::SCENARIOS,
+        awards::SCENARIOS,
+        events::SCENARIOS,
         books::SCENARIOS,
         controls::SCENARIOS,
         debts::SCENARIOS,

@@ -1,7 +1,7 @@
 //! The keys of history: a letter for the kind of row, then big-endian numbers, so that rows sort as they are read.
 
 use fjall::Slice;
-use outcry_types::{AuctionId, ShardId};
+use outcry_types::{AuctionId, AwardPlace, ShardId};
 
 use crate::{Index, entries};
 
@@ -15,6 +15,11 @@ pub fn chunk(shard: ShardId, tile: Tile, position: u64) -> Slice {
 
 pub fn indexed(shard: ShardId, wallet: u32, index: Index, number: u64) -> Slice {
     join(&[b"i", &shard.to_be_bytes(), &wallet.to_be_bytes(), index.name().as_bytes(), &number.to_be_bytes()])
+}
+
+/// With its length in front, no user's id starts with another's.
+pub fn received(user: &str, (time, collection, serial): AwardPlace) -> Slice {
+    join(&[b"r", &[user.len() as u8], user.as_bytes(), &time.to_be_bytes(), &collection.0, &serial.to_be_bytes()])
 }
 
 pub fn summary(shard: ShardId, level: u8, number: u64) -> Slice {

@@ -6,7 +6,7 @@ mod keys;
 use std::{ops::Range, path::Path, thread};
 
 use fjall::Slice;
-use outcry_types::{AuctionId, Award, LedgerEntry, ShardId};
+use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 use serde::Serialize;
 
 use self::{database::Database, keys::Tile};
@@ -46,7 +46,7 @@ impl History {
 
     /// Packs on the caller's thread, so that shards do that side by side.
     pub async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError> {
-        let LedgerStep { mut entries, indexed, summaries, mark } = step;
+        let LedgerStep { mut entries, indexed, received, summaries, mark } = step;
         Tile::sort(&mut entries);
         let (mut rows, mut chunk) = (Vec::new(), Vec::new());
         for (tile, places) in Tile::split(&entries) {
@@ -58,6 +58,7 @@ impl History {
         for (index, entry) in indexed {
             rows.push((keys::indexed(shard, entry.wallet, index, entry.number), value(&entry)));
         }
+        rows.extend(received.iter().map(|(user, award)| (keys::received(user, award.place()), value(award))));
         rows.extend(summaries.iter().map(|row| (keys::summary(shard, row.level, row.number), value(row))));
         self.ledgers.writer.run(move |database| database.write(shard, rows, &mark)).await
     }
@@ -108,6 +109,18 @@ impl History {
         let key = |number| keys::indexed(owner.shard, owner.wallet, range.index, number);
         let keys = key(range.numbers.start)..key(range.numbers.end);
         self.ledgers.readers.run_if_wanted(move |database| database.list(keys, range.newest_first, range.limit)).await
+    }
+
+    pub async fn received(
+        &self,
+        user: &str,
+        after: Option<AwardPlace>,
+        limit: usize,
+    ) -> Result<Vec<Award>, StoreError> {
+        let (time, collection, serial) = after.unwrap_or_default();
+        let key = |time, serial| keys::received(user, (time, collection, serial));
+        let keys = key(time, serial.saturating_add(1))..key(u64::MAX, 0);
+        self.ledgers.readers.run_if_wanted(move |database| database.list(keys, false, limit)).await
     }
 
     pub async fn summaries(

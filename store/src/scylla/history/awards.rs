@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::{
     batches::Insert,
-    rows::{self, AWARD_COLUMNS, AwardColumns, AwardRow, NewAward, NewWinner},
+    rows::{AWARD_COLUMNS, AwardColumns, AwardRow, NewAward, NewWinner},
 };
 use crate::{
     AwardStep, StoreError,
@@ -32,7 +32,7 @@ pub struct Awards {
 impl Awards {
     pub async fn prepare(cql: &Cql) -> Result<Self, StoreError> {
         let winners = format!(
-            "SELECT bucket, {AWARD_COLUMNS} FROM $.auction_winners
+            "SELECT paddle AS number, {AWARD_COLUMNS} FROM $.auction_winners
              WHERE auction_id = ? AND bucket = ? AND serial >= ? AND serial < ?"
         );
         let awards = format!(
@@ -74,8 +74,8 @@ impl Awards {
         for bucket in serials.start / BUCKET_ROWS..serials.end.div_ceil(BUCKET_ROWS) {
             let _turn = self.winner_reads.acquire().await;
             let range = (&auction, bucket.cast_signed(), serials.start.cast_signed(), serials.end.cast_signed());
-            for row in self.cql.rows::<AwardRow<i32>>(&self.select_winners, range).await? {
-                winners.push(rows::award(row).ok_or_else(|| self.cql.foreign_row("auction_winners"))?);
+            for row in self.cql.rows::<AwardRow>(&self.select_winners, range).await? {
+                winners.push(row.award().ok_or_else(|| self.cql.foreign_row("auction_winners"))?);
             }
         }
         Ok(winners)
@@ -85,9 +85,9 @@ impl Awards {
         let mut awards = Vec::new();
         for bucket in numbers.start / u64::from(BUCKET_ROWS)..numbers.end.div_ceil(BUCKET_ROWS.into()) {
             let range = (i32::from(shard), bound(bucket), bound(numbers.start), bound(numbers.end));
-            for row in self.cql.rows::<AwardRow<i64>>(&self.select_awards, range).await? {
-                let number = row.0.cast_unsigned();
-                awards.push((number, rows::award(row).ok_or_else(|| self.cql.foreign_row("paid_awards"))?));
+            for row in self.cql.rows::<AwardRow>(&self.select_awards, range).await? {
+                let number = row.number.cast_unsigned();
+                awards.push((number, row.award().ok_or_else(|| self.cql.foreign_row("paid_awards"))?));
             }
         }
         Ok(awards)

@@ -5,7 +5,7 @@ use scylla::{serialize::row::SerializeRow, statement::prepared::PreparedStatemen
 
 use crate::{StoreError, scylla::cql::Cql};
 
-/// Even the longest rows stay under 50 KiB, the lowest limit on a batch that either server has by default.
+/// Under 100 KiB at the longest rows. The servers limit the size only of a batch that spans partitions.
 const BATCH_ROWS: usize = 64;
 /// For each step. More would only queue in the server, in front of the journal's appends.
 const BATCHES_IN_FLIGHT: usize = 4;

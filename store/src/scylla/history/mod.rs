@@ -1,19 +1,21 @@
-//! History, in plain tables whose rows never change. No partition has over 80,000 rows: ScyllaDB warns at 100,000.
+//! History, in plain tables whose rows never change. Partitions are cut at 80,000 rows: ScyllaDB warns at 100,000.
 
 mod awards;
 mod batches;
 mod ledgers;
 mod marks;
+mod received;
 mod rows;
 mod summaries;
 
-use self::{awards::Awards, ledgers::Ledgers, marks::Marks, summaries::Summaries};
+use self::{awards::Awards, ledgers::Ledgers, marks::Marks, received::Received, summaries::Summaries};
 use super::cql::Cql;
 use crate::StoreError;
 pub use ledgers::Tile;
 
 pub struct History {
     pub ledgers: Ledgers,
+    pub received: Received,
     pub summaries: Summaries,
     pub awards: Awards,
     pub marks: Marks,
@@ -23,6 +25,12 @@ impl History {
     /// `cql` is a session for history alone, so that no append waits on a connection behind its rows.
     pub async fn prepare(cql: &Cql) -> Result<Self, StoreError> {
         let (ledgers, awards) = (Ledgers::prepare(cql).await?, Awards::prepare(cql).await?);
-        Ok(Self { ledgers, summaries: Summaries::prepare(cql).await?, awards, marks: Marks::prepare(cql).await? })
+        Ok(Self {
+            ledgers,
+            received: Received::prepare(cql).await?,
+            summaries: Summaries::prepare(cql).await?,
+            awards,
+            marks: Marks::prepare(cql).await?,
+        })
     }
 }

@@ -1,11 +1,12 @@
 //! Ledger entries and awards as columns that a person can read.
 
-use outcry_types::{Award, Ending, EntryKind, Gift, Id, LedgerEntry, Sale};
+use outcry_types::{Award, Dedication, Ending, EntryKind, Gift, Id, LedgerEntry, RefundReason, Sale};
 use scylla::value::{CqlTimestamp, MaybeUnset};
 
 pub const ENTRY_COLUMNS: &str = "user_id, number, kind, amount, time, journal_position, auction_id, request_id, \
-                                 bid_amount, paddle, round, auction_version, collection_id, serial";
-pub const AWARD_COLUMNS: &str = "auction_id, serial, collection_id, round, paddle, user_id, amount";
+                                 bid_amount, paddle, round, auction_version, collection_id, serial, reason, actor, sale";
+pub const AWARD_COLUMNS: &str = "auction_id, serial, collection_id, round, paddle, user_id, amount, \
+                                 bid_amount, time, recipient, note, anonymous";
 
 const KINDS: [EntryKind; 8] = {
     use EntryKind::*;
@@ -33,6 +34,10 @@ pub struct NewEntry<'a> {
     auction_version: MaybeUnset<i64>,
     collection_id: MaybeUnset<String>,
     serial: MaybeUnset<i32>,
+    reason: MaybeUnset<&'static str>,
+    actor: MaybeUnset<&'a str>,
+    /// In Outcry's own encoding. People find it in the tables of awards.
+    sale: MaybeUnset<Vec<u8>>,
 }
 
 #[derive(scylla::DeserializeRow)]
@@ -51,6 +56,9 @@ pub struct EntryRow {
     auction_version: Option<i64>,
     collection_id: Option<String>,
     serial: Option<i32>,
+    reason: Option<String>,
+    actor: Option<String>,
+    sale: Option<Vec<u8>>,
 }
 
 /// An award as it is written, after the columns that only its table has.
@@ -63,6 +71,11 @@ pub struct AwardColumns<'a> {
     paddle: i64,
     user_id: &'a str,
     amount: i64,
+    bid_amount: i64,
+    time: CqlTimestamp,
+    recipient: MaybeUnset<&'a str>,
+    note: MaybeUnset<&'a str>,
+    anonymous: MaybeUnset<bool>,
 }
 
 #[derive(scylla::SerializeRow)]
@@ -81,8 +94,23 @@ pub struct NewAward<'a> {
     pub award: AwardColumns<'a>,
 }
 
-/// A column of the key that only its table has, then [`AWARD_COLUMNS`].
-pub type AwardRow<Place> = (Place, String, i32, String, i32, i64, String, i64);
+#[derive(scylla::DeserializeRow)]
+pub struct AwardRow {
+    /// A paid award's number. A winner has none, and repeats its paddle here.
+    pub number: i64,
+    auction_id: String,
+    serial: i32,
+    collection_id: String,
+    round: i32,
+    paddle: i64,
+    user_id: String,
+    amount: i64,
+    bid_amount: i64,
+    time: CqlTimestamp,
+    recipient: Option<String>,
+    note: Option<String>,
+    anonymous: Option<bool>,
+}
 
 impl<'a> NewEntry<'a> {
     pub fn of([shard, block, page]: [i32; 3], entry: LedgerEntry<&'a str>) -> Self {
@@ -105,6 +133,9 @@ impl<'a> NewEntry<'a> {
             auction_version: MaybeUnset::from_option(ending.map(|ending| ending.version.cast_signed())),
             collection_id: MaybeUnset::from_option(gift.map(|gift| gift.collection.to_string())),
             serial: MaybeUnset::from_option(gift.map(|gift| gift.serial.cast_signed())),
+            reason: MaybeUnset::from_option(entry.reason().map(reason_name)),
+            actor: MaybeUnset::from_option(entry.actor),
+            sale: MaybeUnset::from_option(entry.sale.map(|sale| postcard::to_stdvec(&sale).expect("plain data"))),
         }
     }
 }
@@ -122,7 +153,7 @@ impl EntryRow {
                 round: self.round?.cast_unsigned(),
                 version: self.auction_version?.cast_unsigned(),
                 gift,
-                reason: None,
+                reason: RefundReason::ALL.into_iter().find(|&it| Some(reason_name(it)) == self.reason.as_deref()),
             }),
             None => None,
         };
@@ -138,14 +169,15 @@ impl EntryRow {
             request_id: self.request_id,
             bid_amount: self.bid_amount.map(i64::cast_unsigned),
             ending,
-            sale: None,
-            actor: None,
+            sale: self.sale.as_deref().map(postcard::from_bytes).transpose().ok()?,
+            actor: self.actor,
         })
     }
 }
 
 impl<'a> AwardColumns<'a> {
     pub fn of(award: &'a Award) -> Self {
+        let Sale { bid_amount, time, dedication } = &award.sale;
         Self {
             auction_id: award.auction.to_string(),
             serial: award.gift.serial.cast_signed(),
@@ -154,21 +186,30 @@ impl<'a> AwardColumns<'a> {
             paddle: award.paddle.cast_signed(),
             user_id: &award.user,
             amount: award.amount.cast_signed(),
+            bid_amount: bid_amount.cast_signed(),
+            time: CqlTimestamp(time.cast_signed()),
+            recipient: MaybeUnset::from_option(dedication.recipient.as_deref()),
+            note: MaybeUnset::from_option(dedication.note.as_deref()),
+            anonymous: MaybeUnset::from_option(dedication.anonymous),
         }
     }
 }
 
-/// `None` if the row is not one that Outcry wrote.
-pub fn award<Place>((_, auction, serial, collection, round, paddle, user, amount): AwardRow<Place>) -> Option<Award> {
-    Some(Award {
-        auction: auction.parse().ok()?,
-        gift: gift(&collection, serial)?,
-        round: round.cast_unsigned(),
-        paddle: paddle.cast_unsigned(),
-        user,
-        amount: amount.cast_unsigned(),
-        sale: Sale::or_plain(None, amount.cast_unsigned(), 0),
-    })
+impl AwardRow {
+    /// `None` if the row is not one that Outcry wrote.
+    pub fn award(self) -> Option<Award> {
+        let dedication = Dedication { recipient: self.recipient, note: self.note, anonymous: self.anonymous };
+        Some(Award {
+            auction: self.auction_id.parse().ok()?,
+            gift: gift(&self.collection_id, self.serial)?,
+            round: self.round.cast_unsigned(),
+            paddle: self.paddle.cast_unsigned(),
+            user: self.user_id,
+            amount: self.amount.cast_unsigned(),
+            sale: Sale { bid_amount: self.bid_amount.cast_unsigned(), time: self.time.0.cast_unsigned(), dedication },
+            revoked: false,
+        })
+    }
 }
 
 fn gift(collection: &str, serial: i32) -> Option<Gift> {
@@ -185,5 +226,15 @@ fn kind_name(kind: EntryKind) -> &'static str {
         EntryKind::Refund => "refund",
         EntryKind::Chargeback => "chargeback",
         EntryKind::Reversal => "reversal",
+    }
+}
+
+fn reason_name(reason: RefundReason) -> &'static str {
+    match reason {
+        RefundReason::Lost => "lost",
+        RefundReason::Outbid => "outbid",
+        RefundReason::Cancelled => "cancelled",
+        RefundReason::Voided => "voided",
+        RefundReason::PriceDifference => "price_difference",
     }
 }
