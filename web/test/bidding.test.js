@@ -10,9 +10,11 @@ import {
   DESKTOP,
   follow,
   hasBalance,
+  loseAnswers,
   NETWORK_NOISE,
   notices,
   press,
+  pressCalmly,
   region,
   sees,
 } from "./support/browser.js";
@@ -26,7 +28,7 @@ test("two bidders outbid each other, through to a win and a refund", async (t) =
   const amy = await stage.open(t, await server.invite("amy", 5000));
   const zed = await stage.open(t, await server.invite("zed", 5000), { viewport: DESKTOP });
   await Promise.all([amy, zed].map((page) => sees(page, "No auction is running")));
-  await server.auction({ name: "Glass Heron", minBid: 100, roundDurationMs: 30_000 });
+  await server.auction({ name: "Glass Heron", minBid: 100, roundDurationMs: 25_000 });
   await Promise.all([amy, zed].map((page) => follow(page, "Glass Heron")));
 
   await press(amy, "Bid 100");
@@ -34,7 +36,7 @@ test("two bidders outbid each other, through to a win and a refund", async (t) =
   await sees(region(zed, "Leaderboard"), "Paddle 1");
   await bid(zed, " 1 200 ");
   await sees(notices(amy), "You were outbid");
-  await press(amy, "Raise to 1,201");
+  await pressCalmly(amy, "Raise to 1,201");
   await sees(notices(zed), "You were outbid");
   await bid(zed, "1,500");
   await sees(amy, "You are below the line");
@@ -62,7 +64,7 @@ test("each refusal says what to do next", async (t) => {
     ["12.5", "Enter a whole number, like 1500 or 1,500."],
     ["49", "Bid 50 or more."],
     ["901", "Bid 900 or less."],
-    ["201", "Bid less, or add funds first."],
+    ["201", "does not have that much available"],
   ]) {
     await bid(page, typed);
     await sees(page, advice);
@@ -71,7 +73,7 @@ test("each refusal says what to do next", async (t) => {
   assert.equal((await stage.server.call(`/auctions/${auction.id}`)).acceptedBids, 0);
 });
 
-test("a double tap, and a retry after lost answers, each bid once", async (t) => {
+test("a double tap, and retries after lost answers, each bid once", async (t) => {
   const { server } = stage;
   const auction = await server.auction({ minBid: 100 });
   const page = await stage.open(t, await server.invite("hasty", 1000, auction), { expected: NETWORK_NOISE });
@@ -95,13 +97,11 @@ test("a double tap, and a retry after lost answers, each bid once", async (t) =>
 
   losesAnswers = true;
   await press(page, "Raise to 101");
-  await sees(page, "it will not count twice");
-  losesAnswers = false;
-  await press(page, "Raise to 101");
+  // The socket tells what the answers could not.
   await sees(page, "Your bid of 101 is in.");
   assert.deepEqual(
     sent.map(({ amount, paddle }) => [amount, paddle]),
-    [[100, undefined], ...Array(4).fill([101, 1])],
+    [[100, undefined], ...Array(3).fill([101, 1])],
   );
   assert.equal(new Set(sent.map(({ requestId }) => requestId)).size, 2);
   assert.equal((await server.call(`/auctions/${auction.id}`)).acceptedBids, 2);
@@ -109,11 +109,16 @@ test("a double tap, and a retry after lost answers, each bid once", async (t) =>
 
 test("a first bid whose answer was lost is repeated, and not turned into a raise", async (t) => {
   const auction = await stage.server.auction({ minBid: 100 });
-  const page = await stage.open(t, await stage.server.invite("unsure", 1000, auction), { expected: NETWORK_NOISE });
-  await page.route("**/auctions/*/bids", (route) => route.fetch().then(() => route.abort()));
+  const page = await stage.tab(t, { expected: NETWORK_NOISE });
+  // With nothing from the socket, only the retry can tell.
+  await page.routeWebSocket(/\/ws\//, (socket) =>
+    socket.onMessage(() => socket.send('{"type":"heartbeat","data":{}}')),
+  );
+  await page.goto(await stage.server.invite("unsure", 1000, auction));
+  const mend = await loseAnswers(page);
   await press(page, "Bid 100");
-  await Promise.all([sees(page, "it will not count twice"), sees(page, "You are winning")]);
-  await page.unroute("**/auctions/*/bids");
+  await sees(page, "it will not count twice");
+  await mend();
   await bidButton(page).click();
   await sees(page, "Your bid of 100 is in.");
   await hasBalance(page, "900");
@@ -157,7 +162,7 @@ test("a late bid extends the round, and a hopeless one is refunded on whatever v
   const auction = await server.auction({ extension: { top: 1, windowMs: 600_000, maxCount: 1 }, refundOutbid: true });
   const page = await stage.open(t, await server.invite("roamer", 500, auction));
   await bid(page, "200");
-  await sees(notices(page), "Round extended");
+  await sees(notices(page), "Extended by a late bid");
   await sees(page.getByRole("timer"), /^1[789]:\d\d$/);
   await follow(page, "Wallet");
   await server.rivalBid(auction, "pouncer", 300);

@@ -3,7 +3,17 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { bid, hasBalance, NETWORK_NOISE, notices, press, region, sees, setHidden, until } from "./support/browser.js";
+import {
+  bid,
+  hasBalance,
+  NETWORK_NOISE,
+  notices,
+  pressCalmly,
+  region,
+  sees,
+  setHidden,
+  until,
+} from "./support/browser.js";
 import { setStage } from "./support/stage.js";
 
 const stage = setStage();
@@ -25,7 +35,7 @@ test("an open page lives through a restart of the server", async (t) => {
   // With polling out of the way, only the socket can bring this.
   await page.route("**/dashboard", (route) => route.abort());
   await server.rivalBid(auction, "late", 400);
-  await press(page, "Raise to 401");
+  await pressCalmly(page, "Raise to 401");
   await sees(page, "You are winning");
   await hasBalance(page, "599");
 });

@@ -26,6 +26,8 @@ test("a newcomer lands in a live auction, bids, is outbid, raises and wins", asy
   // With this long to go, some bot is sure to beat the lowest winning bid.
   await sees(page.getByRole("timer"), /^0:(1[5-9]|[2-5]\d)$/);
   await bidButton(page).click();
+  // If a bot had only just moved the price, the page asks first.
+  if (await page.getByRole("dialog").isVisible()) await bidButton(page.getByRole("dialog")).click();
   await sees(region(page, "Your bid"), "You are below the line");
   await bid(page, "3,000");
   await sees(page, "You are winning");

@@ -4,9 +4,11 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import {
+  agree,
   assertAccessible,
   bid,
   DESKTOP,
+  fillIn,
   follow,
   NETWORK_NOISE,
   notices,
@@ -17,17 +19,11 @@ import {
 import { setStage } from "./support/stage.js";
 
 const stage = setStage();
-const openConsole = (t, options) =>
-  stage.open(t, `${stage.server.url}/#token=${stage.server.adminToken}`, { viewport: DESKTOP, ...options });
-
-async function fillIn(page, texts) {
-  for (const [name, text] of Object.entries(texts)) await page.getByRole("textbox", { name, exact: true }).fill(text);
-}
 
 test("an operator credits a user, runs an auction, sees its winner and cancels the rest", async (t) => {
   const { server } = stage;
   const user = `o'neil/"🎁"?&+%`;
-  const page = await openConsole(t);
+  const page = await stage.operate(t);
   await sees(page, "No auction is running");
   assert.equal(page.url(), `${server.url}/#/console`);
 
@@ -41,9 +37,9 @@ test("an operator credits a user, runs an auction, sees its winner and cancels t
   await follow(page, "Collections");
   await fillIn(page, { Name: "Paper Crane", Gifts: "1,000" });
   await press(page, "Create collection");
-  await follow(page, "Auction Paper Crane");
+  await follow(page, "Sell: Paper Crane");
   await page.getByLabel("Telegram rules").check();
-  await sees(region(page, "Preview"), "1,000 gifts in 10 rounds, over 1 h 45 min");
+  await sees(region(page, "Preview"), "1,000 gifts · 10 rounds · 1 hr 45 min");
   await assertAccessible(page);
   await fillIn(page, { Gifts: "3", Rounds: "3", "First round length": "5" });
   await press(page, "Create auction");
@@ -55,6 +51,7 @@ test("an operator credits a user, runs an auction, sees its winner and cancels t
     "Most extensions": "",
   });
   await press(page, "Create auction");
+  await agree(page, "Start the auction");
   await page.waitForURL(/#\/auctions\//);
 
   const id = page.url().split("/").at(-1);
@@ -67,10 +64,10 @@ test("an operator credits a user, runs an auction, sees its winner and cancels t
   await sees(region(page, "Winners"), user);
   await server.rivalBid({ id }, "latecomer", 400);
 
-  await press(page, "Cancel auction: Paper Crane");
-  await press(page, "Keep it running");
+  await press(page, "Cancel auction");
+  await press(page, "Go back");
   assert.equal((await server.call(`/auctions/${id}`)).status, "active");
-  await press(page, "Cancel auction: Paper Crane");
+  await press(page, "Cancel auction");
   await press(page, "Cancel and refund");
   await sees(page, /^Cancelled$/);
 
@@ -83,7 +80,7 @@ test("an operator credits a user, runs an auction, sees its winner and cancels t
 });
 
 test("each preset makes the auction that it previews", async (t) => {
-  const page = await openConsole(t);
+  const page = await stage.operate(t);
   for (const [preset, terms] of [
     [
       "Carry over",
@@ -104,6 +101,7 @@ test("each preset makes the auction that it previews", async (t) => {
     await page.getByLabel("Telegram rules").check();
     await page.getByRole("radio", { name: new RegExp(`^${preset}`) }).check();
     await press(page, "Create auction");
+    await agree(page, "Start the auction");
     await page.waitForURL(/#\/auctions\//);
     const auction = await stage.server.call(`/auctions/${page.url().split("/").at(-1)}`);
     assert.deepEqual(auction, { ...auction, ...terms, totalGifts: 30 });
@@ -113,7 +111,7 @@ test("each preset makes the auction that it previews", async (t) => {
 test("totals past 2^53 are exact", async (t) => {
   const before = BigInt((await stage.server.call("/totals")).deposited);
   for (const user of ["vault-1", "vault-2", "vault-3"]) await stage.server.deposit(user, Number.MAX_SAFE_INTEGER);
-  const page = await openConsole(t, { viewport: { width: 320, height: 640 } });
+  const page = await stage.operate(t, "", { viewport: { width: 320, height: 640 } });
   await sees(region(page, "Money totals"), (before + 3n * BigInt(Number.MAX_SAFE_INTEGER)).toLocaleString("en-US"));
   await sees(page, "The wallets hold exactly");
   await assertAccessible(page);
@@ -143,23 +141,23 @@ test("markup in a collection's name is text everywhere, and its image is shown",
   await follow(bidder, "Wallet");
   await isText(region(bidder, "Statement"));
 
-  const operator = await openConsole(t);
+  const operator = await stage.operate(t);
   await press(operator, `Cancel: ${name}`);
   await isText(operator.getByRole("dialog"));
-  await press(operator, "Keep it running");
+  await press(operator, "Go back");
   await follow(operator, "Collections");
   await isText(region(operator, "Collections"));
 });
 
 test("any user id can be credited, and its user sees their wallet", async (t) => {
-  const operator = await openConsole(t);
+  const operator = await stage.operate(t);
   await follow(operator, "Users");
   for (const user of ["..", "samlp|".padEnd(255, "x")]) {
     await fillIn(operator, { "User id": user });
     await press(operator, "Look up");
-    await sees(operator, `Credit ${user}`);
+    await sees(operator, `Wallet of ${user}`);
     await fillIn(operator, { Amount: "77" });
-    await press(operator, "Credit");
+    await press(operator, `Credit: ${user}`);
     await sees(region(operator, "Statement"), "+77");
 
     const bidder = await stage.open(t, `${stage.server.url}/#token=${await stage.server.token(user)}`);

@@ -1,51 +1,37 @@
-// Starting points for a new auction, as the text that they put in its form.
+// Starting points for a new auction, as what they put in its form.
+
+import { duration, UNITS_MS } from "../lib/format.js";
+import { t } from "../lib/text.js";
 
 const PLAIN = {
   totalRounds: "3",
-  roundLength: "5 min",
-  firstRoundLength: "",
+  roundDurationMs: duration(5 * UNITS_MS.minute),
+  "rounds[0].durationMs": "",
   minBid: "1",
-  minRaise: "",
-  maxWinsPerUser: "",
-  extensionTop: "",
-  extensionWindow: "",
-  extensionCount: "",
+  "extension.top": "",
+  "extension.windowMs": "",
+  "extension.maxCount": "",
+  refundOutbid: false,
+  ties: false,
 };
 
-/** @import { Auction } from "../data/types.js" */
-
-/** @type {(Pick<Auction, "name" | "mode" | "refundOutbid" | "ties"> & {summary: string, texts: typeof PLAIN})[]} */
-export const PRESETS = [
-  {
-    name: "Carry over",
-    summary: "Bids can be raised, and stay in from round to round.",
-    mode: "carry_over",
-    refundOutbid: false,
-    ties: "first_to_enter",
-    texts: PLAIN,
-  },
-  {
-    name: "Single bid",
-    summary: "One bid each. Losers are refunded after every round.",
-    mode: "single_bid",
-    refundOutbid: false,
-    ties: "first_to_enter",
-    texts: PLAIN,
-  },
-  {
-    name: "Telegram rules",
-    summary: "Carry over, with a long first round, extensions and early refunds.",
-    mode: "carry_over",
-    refundOutbid: true,
-    ties: "first_to_reach",
-    texts: {
+/** @type {Record<string, {name: string, summary: string, values: typeof PLAIN}>} */
+export const PRESETS = {
+  carry_over: { name: t`Carry over`, summary: t`Bids can be raised, and stay in from round to round.`, values: PLAIN },
+  single_bid: { name: t`Single bid`, summary: t`One bid each. Losers are refunded after every round.`, values: PLAIN },
+  telegram: {
+    name: t`Telegram rules`,
+    summary: t`Carry over, with a long first round, extensions and early refunds.`,
+    values: {
       ...PLAIN,
       totalRounds: "10",
-      firstRoundLength: "1 h",
+      "rounds[0].durationMs": duration(UNITS_MS.hour),
       minBid: "100",
-      extensionTop: "3",
-      extensionWindow: "30 s",
-      extensionCount: "5",
+      "extension.top": "3",
+      "extension.windowMs": duration(30 * UNITS_MS.second),
+      "extension.maxCount": "5",
+      refundOutbid: true,
+      ties: true,
     },
   },
-];
+};

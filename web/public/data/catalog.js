@@ -1,6 +1,7 @@
-// Names and images, which never change and so are fetched once.
+// Names and images, which seldom change and so are fetched once.
 
-import { get } from "./http.js";
+import { get, persist } from "./http.js";
+import { session } from "./session.js";
 import { store } from "./store.js";
 
 /** @import { Collection } from "./types.js" */
@@ -10,10 +11,15 @@ const answers = new Map();
 
 /**
  * @param {string} id
- * @returns {Promise<Pick<Collection, "name" | "imageUrl"> | undefined>} Undefined if it cannot be had just now.
+ * @returns {Promise<Pick<Collection, "name" | "imageUrl" | "description"> | undefined>} Undefined if it cannot be had.
  */
 export function collectionLabel(id) {
   return once(`/collections/${id}`);
+}
+
+/** @param {Collection} collection As it is now. */
+export function putCollection(collection) {
+  answers.set(`/collections/${collection.id}`, Promise.resolve(collection));
 }
 
 /**
@@ -25,8 +31,11 @@ export async function auctionName(id) {
 }
 
 /** @param {string} path */
-function once(path) {
-  const answer = answers.get(path) ?? get(path).catch(() => void answers.delete(path));
-  answers.set(path, answer);
-  return answer;
+async function once(path) {
+  if (session.token && !answers.has(path))
+    answers.set(
+      path,
+      persist(() => get(path)).catch(() => undefined),
+    );
+  return answers.get(path);
 }

@@ -6,6 +6,7 @@ const SAMPLE_LIFE_MS = 30_000;
 const TICK_MS = 200;
 
 let best = { offsetMs: Date.now() - performance.now(), takenAt: -Infinity };
+let hasDate = false;
 
 export function serverNow() {
   return performance.now() + best.offsetMs;
@@ -20,11 +21,13 @@ export function hearTime(serverTime) {
 
 /**
  * An HTTP date has whole seconds and may be a proxy's, so it only serves until the first `serverTime`.
- * @param {string | null} header
+ * @param {Headers} headers
  */
-export function hearDate(header) {
-  const time = Date.parse(header ?? "");
-  if (best.takenAt === -Infinity && !Number.isNaN(time)) best.offsetMs = time - performance.now();
+export function hearDate(headers) {
+  const time = Date.parse(headers.get("date") ?? "") + 1000 * Number(headers.get("age"));
+  if (best.takenAt > -Infinity || Number.isNaN(time)) return;
+  best.offsetMs = hasDate ? Math.max(best.offsetMs, time - performance.now()) : time - performance.now();
+  hasDate = true;
 }
 
 /**

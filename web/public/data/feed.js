@@ -1,31 +1,46 @@
-// Keeps the store fresh: by the socket while it is up, and by polling while it is down.
+// Keeps the store fresh: by the socket while it is up, and by polling while it is down or the visitor has no token.
 
 import { hearTime, serverNow } from "./clock.js";
-import { ApiError, get, getAll, userPath } from "./http.js";
+import { ApiError, backOff, get, getAll, getOpen, persist, userPath } from "./http.js";
 import { poller } from "./poller.js";
 import { session } from "./session.js";
 import { keepSocket } from "./socket.js";
-import { changed, isRunning, onChange, putAuction, putBid, putBook, putRound, putWallet, store } from "./store.js";
+import {
+  changed,
+  isRunning,
+  onChange,
+  putAuction,
+  putBid,
+  putBook,
+  putLadder,
+  putRound,
+  putWallet,
+  putWin,
+  recoveries,
+  store,
+} from "./store.js";
 
 /** @import { Auction, Bid, Dashboard } from "./types.js" */
+/** @typedef {{top: number, ladder: boolean}} Detail How much of an auction's book is wanted. */
 
 export const ALL_AUCTIONS = "*";
 /** Auctions that are followed off screen. Each costs a request in every poll. */
 const MOST_FOLLOWED = 20;
-/** A refused subscription is sent again after one to two times this, so that not every page tries at once. */
-const RESUBSCRIBE_MS = 1000;
+/** @type {Detail} */
+const NO_BOOK = { top: 0, ladder: false };
 
 /**
  * What is on screen: an auction's id, or the list.
- * @type {Set<string>}
+ * @type {Map<string, Detail>}
  */
-const watched = new Set();
-/** @type {Set<string>} */
-let subscribed = new Set();
+const watched = new Map();
+/** @type {Map<string, Detail>} */
+let subscribed = new Map();
 /** @type {(type: string, data: object) => void} */
 let send = () => {};
 
 export function startFeed() {
+  if (!session.token) return poller(pollPublic).start();
   const fallback = poller(poll);
   send = keepSocket({
     up() {
@@ -33,7 +48,7 @@ export function startFeed() {
       setConnection("live");
       subscribed.clear();
       subscribe();
-      refreshWallet().catch(ignore);
+      persist(refreshWallet).catch(ignore);
     },
     down() {
       if (store.connection !== "offline") setConnection("polling");
@@ -42,7 +57,7 @@ export function startFeed() {
     message: hear,
   });
   onChange(undefined, subscribe);
-  findActiveBids().catch(ignore);
+  persist(findBids).catch(ignore);
 }
 
 /**
@@ -50,8 +65,8 @@ export function startFeed() {
  * @param {AbortSignal} signal
  * @param {string} topic
  */
-export function watch(signal, topic) {
-  watched.add(topic);
+export function watch(signal, topic, detail = NO_BOOK) {
+  watched.set(topic, detail);
   subscribe();
   signal.addEventListener("abort", () => {
     watched.delete(topic);
@@ -62,13 +77,16 @@ export function watch(signal, topic) {
 /** @param {string} topic An auction's id, or the list. */
 export async function refresh(topic) {
   if (topic === ALL_AUCTIONS) return refreshList();
-  /** @type {Dashboard} */
-  const { auction, top, myBid, wallet, serverTime } = await get(`/auctions/${topic}/dashboard`);
-  hearTime(serverTime);
+  /** @type {Partial<Dashboard> & Pick<Dashboard, "auction">} */
+  const { auction, top, ladder, myBid, wallet, serverTime } = await (session.token
+    ? get(`/auctions/${topic}/dashboard`)
+    : getOpen(`/public/auctions/${topic}`));
+  if (serverTime) hearTime(serverTime);
   putAuction(auction);
   putBook(auction.id, { ...auction, top });
+  if (ladder) putLadder(auction.id, ladder);
   if (myBid) putBid(myBid);
-  putWallet(wallet);
+  if (wallet) putWallet(wallet);
 }
 
 async function refreshWallet() {
@@ -87,7 +105,9 @@ function hear(type, data) {
   if (serverTime) hearTime(serverTime);
   switch (type) {
     case "bid_update":
-      return putBook(auctionId, data);
+      return putBook(auctionId, watched.get(auctionId)?.top ? data : { ...data, top: undefined });
+    case "ladder_update":
+      return putLadder(auctionId, data.ladder);
     case "position_update":
       return putBid(data);
     case "wallet_update":
@@ -97,7 +117,7 @@ function hear(type, data) {
     case "round_started":
       return putRound(auctionId, { roundNumber, roundEndTs, roundStartTs: serverNow(), giftsThisRound: data.gifts });
     case "round_extended":
-      return putRound(auctionId, { roundNumber, roundEndTs });
+      return putRound(auctionId, { roundNumber, roundEndTs }, data.reason);
     case "auction_update":
       putAuction(data.auction, { inOrder: true });
       // This also answers a subscription, which does not tell what became of the user's wallet meanwhile.
@@ -106,40 +126,57 @@ function hear(type, data) {
       return refresh(auctionId).catch(ignore);
     case "error":
       // Subscriptions are all that the page sends here.
-      if (data.code === "unavailable" || data.code === "rate_limited") subscribeAgain(auctionId ?? ALL_AUCTIONS);
+      if (data.code === "unavailable" || data.code === "rate_limited") void subscribeAgain(auctionId ?? ALL_AUCTIONS);
   }
 }
 
 /** What is on screen, and where the user has an active bid, so that they hear of it on any view. */
 function topics() {
-  const followed = [...store.auctions].filter(([, known]) => known.bid?.status === "active").map(([id]) => id);
-  return new Set([...watched, ...followed.slice(-MOST_FOLLOWED)]);
+  const followed = [...store.auctions].filter(([, known]) => known.bid?.status === "active").slice(-MOST_FOLLOWED);
+  return new Map([...followed.map(([id]) => /** @type {const} */ ([id, NO_BOOK])), ...watched]);
 }
 
 function subscribe() {
   const wanted = topics();
-  for (const auctionId of subscribed) if (!wanted.has(auctionId)) send("unsubscribe", { auctionId });
-  for (const auctionId of wanted) if (!subscribed.has(auctionId)) send("subscribe", { auctionId, ticker: false });
+  for (const auctionId of subscribed.keys()) if (!wanted.has(auctionId)) send("unsubscribe", { auctionId });
+  for (const [auctionId, detail] of wanted) {
+    if (subscribed.get(auctionId) !== detail) send("subscribe", { auctionId, ticker: false, ...detail });
+  }
   subscribed = wanted;
 }
 
 /** @param {string} topic */
-function subscribeAgain(topic) {
-  const retry = () => {
-    subscribed.delete(topic);
-    subscribe();
-  };
-  setTimeout(retry, RESUBSCRIBE_MS * (1 + Math.random()));
+async function subscribeAgain(topic) {
+  await backOff();
+  subscribed.delete(topic);
+  subscribe();
 }
 
 async function poll() {
   const [news, wanted] = [store.news, [...topics()]];
-  const hasDashboard = wanted.some((topic) => topic !== ALL_AUCTIONS);
-  const results = await Promise.allSettled([...wanted.map(refresh), ...(hasDashboard ? [] : [refreshWallet()])]);
-  const isOffline = results.every((result) => "reason" in result && result.reason.code === "offline");
-  if (store.connection === "polling" || store.connection === "offline")
+  const hasDashboard = wanted.some(([topic]) => topic !== ALL_AUCTIONS);
+  const refreshes = wanted.map(async ([topic, detail]) => {
+    await refresh(topic);
+    if (detail.ladder) putLadder(topic, (await get(`/auctions/${topic}/ladder`)).data);
+  });
+  const isOffline = await allOffline(hasDashboard ? refreshes : [...refreshes, refreshWallet()]);
+  if (store.connection === "polling" || store.connection === "offline") {
     setConnection(isOffline ? "offline" : "polling");
+  }
   return store.news !== news;
+}
+
+/** The public view is made for a cache to answer, so this never slows down. */
+async function pollPublic() {
+  const shown = [...watched.keys()].filter((id) => store.auctions.has(id));
+  setConnection((await allOffline(shown.map(refresh))) ? "offline" : "live");
+  return true;
+}
+
+/** @param {Promise<void>[]} requests */
+async function allOffline(requests) {
+  const results = await Promise.allSettled(requests);
+  return results.length > 0 && results.every((result) => "reason" in result && result.reason.code === "offline");
 }
 
 async function refreshList() {
@@ -160,19 +197,26 @@ async function refreshList() {
   }
 }
 
-async function findActiveBids() {
+/** A dashboard has only the latest bid in one auction. */
+async function findBids() {
   if (session.isOperator) return;
+  const list = await getAll(userPath(session.userId, "bids"));
   /** @type {Bid[]} */
-  const bids = (await getAll(userPath(session.userId, "bids"))).data;
+  const bids = list.data;
+  bids.filter((bid) => bid.status === "won").forEach(putWin);
   const active = bids.filter((bid) => bid.status === "active").slice(-MOST_FOLLOWED);
   await Promise.all(active.map((bid) => refresh(bid.auctionId)));
+  // History is behind, which passes as an outage does.
+  if (list.complete === false) throw new ApiError({ code: "unavailable" });
 }
 
 /** @param {typeof store.connection} connection */
 function setConnection(connection) {
-  // The socket tells what is running now, but not what ended while it was down.
-  const wasDown = store.connection === "polling" || store.connection === "offline";
-  if (connection === "live" && wasDown && watched.has(ALL_AUCTIONS)) refreshList().catch(ignore);
+  const before = store.connection;
   store.connection = connection;
   changed();
+  if (connection === before || connection === "offline" || before === "live" || before === "connecting") return;
+  recoveries.dispatchEvent(new Event("recovery"));
+  // The socket tells what is running now, but not what ended while it was down.
+  if (connection === "live" && watched.has(ALL_AUCTIONS)) refreshList().catch(ignore);
 }

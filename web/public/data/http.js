@@ -1,14 +1,16 @@
-// Calls the HTTP API. Whatever creates or moves something is sent under a request id, and so is safe to repeat.
+// Calls the HTTP API, under whatever path the page was served from.
 
+import { t } from "../lib/text.js";
 import { hearDate } from "./clock.js";
-import { endSession, session } from "./session.js";
+import { host } from "./host.js";
+import { beginSession, endSession, session } from "./session.js";
 
 /** @import { List } from "./types.js" */
 
 /** The server answers within 10 s. */
-const TIMEOUT_MS = 12_000;
-/** The waits before a request is sent again by itself. After them, the user decides. */
-const RETRY_DELAYS_MS = [400, 1200];
+export const TIMEOUT_MS = 12_000;
+/** What failed for now is tried again after one to two times this, so that not every page tries at once. */
+const RETRY_MS = 1500;
 const PASSING_FAULTS = ["offline", "outcome_unknown", "unavailable", "rate_limited"];
 /** A list that is shown newest first has to be read whole. This many items are the most that we take. */
 const MOST_ITEMS = 10_000;
@@ -23,38 +25,24 @@ export class ApiError extends Error {
 }
 
 /**
- * The id of each request that has not succeeded yet, by its path and body.
- * @type {Map<string, string>}
+ * Whether the same request may well succeed later.
+ * @param {unknown} error
  */
-const openRequests = new Map();
+export function isPassing(error) {
+  return error instanceof ApiError && PASSING_FAULTS.includes(error.code);
+}
 
 /** @param {string} path */
 export function get(path) {
-  return send(path, { method: "GET" });
+  return send("GET", path);
 }
 
 /**
- * Until it succeeds, the same request keeps the same id, however often the page or the user repeats it.
+ * What needs no token, and so may come from a cache.
  * @param {string} path
- * @param {object} [body]
  */
-export async function post(path, body) {
-  const key = JSON.stringify([path, body]);
-  const requestId = openRequests.get(key) ?? newRequestId();
-  openRequests.set(key, requestId);
-  let mayBeDone = false;
-  for (let attempt = 0; ; attempt++) {
-    try {
-      const answer = await send(path, { method: "POST", body: body && JSON.stringify({ ...body, requestId }) });
-      openRequests.delete(key);
-      return answer;
-    } catch (error) {
-      if (!(error instanceof ApiError && PASSING_FAULTS.includes(error.code))) throw error;
-      mayBeDone ||= error.code === "offline" || error.code === "outcome_unknown";
-      if (attempt === RETRY_DELAYS_MS.length) throw mayBeDone ? new ApiError({ code: "outcome_unknown" }) : error;
-      await pause(RETRY_DELAYS_MS[attempt]);
-    }
-  }
+export async function getOpen(path) {
+  return read(await reach(path, { signal: AbortSignal.timeout(TIMEOUT_MS) }));
 }
 
 /**
@@ -63,23 +51,53 @@ export async function post(path, body) {
  * @returns {Promise<List<any>>} With a `nextCursor` only if the list was too long to read whole.
  */
 export async function getAll(path, filter = {}) {
-  const query = new URLSearchParams({ ...filter, limit: "1000" });
   const data = [];
-  for (;;) {
-    const page = await get(`${path}${path.includes("?") ? "&" : "?"}${query}`);
+  for (let cursor = ""; ;) {
+    const page = await get(withQuery(path, { ...filter, limit: 1000, cursor }));
     data.push(...page.data);
-    if (page.nextCursor === null || page.data.length === 0 || data.length >= MOST_ITEMS) return { ...page, data };
-    query.set("cursor", page.nextCursor);
+    if (page.nextCursor === null || data.length >= MOST_ITEMS) return { ...page, data };
+    if (page.data.length === 0) return { ...page, data, nextCursor: null };
+    cursor = page.nextCursor;
   }
 }
 
 /**
- * The id goes in the query: browsers and proxies rewrite a path that holds `..` or a slash.
- * @param {string} userId
- * @param {string} part Such as "wallet".
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body]
  */
-export function userPath(userId, part) {
-  return `/users/-/${part}?userId=${encodeURIComponent(userId)}`;
+export async function send(method, path, body) {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  return read(await authorized(path, "application/json", { method, body: JSON.stringify(body), signal }));
+}
+
+/**
+ * A whole list, which may take any time.
+ * @param {string} path
+ */
+export async function getCsv(path) {
+  const response = await authorized(path, "text/csv", {});
+  return response.ok ? response.blob().catch(offline) : read(response);
+}
+
+/**
+ * Tries until it gets an answer.
+ * @template Answer
+ * @param {() => Promise<Answer>} attempt
+ */
+export async function persist(attempt) {
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!isPassing(error)) throw error;
+      await backOff();
+    }
+  }
+}
+
+export function backOff() {
+  return pause(RETRY_MS * (1 + Math.random()));
 }
 
 /** @param {number} ms */
@@ -88,27 +106,74 @@ export function pause(ms) {
 }
 
 /**
+ * The id goes in the query: browsers and proxies rewrite a path that holds `..` or a slash.
+ * @param {string} userId
+ * @param {string} part Such as "wallet".
+ */
+export function userPath(userId, part) {
+  return withQuery(`/users/-/${part}`, { userId });
+}
+
+/**
  * @param {string} path
- * @param {{method: string, body?: string}} request
+ * @param {Record<string, string | number | undefined>} parameters Empty ones are left out.
+ */
+export function withQuery(path, parameters) {
+  const given = Object.entries(parameters).filter(([, value]) => (value ?? "") !== "");
+  const pairs = given.map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`);
+  return path + (path.includes("?") ? "&" : "?") + pairs.join("&");
+}
+
+/**
+ * A host's next token, while it is on its way.
+ * @type {Promise<void> | undefined}
+ */
+let renewal;
+
+/**
+ * @param {string} path
+ * @param {string} accept
+ * @param {RequestInit} request
+ */
+async function authorized(path, accept, request) {
+  const attempt = () => {
+    const headers = { accept, authorization: `Bearer ${session.token}`, "content-type": "application/json" };
+    return reach(path, { ...request, headers, cache: "no-store" });
+  };
+  const response = await attempt();
+  if (response.status !== 401) return response;
+  if (!host) {
+    endSession(t`Your token has expired or is not for this server. Sign in with a new one.`);
+    return response;
+  }
+  renewal ??= host
+    .token()
+    .then((token) => beginSession(token, false))
+    .finally(() => (renewal = undefined));
+  return renewal.then(attempt);
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} request
+ */
+function reach(path, request) {
+  return fetch(`.${path}`, request).catch(offline);
+}
+
+/**
+ * @param {Response} response
  * @returns {Promise<any>}
  */
-async function send(path, request) {
-  const headers = { authorization: `Bearer ${session.token}`, "content-type": "application/json" };
-  let response, answer;
-  try {
-    response = await fetch(path, { ...request, headers, cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
-    answer = await response.json();
-  } catch {
-    throw new ApiError({ code: "offline" });
-  }
-  hearDate(response.headers.get("date"));
+async function read(response) {
+  const answer = await response.json().catch(offline);
+  hearDate(response.headers);
   if (response.ok) return answer;
-  if (response.status === 401) endSession("Your token has expired or is not for this server. Sign in with a new one.");
   // An answer without a code is a proxy's, which says nothing of what the server did.
   throw new ApiError({ code: "offline", ...answer });
 }
 
-/** `crypto.randomUUID` is missing on plain HTTP. */
-function newRequestId() {
-  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("-");
+/** @returns {never} */
+function offline() {
+  throw new ApiError({ code: "offline" });
 }

@@ -1,41 +1,44 @@
 // Who is here. The token is kept per tab, so that an operator and a bidder can work side by side.
 
 import { InputError } from "../lib/parse.js";
-
-const TOKEN_KEY = "outcry.token";
-const GUEST_KEY = "outcry.guest";
-const FAREWELL_KEY = "outcry.farewell";
+import { browserStorage, tabStorage } from "../lib/storage.js";
+import { t } from "../lib/text.js";
 
 /** The claims only choose what to show. The server checks the token on every request. */
-export const session = { token: "", userId: "", isAdmin: false, isOperator: false, isGuest: false };
+export const session = {
+  /** Empty for a visitor who has not signed in. */
+  token: "",
+  userId: "",
+  /** @type {unknown[]} */
+  tags: [],
+  /** A viewer, a service or an admin. Each of these three includes the next. */
+  isOperator: false,
+  isService: false,
+  isAdmin: false,
+  isGuest: false,
+};
 
-/** Takes the token from `#token=…`, or else the one that this tab had. Says whether there is one. */
-export function resumeSession() {
-  const link = new URLSearchParams(location.hash.slice(1));
-  const token = link.get("token") ?? sessionStorage.getItem(TOKEN_KEY);
-  if (token === null) return false;
-  if (link.has("token")) history.replaceState(null, "", location.pathname);
-  try {
-    beginSession(token, !link.has("token") && sessionStorage.getItem(GUEST_KEY) === "true");
-  } catch {
-    forget("The token in that link is not whole. Ask for a new link.");
-    return false;
-  }
-  if (link.has("auction")) history.replaceState(null, "", `#/auctions/${link.get("auction")}`);
-  else if (link.has("token") && session.isOperator) history.replaceState(null, "", "#/console");
-  return true;
+/** Whether the address is a link that signs somebody in. */
+export function isTokenLink() {
+  return /[#&?]token=/.test(location.hash);
 }
 
-/** Signs in as a new guest, which only a demo allows. Says whether it did. */
-export async function inviteGuest() {
-  try {
-    if (!(await fetch("/demo")).ok) return false;
-    const { token } = await (await fetch("/demo/guest", { method: "POST" })).json();
-    beginSession(token, true);
-    return true;
-  } catch {
-    return false;
+/** Takes the token from `#token=…`, or else the one that this tab had. */
+export function resumeSession() {
+  if (!isTokenLink()) {
+    const saved = tabStorage.get("session");
+    if (saved) beginSession(saved.token, saved.isGuest);
+    return;
   }
+  const link = location.hash;
+  const auctionId = /auction(?:=|s\/)([0-9a-f]{24})/i.exec(link)?.[1];
+  try {
+    beginSession(link, false);
+  } catch {
+    forget(t`The token in that link is not whole. Ask for a new link.`);
+  }
+  const former = formerPlace();
+  history.replaceState(null, "", auctionId ? `#/auctions/${auctionId}` : former);
 }
 
 /**
@@ -43,44 +46,64 @@ export async function inviteGuest() {
  * @param {boolean} isGuest
  */
 export function beginSession(pasted, isGuest) {
-  const token = pasted.replace(/^.*token=|bearer\s|[\s"']|&.*/gi, "");
+  const token = pasted.replace(/^.*?token=|bearer\s|[\s"']|[&?#%].*/gi, "");
   const claims = readClaims(token);
-  if (claims?.sub === undefined) throw new InputError("That is not a token. Paste all of it, with its two dots.");
+  if (claims?.sub === undefined) throw new InputError(t`That is not a token. Paste all of it, with its two dots.`);
   const roles = [claims.outcry_role].flat();
   const isAdmin = roles.includes("admin");
-  const isOperator = isAdmin || roles.includes("service");
-  Object.assign(session, { token, userId: claims.sub, isAdmin, isOperator, isGuest });
-  sessionStorage.setItem(TOKEN_KEY, token);
-  sessionStorage.setItem(GUEST_KEY, String(isGuest));
+  const isService = isAdmin || roles.includes("service");
+  const isOperator = isService || roles.includes("viewer");
+  const tags = [claims.outcry_tags].flat();
+  Object.assign(session, { token, userId: claims.sub, tags, isOperator, isService, isAdmin, isGuest });
+  tabStorage.set("session", { token, isGuest });
 }
 
 /**
  * Starts the page afresh, so that nothing of this user is left on it.
- * @param {string} [reason] For the sign-in form to show.
+ * @param {string} [reason] For the sign-in form to show. Without one, the user has signed out.
  */
 export function endSession(reason = "") {
   forget(reason);
   // A guest's token fails when the demo has been restarted, and then their auction is gone too.
   if (session.isGuest || reason === "") history.replaceState(null, "", location.pathname);
+  // Their next link may well open in another tab.
+  else browserStorage.set(`place ${session.userId}`, tabStorage.get("place"));
   location.reload();
 }
 
-/** Why the last session ended, once. */
+/** Notes the auction on show, if any, for a new sign-in to return to. */
+export function notePlace() {
+  if (location.hash === "#/sign-in") return;
+  tabStorage.set("place", location.hash.startsWith("#/auctions/") ? location.hash : undefined);
+}
+
+/** Where a user who has just signed in goes, unless their link says. */
+export function formerPlace() {
+  const key = `place ${session.userId}`;
+  const place = tabStorage.get("place") ?? browserStorage.get(key);
+  browserStorage.set(key, undefined);
+  return place ?? (session.isOperator ? "#/console" : "#/");
+}
+
+/**
+ * Why the last session ended, until the page is next loaded.
+ * @returns {string}
+ */
 export function takeFarewell() {
-  const reason = sessionStorage.getItem(FAREWELL_KEY) ?? "";
-  sessionStorage.removeItem(FAREWELL_KEY);
+  const reason = tabStorage.get("farewell") ?? "";
+  tabStorage.set("farewell", undefined);
   return reason;
 }
 
 /** @param {string} reason */
 function forget(reason) {
-  sessionStorage.removeItem(TOKEN_KEY);
-  sessionStorage.setItem(FAREWELL_KEY, reason);
+  tabStorage.set("session", undefined);
+  tabStorage.set("farewell", reason);
 }
 
 /**
  * @param {string} token
- * @returns {{sub?: string, outcry_role?: string | string[]} | undefined}
+ * @returns {{sub?: string, outcry_role?: string | string[], outcry_tags?: unknown} | undefined}
  */
 function readClaims(token) {
   const payload = /^[\w-]+\.([\w-]+)\.[\w-]+$/.exec(token)?.[1] ?? "";

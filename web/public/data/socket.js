@@ -29,10 +29,8 @@ export function keepSocket(on) {
   }
 
   function connect() {
-    socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/auction`, [
-      "outcry",
-      `bearer.${session.token}`,
-    ]);
+    const address = new URL("ws/auction", location.href).href.replace("http", "ws");
+    socket = new WebSocket(address, ["outcry", `bearer.${session.token}`]);
     schedule(drop, SILENCE_LIMIT_MS);
     socket.onopen = on.up;
     socket.onclose = drop;

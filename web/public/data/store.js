@@ -2,13 +2,15 @@
 
 import { serverNow } from "./clock.js";
 
-/** @import { Auction, Bid, Book, Place, Wallet } from "./types.js" */
+/** @import { Auction, Bid, Book, ExtensionReason, Place, Rung, Wallet } from "./types.js" */
 
 /**
  * @typedef {object} Known What is known of one auction.
  * @property {Auction} auction
  * @property {number} bookVersion The version of the auction's counts and price, which ticks move on their own.
  * @property {{version: number, places: Place[]}} [top]
+ * @property {Rung[]} [ladder]
+ * @property {{roundNumber: number, reason: ExtensionReason}} [extended] The latest extension that this page heard of.
  * @property {Bid} [bid] The user's latest.
  * @property {{time: number, price: number}[]} prices The price to win, as seen from this page.
  */
@@ -31,9 +33,16 @@ export const store = {
 
 /** @type {Set<(known: Known, before: Bid) => void>} */
 export const bidListeners = new Set();
-/** @type {Set<(auction: Auction) => void>} */
+/** @type {Set<(auction: Auction, reason?: ExtensionReason) => void>} */
 export const extensionListeners = new Set();
+/** Has a "recovery" event whenever the connection gets better. */
+export const recoveries = new EventTarget();
 
+/**
+ * The user's winning bids, by auction and paddle.
+ * @type {Map<string, Map<number, Bid>>}
+ */
+const wins = new Map();
 const changes = new EventTarget();
 let isDrawDue = false;
 
@@ -72,12 +81,16 @@ export function putAuction(auction, { inOrder = false } = {}) {
   if (auction.version > old.version) {
     const { activeBids, acceptedBids, priceToWin } = old;
     known.auction = { ...auction, activeBids, acceptedBids, priceToWin };
+    // A socket is sent a long schedule only once.
+    if (auction.rounds === null && auction.giftsPerRound === null) known.auction.rounds = old.rounds;
     // Round events carry no version, so one may be ahead of this.
     if (!inOrder && auction.status === "active" && isLaterRound(old, auction)) {
       const { roundNumber, roundStartTs, roundEndTs, giftsThisRound } = old;
       Object.assign(known.auction, { roundNumber, roundStartTs, roundEndTs, giftsThisRound });
     }
-    noticeExtension(old, known.auction);
+    // The end of a pause moves the deadline too.
+    if (!old.paused) noticeExtension(old, known.auction);
+    store.news++;
     changed();
   }
   putBook(auction.id, auction);
@@ -86,13 +99,17 @@ export function putAuction(auction, { inOrder = false } = {}) {
 /**
  * @param {string} id
  * @param {Pick<Auction, "roundNumber" | "roundEndTs"> & Partial<Auction>} round
+ * @param {ExtensionReason} [reason] If it was extended.
  */
-export function putRound(id, round) {
+export function putRound(id, round, reason) {
   const known = store.auctions.get(id);
-  if (!known || !isLaterRound(round, known.auction)) return;
-  const old = known.auction;
-  known.auction = { ...old, ...round };
-  noticeExtension(old, known.auction);
+  if (!known) return;
+  if (isLaterRound(round, known.auction)) known.auction = { ...known.auction, ...round };
+  // An answer may have brought the new deadline first, but not its reason.
+  if (reason && round.roundNumber === known.auction.roundNumber) {
+    known.extended = { roundNumber: round.roundNumber, reason };
+    extensionListeners.forEach((listener) => listener(known.auction, reason));
+  }
   changed();
 }
 
@@ -113,8 +130,30 @@ export function putBook(id, { version, activeBids, acceptedBids, priceToWin, top
   changed();
 }
 
+/**
+ * @param {string} id
+ * @param {Rung[]} ladder
+ */
+export function putLadder(id, ladder) {
+  const known = store.auctions.get(id);
+  if (known) known.ladder = ladder;
+  changed();
+}
+
+/** @param {Bid} bid */
+export function putWin(bid) {
+  wins.set(bid.auctionId, (wins.get(bid.auctionId) ?? new Map()).set(bid.paddle, bid));
+  changed();
+}
+
+/** @param {string} id */
+export function winsIn(id) {
+  return [...(wins.get(id)?.values() ?? [])].sort((one, other) => one.paddle - other.paddle);
+}
+
 /** @param {Bid} bid */
 export function putBid(bid) {
+  if (bid.status === "won") putWin(bid);
   const known = store.auctions.get(bid.auctionId);
   const before = known?.bid;
   if (!known || (before && !supersedes(bid, before))) return;
@@ -138,7 +177,9 @@ export function putWallet(wallet) {
  */
 function supersedes(bid, before) {
   if (bid.paddle !== before.paddle) return bid.paddle > before.paddle;
-  return before.status === "active" && (bid.status !== "active" || bid.version >= before.version);
+  // The auction may tell of a refund before the wallet knows its reason.
+  if (before.status !== "active") return bid.reason !== undefined && before.reason === undefined;
+  return bid.status !== "active" || bid.version >= before.version;
 }
 
 /**

@@ -1,37 +1,28 @@
 // Numbers, lengths of time and dates as people read them.
 
-/** Largest first. */
-export const UNITS_MS = { d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000 };
+import { language } from "./text.js";
 
-const grouped = new Intl.NumberFormat("en-US");
-const dated = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+/** By their names in `Intl`, largest first. */
+export const UNITS_MS = { day: 86_400_000, hour: 3_600_000, minute: 60_000, second: 1000 };
 
 /** @param {number | bigint | string} value A string holds digits, and may pass 2^53. */
 export function whole(value) {
-  return grouped.format(BigInt(value));
+  return language.numbers.format(BigInt(value));
 }
 
 /**
- * @param {number} count
- * @param {string} noun
- */
-export function counted(count, noun) {
-  return `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-/**
- * For example "1 h 30 min".
+ * For example "1 hr 30 min".
  * @param {number} ms
  */
 export function duration(ms) {
   const parts = [];
   let rest = ms;
   for (const [unit, size] of Object.entries(UNITS_MS)) {
-    const count = unit === "s" ? rest / size : Math.floor(rest / size);
-    if (count > 0) parts.push(`${count} ${unit}`);
+    const count = unit === "second" ? rest / size : Math.floor(rest / size);
+    if (count > 0) parts.push(measure(count, unit));
     rest %= size;
   }
-  return parts.join(" ") || "0 s";
+  return parts.join(" ") || measure(0, "second");
 }
 
 /**
@@ -42,11 +33,29 @@ export function countdown(ms) {
   const seconds = Math.max(0, Math.ceil(ms / 1000));
   const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
   const two = (/** @type {number} */ part) => String(part).padStart(2, "0");
-  if (hours >= 24) return `${Math.floor(hours / 24)}d ${hours % 24}h`;
+  if (hours >= 24)
+    return `${measure(Math.floor(hours / 24), "day", "narrow")} ${measure(hours % 24, "hour", "narrow")}`;
   return `${hours > 0 ? `${hours}:${two(minutes)}` : minutes}:${two(seconds % 60)}`;
 }
 
 /** @param {number} time Unix milliseconds. */
 export function moment(time) {
-  return dated.format(time);
+  return language.dates.format(time);
+}
+
+/**
+ * @param {number} count
+ * @param {string} unit
+ * @param {"narrow" | "short" | "long"} [unitDisplay]
+ */
+export function measure(count, unit, unitDisplay = "short") {
+  return count.toLocaleString(language.locale, { style: "unit", unit, unitDisplay });
+}
+
+/**
+ * Facts in a row, without the absent ones.
+ * @param {...(string | false | null | undefined)} facts
+ */
+export function dotted(...facts) {
+  return facts.filter(Boolean).join(" · ");
 }

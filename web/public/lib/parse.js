@@ -1,50 +1,66 @@
-// Reads amounts and lengths of time as people type them.
+// Reads amounts, lengths of time and text as people type them.
 
-import { UNITS_MS, whole } from "./format.js";
+import { duration, measure, UNITS_MS, whole } from "./format.js";
+import { language, t } from "./text.js";
 
 /** Something typed cannot be used. The message says what to type instead. */
 export class InputError extends Error {}
 
-/** Digits alone, in threes, or in the Indian way. One dot with three digits after it could be a fraction. */
-const WHOLE = /^(\d+|[1-9]\d{0,2}([, '’_])\d{3}(\2\d{3})*|[1-9]\d?(,\d\d)+,\d{3}|[1-9]\d{0,2}(\.\d{3}){2,})$/;
-
-/** @type {[RegExp, number][]} */
-const UNIT_NAMES = [
-  [/^(d|days?)$/, UNITS_MS.d],
-  [/^(h|hrs?|hours?)$/, UNITS_MS.h],
-  [/^(m|mins?|minutes?)$/, UNITS_MS.min],
-  [/^(s|secs?|seconds?)$/, UNITS_MS.s],
-];
+/** Digits alone, in threes, or in the Indian way. */
+const WHOLE = /^(\d+|[1-9]\d{0,2}([,. '’_])\d{3}(\2\d{3})*|[1-9]\d?(,\d\d)+,\d{3})$/;
+/** A whole number in some languages, and a fraction in others. */
+const AMBIGUOUS = /^\d+[.,]\d{3}$/;
 
 /**
- * A whole number from 1 to `most`, exactly.
+ * A whole number from 1 up, exactly.
  * @param {string} typed
- * @param {number} [most]
  */
-export function parseWhole(typed, most = Number.MAX_SAFE_INTEGER) {
-  const text = tidy(typed).replace(/\.00?$/, "");
-  if (/^[-−]\s?\d|^0+$/.test(text)) throw new InputError("Enter 1 or more.");
-  if (!WHOLE.test(text)) throw new InputError("Enter a whole number, like 1500 or 1,500.");
-  const value = BigInt(text.replace(/\D/g, ""));
-  if (value > most) throw new InputError(`Enter ${whole(most)} or less.`);
-  return Number(value);
+export function parseWhole(typed) {
+  const point = language.numbers.format(0.5)[1];
+  const text = tidy(typed).replace(new RegExp(`[.${point}]00?$`), "");
+  if (/^[-−]\s?\d|^0+$/.test(text)) throw new InputError(t`Enter 1 or more.`);
+  const digits = text.replace(/\D/g, "");
+  if (!WHOLE.test(text) || (AMBIGUOUS.test(text) && text !== whole(digits))) {
+    throw new InputError(t`Enter a whole number, like 1500 or ${1500}.`);
+  }
+  if (BigInt(digits) > Number.MAX_SAFE_INTEGER) throw new InputError(t`Enter ${Number.MAX_SAFE_INTEGER} or less.`);
+  return Number(digits);
 }
 
 /**
- * Milliseconds, from the likes of "90s", "1.5 hours" or "1h 30m".
+ * Milliseconds, from the likes of "90s", "1.5 hours" or "1h 30m", in English or the page's language.
  * @param {string} typed
  */
 export function parseDuration(typed) {
   let ms = 0;
   const rest = tidy(typed)
     .toLowerCase()
-    .replace(/(\d+(?:\.\d+)?) ?([a-z]+)[ ,]*/g, (_, count, name) => {
-      ms += Number(count) * (UNIT_NAMES.find(([names]) => names.test(name))?.[1] ?? NaN);
+    .replace(/(\d+(?:\.\d+|,\d\d?)?) ?(\p{L}+)[ ,.]*/gu, (_, count, name) => {
+      ms += Number(count.replace(",", ".")) * unitMs(name);
       return "";
     });
-  if (rest !== "" || Number.isNaN(ms)) throw new InputError("Enter a time with its unit, like 45 s, 5 min or 1 h.");
-  if (ms < UNITS_MS.s || ms > 30 * UNITS_MS.d) throw new InputError("Enter a time from 1 second to 30 days.");
+  if (rest !== "" || typed.trim() === "" || Number.isNaN(ms)) {
+    throw new InputError(t`Enter a time with its unit, like ${duration(45_000)} or ${duration(5_400_000)}`);
+  }
   return Math.round(ms);
+}
+
+/** @param {string} typed */
+export function parseText(typed) {
+  if (typed.trim() === "") throw new InputError(t`Fill this in.`);
+  return typed.trim();
+}
+
+/** @param {string} name The start of any name of a unit. */
+function unitMs(name) {
+  const namesOf = (/** @type {string} */ unit) => [
+    ...{ hour: ["hrs"], minute: ["mins"], second: ["secs"], day: [] }[/** @type {keyof typeof UNITS_MS} */ (unit)],
+    `${unit}s`,
+    // These counts bring out every plural form.
+    ...[1, 2, 5].flatMap((count) => `${measure(count, unit, "long")} ${measure(count, unit)}`.split(/[\s\d]+/)),
+  ];
+  const isNamed = (/** @type {string} */ unit) => namesOf(unit).some((it) => it.toLowerCase().startsWith(name));
+  return Object.entries(UNITS_MS).find(([unit]) => isNamed(unit))?.[1] ?? NaN;
 }
 
 /**

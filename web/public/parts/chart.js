@@ -3,6 +3,7 @@
 import { onTick, serverNow } from "../data/clock.js";
 import { assign, h, setText, svg } from "../lib/dom.js";
 import { countdown, whole } from "../lib/format.js";
+import { t } from "../lib/text.js";
 import { card } from "./states.js";
 
 /** @import { Known } from "../data/store.js" */
@@ -22,13 +23,13 @@ export function chart(signal, known) {
   const plot = svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img" }, grid, area, line, head);
   const [highest, lowest, since] = [h("span"), h("span"), h("span")];
   const element = card(
-    "Price over time",
+    t`Price over time`,
     h(
       "div",
       { class: "chart" },
       plot,
       h("div", { class: "prices", "aria-hidden": "true" }, highest, lowest),
-      h("div", { class: "times", "aria-hidden": "true" }, since, h("span", {}, "now")),
+      h("div", { class: "times", "aria-hidden": "true" }, since, h("span", {}, t`now`)),
     ),
   );
 
@@ -49,10 +50,10 @@ export function chart(signal, known) {
     assign(line, { d: steps });
     assign(area, { d: `${steps}V100H${x(first.time)}Z` });
     assign(head, { d: `M100 ${y(last)}h0` });
-    assign(plot, { "aria-label": `The price to win went from ${whole(first.price)} to ${whole(last)}.` });
+    assign(plot, { "aria-label": t`The price to win went from ${first.price} to ${last}.` });
     setText(highest, whole(high));
     setText(lowest, whole(low));
-    setText(since, `${countdown(spanMs)} ago`);
+    setText(since, t`${countdown(spanMs)} ago`);
   }
 
   onTick(signal, draw);

@@ -1,73 +1,19 @@
-// Fields that explain what is wrong with them, and forms that send once.
+// Forms that send once, say that they are waiting, and put each fault where it belongs for as long as it holds.
 
+import { ApiError, isPassing } from "../data/http.js";
+import { recoveries } from "../data/store.js";
 import { assign, h, setText } from "../lib/dom.js";
-import { InputError } from "../lib/parse.js";
-import { advice } from "./advice.js";
+import { t } from "../lib/text.js";
+import { advice, fieldAdvice } from "./advice.js";
+import { blame, FieldError } from "./field.js";
 
-/** @import { Attributes, Child } from "../lib/dom.js" */
+/** @import { Child } from "../lib/dom.js" */
+/** @import { Control } from "./field.js" */
 
 /** An answer can come between the two taps of a double tap, so a form stays shut for this long after one. */
 const DOUBLE_TAP_MS = 700;
-
-let fieldCount = 0;
-
-/** An input error, and the field to blame. */
-export class FieldError extends InputError {
-  /**
-   * @param {string} message
-   * @param {{label: string, blame: (message: string) => void}} source
-   */
-  constructor(message, source) {
-    super(message);
-    this.source = source;
-  }
-}
-
-/**
- * @template Value
- * @param {string} label
- * @param {(typed: string) => Value} parse Throws an `InputError`.
- * @param {Attributes & {hint?: string}} [options] The rest are the input's attributes.
- */
-export function field(label, parse, { hint = "", ...attributes } = {}) {
-  const id = `field-${++fieldCount}`;
-  const input = h("input", { id, autocomplete: "off", "aria-describedby": `${id}-note`, ...attributes });
-  const note = h("p", { id: `${id}-note`, class: "hint" }, hint);
-  const say = (/** @type {string} */ fault) => {
-    assign(input, { "aria-invalid": fault !== "" && "true" });
-    setText(note, fault || hint);
-  };
-  const blame = (/** @type {string} */ fault) => {
-    say(fault);
-    input.focus();
-  };
-  const read = () => {
-    try {
-      if (input.validity.badInput) throw new InputError("Fill in all of it, or clear it.");
-      return parse(input.value);
-    } catch (error) {
-      throw error instanceof InputError ? new FieldError(error.message, { label, blame }) : error;
-    }
-  };
-  input.addEventListener("input", () => say(""));
-  return {
-    element: h("div", { class: "field" }, h("label", { for: id }, label), input, note),
-    input,
-    read,
-    readOptional: () => (input.value.trim() === "" && !input.validity.badInput ? undefined : read()),
-    /** @param {string} text */
-    set(text) {
-      input.value = text;
-      say("");
-    },
-  };
-}
-
-/** @param {string} label */
-export function checkbox(label) {
-  const input = h("input", { type: "checkbox" });
-  return { element: h("label", { class: "check" }, input, label), input };
-}
+/** Longer than an answer takes on a bad mobile network. */
+const SLOW_MS = 1500;
 
 /**
  * @param {string} action The button's label.
@@ -80,38 +26,71 @@ export function form(action, submit, ...children) {
   const element = h("form", { class: "form", novalidate: true }, ...children, send, message);
   /**
    * @param {string} text
-   * @param {"good" | "bad"} [tone]
+   * @param {"good" | "bad" | "waiting"} [tone]
    */
   const say = (text, tone = "bad") => setText(assign(message, { class: `message ${tone}` }), text);
   // Not `disabled`, which would take the keyboard's focus away.
   const shut = (/** @type {boolean} */ isShut) => assign(send, { "aria-disabled": isShut && "true" });
+  const shutBriefly = () => {
+    shut(true);
+    setTimeout(() => shut(false), DOUBLE_TAP_MS);
+  };
+  // One field's fault may be cured in another.
+  const clear = () => {
+    element.querySelectorAll("[aria-invalid]").forEach((control) => blame(control, ""));
+    if (!send.ariaBusy) say("");
+  };
 
+  /** @param {unknown} error */
+  function explain(error) {
+    const fault = locate(element, error);
+    const text = fault ? "" : advice(error);
+    say(text);
+    if (fault) {
+      blame(fault.control, fault.message);
+      fault.control.closest("details")?.setAttribute("open", "");
+      fault.control.focus();
+    } else if (error instanceof ApiError && isPassing(error) && error.code !== "outcome_unknown") {
+      recoveries.addEventListener("recovery", () => message.textContent === text && say(""), { once: true });
+    }
+  }
+
+  element.addEventListener("input", clear);
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (send.ariaDisabled) return;
-    shut(true);
-    say("");
+    clear();
+    assign(shut(true), { "aria-busy": "true" });
+    const slow = setInterval(() => {
+      // Behind a dialog, it is the user who is being waited for.
+      const isAsking = [...document.querySelectorAll("dialog")].some((dialog) => !dialog.contains(element));
+      if (!isAsking) say(t`No answer yet. Still trying…`, "waiting");
+    }, SLOW_MS);
     try {
       say((await submit()) ?? "", "good");
-      setTimeout(() => shut(false), DOUBLE_TAP_MS);
+      shutBriefly();
     } catch (error) {
-      if (error instanceof FieldError) error.source.blame(error.message);
-      else say(advice(error));
+      explain(error);
       shut(false);
+    } finally {
+      clearInterval(slow);
+      send.ariaBusy = null;
     }
   });
-  return { element, send, say };
+  return { element, send, say, clear, shutBriefly };
 }
 
 /**
- * A parser for text that must be there, and fit in `mostBytes`.
- * @param {number} mostBytes
+ * The fault of one of a form's fields that an error amounts to, if any.
+ * @param {HTMLFormElement} form
+ * @param {unknown} error
  */
-export function textUpTo(mostBytes) {
-  return (/** @type {string} */ typed) => {
-    const text = typed.trim();
-    if (text === "") throw new InputError("Fill this in.");
-    if (new Blob([text]).size > mostBytes) throw new InputError(`Shorten this to ${mostBytes} bytes.`);
-    return text;
-  };
+export function locate(form, error) {
+  if (error instanceof FieldError) return error;
+  const fault = fieldAdvice(error);
+  const controls = /** @type {Control[]} */ ([...form.elements]);
+  // A list is one field.
+  const names = [fault?.name, fault?.name.replace(/\[.*/, "")];
+  const control = controls.find((it) => names.includes(it.name) && !it.closest("[hidden]"));
+  return fault && control && new FieldError(fault.message, control);
 }

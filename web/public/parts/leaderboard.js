@@ -2,16 +2,17 @@
 
 import { onChange } from "../data/store.js";
 import { h, keyedList, setText } from "../lib/dom.js";
-import { counted, whole } from "../lib/format.js";
+import { whole } from "../lib/format.js";
 import { money } from "../lib/icons.js";
+import { t } from "../lib/text.js";
 import { card } from "./states.js";
 
 /** @import { Known } from "../data/store.js" */
 /** @import { Place } from "../data/types.js" */
 /** @typedef {{key: string, rank?: number, text: string, amount?: number, classes: string}} Row */
 
-/** As many as a tick carries. */
-const PLACES = 10;
+/** As many as a dashboard and the public view carry. */
+export const PLACES = 10;
 
 /**
  * @param {AbortSignal} signal
@@ -19,11 +20,11 @@ const PLACES = 10;
  */
 export function leaderboard(signal, known) {
   const [list, count] = [h("ul", { class: "board" }), h("p", { class: "aside" })];
-  const element = card("Leaderboard", count, list);
+  const element = card(t`Leaderboard`, count, list);
   const show = keyedList(list, (/** @type {Row} */ { key }) => key, row);
   onChange(signal, () => {
     element.hidden = known.auction.status !== "active";
-    setText(count, counted(known.auction.activeBids, "bidder"));
+    setText(count, t`${known.auction.activeBids} {bidder|bidders}`);
     show(rows(known));
   });
   return element;
@@ -45,18 +46,18 @@ function rows({ auction, top, bid }) {
   const taken = (/** @type {Place} */ { rank, paddle, amount }) => {
     const isMine = paddle === mine?.paddle;
     const classes = `place ${rank <= gifts ? "wins" : ""} ${isMine ? "mine" : ""}`;
-    return { key: `paddle ${paddle}`, rank, amount, text: isMine ? "You" : `Paddle ${paddle}`, classes };
+    return { key: `paddle ${paddle}`, rank, amount, text: isMine ? t`You` : t`Paddle ${String(paddle)}`, classes };
   };
   const open = Array.from({ length: Math.max(Math.min(gifts, PLACES) - places.length, 0) }, (_, index) => {
     const rank = places.length + index + 1;
-    return { key: `open ${rank}`, rank, text: "Open place", classes: "place open" };
+    return { key: `open ${rank}`, rank, text: t`Open place`, classes: "place open" };
   });
   return [
     ...places.filter((place) => place.rank <= gifts).map(taken),
     ...open,
     {
       key: "line",
-      text: gifts === 1 ? "The top bid wins this round" : `Top ${whole(gifts)} win this round`,
+      text: gifts === 1 ? t`The top bid wins this round` : t`Top ${gifts} win this round`,
       classes: "line",
     },
     ...places.filter((place) => place.rank > gifts).map(taken),

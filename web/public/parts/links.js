@@ -2,10 +2,11 @@
 
 import { auctionName } from "../data/catalog.js";
 import { h, setText } from "../lib/dom.js";
+import { t } from "../lib/text.js";
 
 /** @param {string} id */
 export function auctionLink(id) {
-  const link = h("a", { href: `#/auctions/${id}`, dir: "auto" }, "Auction");
+  const link = h("a", { href: `#/auctions/${id}`, dir: "auto" }, t`Auction`);
   void auctionName(id).then((name) => name && setText(link, name));
   return link;
 }

@@ -1,40 +1,43 @@
 // Tells the bidder that they were outbid, won or were refunded, or that a round was extended.
 
-import { serverNow } from "../data/clock.js";
-import { bidListeners, extensionListeners } from "../data/store.js";
+import { bidListeners, extensionListeners, onChange } from "../data/store.js";
 import { button, h } from "../lib/dom.js";
-import { countdown, whole } from "../lib/format.js";
+import { countdown } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
+import { t } from "../lib/text.js";
+import { EXTENSION_REASONS, timing } from "./phase.js";
+import { outcome, wayBack } from "./standing.js";
 
 /** @import { Auction } from "../data/types.js" */
 /** @import { IconName } from "../lib/icons.js" */
 
 /** Time to read two lines twice. The auction's view goes on saying the same. */
 const SHOWN_MS = 8000;
-const MOST_SHOWN = 3;
+/** As many as fit in half of a small phone's screen. */
+const MOST_SHOWN = 2;
 
-const region = h("div", { class: "notices", role: "log", "aria-label": "Notices" });
+const region = h("div", { class: "notices", role: "log", "aria-label": t`Notices` });
 
 export function startNotices() {
   document.body.append(region);
-  bidListeners.add(({ auction, bid }, before) => {
-    if (bid?.status === "won") {
-      notify(auction, "gift", `You won #${bid.serial}`, `It is yours for ${whole(bid.amount)}.`);
-    } else if (bid?.status === "refunded") {
-      notify(auction, "back", "Your bid was refunded", `${whole(bid.amount)} is back in your wallet.`);
+  bidListeners.add((known, before) => {
+    const { auction, bid } = known;
+    if (bid && bid.status !== "active") {
+      notify(auction, ...outcome(auction, bid));
     } else if (bid?.winning) {
       withdraw(`bid-${auction.id}`);
     } else if (before.status === "active" && before.winning && auction.status === "active") {
-      const next = bid?.minAmount ? "Raise your bid to get back in." : "If your bid loses, you get it all back.";
-      notify(auction, "bad", "You were outbid", next);
+      notify(auction, "bad", t`You were outbid`, wayBack(known));
     }
   });
-  extensionListeners.add((auction) => {
+  extensionListeners.add((auction, reason) => {
     if (!location.hash.includes(auction.id)) return;
-    const left = countdown((auction.roundEndTs ?? 0) - serverNow());
-    notify(auction, "time", "Round extended", `There is now ${left} to go.`);
+    const left = countdown(timing(auction)?.leftMs ?? 0);
+    notify(auction, "time", reason ? EXTENSION_REASONS[reason] : t`Round extended`, t`There is now ${left} to go.`);
   });
   document.addEventListener("visibilitychange", () => markTitle(""));
+  for (const type of ["scroll", "resize"]) addEventListener(type, avoidBidButton);
+  onChange(undefined, () => requestAnimationFrame(avoidBidButton));
 }
 
 /**
@@ -45,7 +48,7 @@ export function startNotices() {
  */
 function notify(auction, kind, headline, detail) {
   const subject = `${kind === "time" ? "round" : "bid"}-${auction.id}`;
-  const close = button("", () => notice.remove(), { class: "close", "aria-label": "Dismiss" });
+  const close = button("", () => notice.remove(), { class: "close", "aria-label": t`Dismiss` });
   const link = h("a", { href: `#/auctions/${auction.id}` }, h("bdi", {}, auction.name));
   const text = h("div", {}, h("strong", {}, headline), h("p", {}, link, ` · ${detail}`));
   const notice = h("div", { class: `notice ${kind}`, "data-subject": subject }, icon(kind), text, close);
@@ -53,12 +56,20 @@ function notify(auction, kind, headline, detail) {
   withdraw(subject);
   region.append(notice);
   if (region.children.length > MOST_SHOWN) region.firstElementChild?.remove();
+  avoidBidButton();
 
   const expire = () =>
     setTimeout(() => (notice.matches(":hover, :focus-within") ? expire() : notice.remove()), SHOWN_MS);
   if (!document.hidden) return void expire();
   document.addEventListener("visibilitychange", expire, { once: true });
   if (kind !== "time") markTitle(`(${headline}) `);
+}
+
+/** Notices come just when the button is needed, so they take the half of the screen that it is not in. */
+function avoidBidButton() {
+  if (region.children.length === 0) return;
+  const box = document.querySelector(".bid form > button")?.getBoundingClientRect();
+  region.classList.toggle("high", box !== undefined && box.top + box.bottom > innerHeight);
 }
 
 /** @param {string} subject */

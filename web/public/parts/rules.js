@@ -1,29 +1,33 @@
 // An auction's terms in plain sentences.
 
 import { h } from "../lib/dom.js";
-import { counted, duration, whole } from "../lib/format.js";
+import { duration } from "../lib/format.js";
+import { t } from "../lib/text.js";
 
-/** @import { Auction } from "../data/types.js" */
-/** @typedef {"minBid" | "maxBid" | "minRaise" | "extension" | "refundOutbid" | "maxWinsPerUser" | "ties"} Term */
-
-/** @param {Pick<Auction, "mode"> & Partial<Pick<Auction, Term>>} terms */
-export function rules({ mode, minBid = 1, maxBid, minRaise = 1, extension, refundOutbid, maxWinsPerUser = 1, ties }) {
-  const carries = mode === "carry_over";
+/** @param {import("../data/types.js").Auction} auction */
+export function rules(auction) {
+  const { minBid, maxBid, minRaise, extension, maxWinsPerUser, requiredTag } = auction;
+  const carries = auction.mode === "carry_over";
+  const byEntry = carries
+    ? t`On a tie, the earlier bidder wins, even after a raise.`
+    : t`On a tie, the earlier bidder wins.`;
   const sentences = [
-    "Each round's highest bids win one gift each and pay what they bid.",
-    ties === "first_to_reach"
-      ? "On a tie, whoever reached that amount first wins."
-      : `On a tie, the earlier bidder wins${carries ? ", even after a raise" : ""}.`,
+    auction.pricing === "uniform"
+      ? t`Each round's highest bids win one gift each. All pay one price: the best bid that did not win, or else the lowest allowed. The rest comes back.`
+      : t`Each round's highest bids win one gift each and pay what they bid.`,
+    auction.ties === "first_to_reach" ? t`On a tie, whoever reached that amount first wins.` : byEntry,
     carries
-      ? "A bid that does not win stays in for the next round, and is refunded at the end. It can be raised, but not withdrawn."
-      : "Everyone gets one bid, which cannot be changed. If it does not win its round, it is refunded.",
-    `Bids ${maxBid ? `run from ${whole(minBid)} to ${whole(maxBid)}` : `start at ${whole(minBid)}`}.` +
-      (minRaise > 1 ? ` A raise adds at least ${whole(minRaise)}.` : ""),
+      ? t`A bid that does not win stays in for the next round, and is refunded at the end. It can be raised, but not withdrawn.`
+      : t`Everyone gets one bid, which cannot be changed. If it does not win its round, it is refunded.`,
+    maxBid ? t`Bids run from ${minBid} to ${maxBid}.` : t`Bids start at ${minBid}.`,
+    minRaise > 1 && t`A raise adds at least ${minRaise}.`,
     extension &&
-      `A bid in the last ${duration(extension.windowMs)} that changes the top ${whole(extension.top)} adds ` +
-        `${duration(extension.windowMs)}, up to ${counted(extension.maxCount, "time")} a round.`,
-    refundOutbid && "A bid that can no longer win any round is refunded at once.",
-    carries && `One person can win ${maxWinsPerUser > 1 ? `up to ${whole(maxWinsPerUser)} gifts` : "one gift"}.`,
+      t`A bid in the last ${duration(extension.windowMs)} that changes the top ${extension.top} adds as much time again, up to ${extension.maxCount} {time|times} a round.`,
+    auction.refundOutbid && t`A bid that can no longer win any round is refunded at once.`,
+    carries && t`One person can win at most ${maxWinsPerUser} {gift|gifts}.`,
+    requiredTag && t`Only bidders with the tag “${requiredTag}” may bid.`,
+    auction.allowRecipient && t`You may bid for a gift to someone else.`,
+    auction.public && t`Anyone may watch without signing in.`,
   ];
   return h("ul", { class: "rules" }, ...sentences.map((sentence) => sentence && h("li", {}, sentence)));
 }

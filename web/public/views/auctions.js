@@ -2,14 +2,16 @@
 
 import { onTick } from "../data/clock.js";
 import { ALL_AUCTIONS, refresh, watch } from "../data/feed.js";
-import { getAll } from "../data/http.js";
+import { getAll, persist } from "../data/http.js";
 import { session } from "../data/session.js";
 import { changed, isRunning, onChange, store } from "../data/store.js";
 import { assign, button, h, keyedList, setText, setTitle } from "../lib/dom.js";
-import { whole } from "../lib/format.js";
+import { dotted, whole } from "../lib/format.js";
 import { money } from "../lib/icons.js";
+import { t } from "../lib/text.js";
 import { art } from "../parts/art.js";
-import { MODE_NAMES, roundText, STATUS_NAMES, timing } from "../parts/phase.js";
+import { dateText, drawStatus, MODE_NAMES, timing } from "../parts/phase.js";
+import { isCapped } from "../parts/standing.js";
 import { empty, loaded, newestFirst } from "../parts/states.js";
 
 /** @import { Auction, Bid } from "../data/types.js" */
@@ -22,13 +24,13 @@ const TILES_A_PAGE = 24;
 export function auctionsView(signal) {
   const grid = h("ul", { class: "tiles" });
   const show = keyedList(grid, (/** @type {Listing} */ { auction }) => auction.id, tile);
-  const create = session.isAdmin && h("a", { class: "button primary", href: "#/console/new" }, "Create an auction");
-  const none = empty("No auction is running just now. The next one will appear here by itself.", create);
+  const create = session.isAdmin && h("a", { class: "button primary", href: "#/console/new" }, t`Create an auction`);
+  const none = empty(t`No auction is running just now. The next one will appear here by itself.`, create);
   let shown = TILES_A_PAGE;
   const more = h(
     "div",
     { class: "more" },
-    button("Show more", () => {
+    button(t`Show more`, () => {
       shown += TILES_A_PAGE;
       changed();
     }),
@@ -49,7 +51,7 @@ export function auctionsView(signal) {
       .then(draw)
       .then(() => h("div", {}, grid, none, more)),
   );
-  return page("Auctions", h("a", { href: "#/past" }, "Past auctions"), list.element);
+  return page(t`Auctions`, h("a", { href: "#/past" }, t`Past auctions`), list.element);
 }
 
 /**
@@ -60,10 +62,10 @@ export function liveView(signal) {
   const view = auctionsView(signal);
   const appeal = (/** @type {Auction} */ auction) =>
     Number(auction.mode === "carry_over") + auction.giftsLeft / auction.totalGifts;
-  void refresh(ALL_AUCTIONS).then(
+  void persist(async () => signal.aborted || refresh(ALL_AUCTIONS)).then(
     () =>
       onChange(signal, () => {
-        const open = running().filter(({ auction, bid }) => auction.status === "active" && !bid);
+        const open = running().filter(({ auction, bid }) => auction.status === "active" && !auction.paused && !bid);
         const [best] = open.map(({ auction }) => auction).sort((one, other) => appeal(other) - appeal(one));
         if (best && !signal.aborted) location.replace(`#/auctions/${best.id}`);
       }),
@@ -77,7 +79,7 @@ export function pastView() {
     const lists = await Promise.all(["finished", "cancelled"].map((status) => getAll("/auctions", { status })));
     /** @type {Auction[]} */
     const data = lists.flatMap((it) => it.data).sort((one, other) => one.startsAt - other.startsAt);
-    if (data.length === 0) return empty("No auction has ended yet.");
+    if (data.length === 0) return empty(t`No auction has ended yet.`);
     const grid = h("ul", { class: "tiles" });
     const more = await newestFirst(
       grid,
@@ -90,7 +92,7 @@ export function pastView() {
     );
     return h("div", {}, grid, more);
   });
-  return page("Past auctions", h("a", { href: "#/" }, "Running auctions"), list.element);
+  return page(t`Past auctions`, h("a", { href: "#/" }, t`Running auctions`), list.element);
 }
 
 /** The earliest start first, which puts live auctions before upcoming ones and never shuffles them. */
@@ -112,11 +114,12 @@ function page(title, link, content) {
 }
 
 /** @param {Listing} listing */
-function tile({ auction: { id, name, collectionId, mode } }) {
+function tile({ auction: { id, collectionId } }) {
+  const [name, date] = [h("h2", { dir: "auto" }), h("p", { class: "hint" })];
   const [status, mine, summary, price] = [h("span"), h("span"), h("p", { class: "hint" }), money()];
   const [priceLabel, timeLabel, time] = [h("dt"), h("dt"), h("dd")];
   const facts = h("dl", {}, h("div", {}, priceLabel, h("dd", {}, price)), h("div", { class: "end" }, timeLabel, time));
-  const text = h("div", { class: "text" }, h("h2", { dir: "auto" }, name), summary, facts);
+  const text = h("div", { class: "text" }, name, summary, date, facts);
   const link = h(
     "a",
     { href: `#/auctions/${id}` },
@@ -131,16 +134,24 @@ function tile({ auction: { id, name, collectionId, mode } }) {
       const now = timing(auction);
       const [left, total] = [auction.giftsLeft, auction.totalGifts];
       const isLive = auction.status === "active";
-      const gifts = now
-        ? `${whole(left)} of ${whole(total)} gifts left`
-        : `${whole(total - left)} of ${whole(total)} gifts won`;
-      setText(assign(status, { class: `badge ${auction.status}` }), STATUS_NAMES[auction.status]);
+      const gifts = now ? t`${left} of ${total} {gift|gifts} left` : t`${total - left} of ${total} {gift|gifts} won`;
+      setText(name, auction.name);
+      drawStatus(status, auction);
       assign(mine, { class: `badge ${bid?.winning ? "good" : "bad"}`, hidden: !bid || bid.status === "refunded" });
-      setText(mine, bid?.status === "won" ? "You won" : bid?.winning ? "Winning" : "Outbid");
-      setText(summary, `${isLive ? `Round ${roundText(auction)}` : MODE_NAMES[mode]} · ${gifts}`);
+      setText(mine, bid?.status === "won" ? t`You won` : bid?.winning ? t`Winning` : t`Outbid`);
+      const stage = isLive ? t`Round ${auction.roundNumber} of ${auction.totalRounds}` : MODE_NAMES[auction.mode];
+      setText(summary, dotted(stage, gifts));
+      setText(date, dotted(!isLive && dateText(auction), session.isOperator && t`revenue ${BigInt(auction.revenue)}`));
       facts.hidden = !now;
-      setText(priceLabel, auction.priceToWin === null ? "Lowest bid" : "Price to win");
-      setText(price, whole(auction.priceToWin ?? auction.minBid));
+      setText(
+        priceLabel,
+        isCapped(auction)
+          ? t`Above the highest allowed bid`
+          : auction.priceToWin === null
+            ? t`Lowest bid`
+            : t`Price to win`,
+      );
+      setText(price, isCapped(auction) ? "" : whole(auction.priceToWin ?? auction.minBid));
       setText(timeLabel, now?.label ?? "");
       setText(time, now?.text ?? "");
     },

@@ -1,45 +1,32 @@
 // Asks for a token.
 
-import { beginSession, takeFarewell } from "../data/session.js";
-import { fill, h, setTitle } from "../lib/dom.js";
-import { field, form } from "../parts/form.js";
+import { beginSession, formerPlace, takeFarewell } from "../data/session.js";
+import { h, setTitle } from "../lib/dom.js";
+import { t } from "../lib/text.js";
+import { field } from "../parts/field.js";
+import { form } from "../parts/form.js";
 
-/**
- * @param {HTMLElement} main
- * @returns {Promise<void>} Once a session has begun.
- */
-export function signIn(main) {
-  return new Promise((resolve) => {
-    const token = field("Token", (pasted) => beginSession(pasted, false), {
-      spellcheck: "false",
-      autocapitalize: "off",
-    });
-    const waiting = new AbortController();
-    const { element, say } = form(
-      "Sign in",
-      async () => {
-        token.read();
-        waiting.abort();
-        resolve();
-      },
-      token.element,
-    );
-    // A link with a token may be opened in this very tab.
-    addEventListener("hashchange", () => location.reload(), { signal: waiting.signal });
-    setTitle("Sign in");
-    fill(
-      main,
-      h(
-        "section",
-        { class: "card sign-in" },
-        h("img", { src: "/assets/icon.svg", alt: "" }),
-        h("h1", {}, "Sign in to Outcry"),
-        h("p", {}, "Open the link that the auction's operator gave you, or paste your token here."),
-        element,
-        h("p", { class: "hint" }, "Running this server? ", h("code", {}, "outcry token"), " prints one."),
-      ),
-    );
-    say(takeFarewell());
-    token.input.focus();
+export function signInView() {
+  const token = field(t`Token`, (pasted) => beginSession(pasted, false), {
+    spellcheck: "false",
+    autocapitalize: "off",
   });
+  const signIn = async () => {
+    token.read();
+    const place = formerPlace();
+    if (/^(#\/?|#\/sign-in)?$/.test(location.hash)) history.replaceState(null, "", place);
+    location.reload();
+  };
+  const { element, say } = form(t`Sign in`, signIn, token.element);
+  setTitle(t`Sign in`);
+  say(takeFarewell());
+  requestAnimationFrame(() => token.input.focus());
+  return h(
+    "section",
+    { class: "card sign-in" },
+    h("h1", {}, t`Sign in to Outcry`),
+    h("p", {}, t`Open the link that the auction's operator gave you, or paste your token here.`),
+    element,
+    h("p", { class: "hint" }, t`Running this server? This prints one:`, " ", h("code", {}, "outcry token")),
+  );
 }

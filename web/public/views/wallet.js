@@ -1,20 +1,30 @@
 // The bidder's own wallet.
 
+import { host } from "../data/host.js";
+import { get, userPath } from "../data/http.js";
 import { endSession, session } from "../data/session.js";
 import { onChange, store } from "../data/store.js";
 import { button, h, setTitle } from "../lib/dom.js";
-import { account } from "../parts/account.js";
+import { t } from "../lib/text.js";
+import { balances, history } from "../parts/account.js";
+import { loaded } from "../parts/states.js";
+import { topUp } from "../parts/top-up.js";
 
 /** @param {AbortSignal} signal */
 export function walletView(signal) {
-  const { element, reload } = account(session.userId);
+  const funds = topUp(() => undefined);
+  const { element, reload } = loaded(async () => {
+    const wallet = await get(userPath(session.userId, "wallet"));
+    const cards = await history(session.userId);
+    return h("div", { class: "stack" }, balances(wallet), funds, ...cards);
+  });
   let shown = store.wallet?.version;
   onChange(signal, () => {
     if (shown !== store.wallet?.version) void reload();
     shown = store.wallet?.version;
   });
-  setTitle("Wallet");
-  return h("div", { class: "narrow" }, accountHeading("Wallet"), element);
+  setTitle(t`Wallet`);
+  return h("div", { class: "narrow" }, accountHeading(t`Wallet`), element);
 }
 
 /**
@@ -22,7 +32,7 @@ export function walletView(signal) {
  * @param {string} title
  */
 export function accountHeading(title) {
-  const who = h("p", { class: "hint" }, "Signed in as ", h("bdi", {}, session.userId));
-  const leave = button(session.isGuest ? "Start over" : "Sign out", () => endSession());
+  const who = h("p", { class: "hint" }, t`Signed in as ${session.userId}`);
+  const leave = !host && button(session.isGuest ? t`Start over` : t`Sign out`, () => endSession());
   return h("div", { class: "heading" }, h("div", {}, h("h1", {}, title), who), leave);
 }

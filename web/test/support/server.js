@@ -44,15 +44,36 @@ export async function serve(...flags) {
   const url = await running.nextLine();
   const secret = (await readFile(join(directory, "jwt-secret"), "utf8")).trim();
 
+  return {
+    ...(await backend(url, secret)),
+    kill: () => running.stop("SIGKILL"),
+    async restart() {
+      running = start(new URL(url).host);
+      await running.nextLine();
+    },
+    async stop() {
+      await running.stop();
+      await rm(directory, { recursive: true });
+    },
+  };
+}
+
+/** What an operator's backend does with a server. */
+export async function backend(url, secret) {
+  async function sign(claims) {
+    const parts = [{ alg: "HS256" }, { exp: Date.now() / 1000 + 3600, ...claims }];
+    const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
+    return `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
+  }
   async function token(user, ...flags) {
-    const args = ["token", "--data-dir", directory, "--sub", user, ...flags];
-    return (await promisify(execFile)(BINARY, args, { env })).stdout.trim();
+    const args = ["token", "--sub", user, ...flags];
+    return (await promisify(execFile)(BINARY, args, { env: { ...env, OUTCRY_JWT_SECRET: secret } })).stdout.trim();
   }
   const adminToken = await token("operator", "--role", "admin");
 
-  async function call(path, body) {
+  async function call(path, body, method = body ? "POST" : "GET") {
     const response = await fetch(url + path, {
-      method: body ? "POST" : "GET",
+      method,
       headers: { authorization: `Bearer ${adminToken}`, "content-type": "application/json", connection: "close" },
       body: JSON.stringify(body),
     });
@@ -69,15 +90,18 @@ export async function serve(...flags) {
     token,
     adminToken,
     /** A token with claims that `outcry token` does not make. */
-    async sign(claims) {
-      const parts = [{ alg: "HS256" }, { exp: Date.now() / 1000 + 3600, ...claims }];
-      const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
-      return `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
-    },
+    sign,
     call,
     deposit,
     /** By default one gift, in one round that outlasts any test. */
     auction: (terms) => call("/auctions", { totalGifts: 1, totalRounds: 1, roundDurationMs: 600_000, ...terms }),
+    /** The same with a first round that is paused just before its end, once `bids` are in, until `resume`. */
+    async closingAuction(terms, bids) {
+      const rounds = [{ durationMs: 3000, gifts: 1 }, ...(terms.rounds ?? [])];
+      const path = `/auctions/${(await call("/auctions", { outageGraceMs: 0, ...terms, rounds })).id}`;
+      await call(`${path}/bids/batch`, { items: Object.entries(bids).map(([userId, amount]) => ({ userId, amount })) });
+      return { ...(await call(`${path}/pause`, {})), resume: () => call(`${path}/resume`, {}) };
+    },
     /** Funds a rival and bids for them. */
     async rivalBid(auction, userId, amount) {
       await deposit(userId, amount);
@@ -87,15 +111,6 @@ export async function serve(...flags) {
     async invite(user, funds, auction) {
       await deposit(user, funds);
       return `${url}/#token=${await token(user)}${auction ? `&auction=${auction.id}` : ""}`;
-    },
-    kill: () => running.stop("SIGKILL"),
-    async restart() {
-      running = start(new URL(url).host);
-      await running.nextLine();
-    },
-    async stop() {
-      await running.stop();
-      await rm(directory, { recursive: true });
     },
   };
 }
