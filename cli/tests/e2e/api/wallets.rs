@@ -30,7 +30,7 @@ pub(super) fn totals_cover_every_wallet(site: &Site) {
     let (deposited, available) = ((3 * MAX_AMOUNT).to_string(), (3 * MAX_AMOUNT - 137).to_string());
     assert_eq!(
         site.admin.get("/totals").ok(),
-        json!({"deposited": deposited, "withdrawn": "7", "available": available, "locked": "30", "spent": "100"})
+        json!({"deposited": deposited, "withdrawn": "7", "available": available, "locked": "30", "spent": "100", "debt": "0"})
     );
 }
 
