@@ -81,8 +81,14 @@ test("a bidder who is short is shown the way to more, and the error goes when th
   await stage.server.deposit("broke", 60);
   await Promise.all([seesNo(page, "does not have that much available"), seesNo(page, "Top up")]);
 
-  await amountField(page).press("Enter");
+  await amountField(page).focus();
+  await page.keyboard.down("Enter");
   await sees(page, "Your bid of 100 is in.");
+  // The key is still down, and repeats once the form is open again.
+  await page.locator(".bid form > button:not([aria-disabled])").waitFor();
+  await page.keyboard.down("Enter");
+  await page.keyboard.up("Enter");
+  assert.equal(await page.getByRole("status").filter({ hasText: "Your bid of 100 is in." }).count(), 1);
   assert.equal(await amountField(page).inputValue(), "101");
   await page.keyboard.type("7");
   assert.equal(await amountField(page).inputValue(), "7");

@@ -56,6 +56,8 @@ export function form(action, submit, ...children) {
   }
 
   element.addEventListener("input", clear);
+  // A key that is held down would send again each time the form opens.
+  element.addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (send.ariaDisabled) return;

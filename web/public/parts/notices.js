@@ -23,9 +23,11 @@ export function startNotices() {
   bidListeners.add((known, before) => {
     const { auction, bid } = known;
     if (bid && bid.status !== "active") {
-      notify(auction, ...outcome(auction, bid));
+      // A refund's reason may come later, and is no news by itself.
+      const isNews = before.status === "active" || before.paddle !== bid.paddle;
+      if (isNews || shown(`bid-${auction.id}`)) notify(auction, ...outcome(auction, bid));
     } else if (bid?.winning) {
-      withdraw(`bid-${auction.id}`);
+      shown(`bid-${auction.id}`)?.remove();
     } else if (before.status === "active" && before.winning && auction.status === "active") {
       notify(auction, "bad", t`You were outbid`, wayBack(known));
     }
@@ -53,7 +55,7 @@ function notify(auction, kind, headline, detail) {
   const text = h("div", {}, h("strong", {}, headline), h("p", {}, link, ` · ${detail}`));
   const notice = h("div", { class: `notice ${kind}`, "data-subject": subject }, icon(kind), text, close);
   close.append(icon("close"));
-  withdraw(subject);
+  shown(subject)?.remove();
   region.append(notice);
   if (region.children.length > MOST_SHOWN) region.firstElementChild?.remove();
   avoidBidButton();
@@ -73,8 +75,8 @@ function avoidBidButton() {
 }
 
 /** @param {string} subject */
-function withdraw(subject) {
-  region.querySelector(`[data-subject="${subject}"]`)?.remove();
+function shown(subject) {
+  return region.querySelector(`[data-subject="${subject}"]`);
 }
 
 let titleMark = "";
