@@ -5,9 +5,9 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
     cargo build --release --locked --package outcry && cp target/release/outcry /outcry
 
-# It has `sleep`, which the chart's routers run as they stop, and `tar`, for backups.
+# It has `sleep`, which the chart's routers run as they stop.
 FROM debian:trixie-slim
-# For a JWKS URL, and for rediss://.
+# For a JWKS URL, for S3, and for rediss://.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /outcry /usr/local/bin/
 RUN install --directory --owner 10001 --group 10001 /data

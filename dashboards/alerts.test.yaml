@@ -188,6 +188,18 @@ tests:
           - exp_labels: {job: outcry, shard: "0", severity: warning}
             exp_annotations: {summary: "Winners and awards of shard 0 are over 30 s behind."}
 
+  - name: An archive that waits for a burst is silent
+    interval: 15s
+    input_series:
+      - {series: 'outcry_archive_lag_seconds{job="outcry", instance="node-1"}', values: 45x12 0+15x24}
+    alert_rule_test:
+      - {alertname: OutcryArchiveLag, eval_time: 3m, exp_alerts: []}
+      - alertname: OutcryArchiveLag
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {job: outcry, severity: warning}
+            exp_annotations: {summary: "The archive is over 2 minutes behind, so losing the store would lose that much."}
+
   - name: One error is silent
     interval: 15s
     input_series:

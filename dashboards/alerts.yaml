@@ -110,6 +110,13 @@ groups:
         annotations:
           summary: Winners and awards of shard {{ $labels.shard }} are over 30 s behind.
 
+      - alert: OutcryArchiveLag
+        expr: max by (job) (outcry_archive_lag_seconds{job="outcry"}) > 120
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The archive is over 2 minutes behind, so losing the store would lose that much.
+
       - alert: OutcryStoreErrors
         expr: sum by (job, instance) (rate(outcry_store_errors_total{job="outcry"}[1m])) > 0
         for: 2m

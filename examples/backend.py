@@ -75,17 +75,43 @@ def user_path(user, part):
     return f"/users/-/{part}?" + urllib.parse.urlencode({"userId": user})
 
 
+def open_shop() -> sqlite3.Connection:
+    shop = sqlite3.connect("shop.sqlite")
+    shop.execute("CREATE TABLE IF NOT EXISTS gifts (id TEXT PRIMARY KEY, collection TEXT, serial INTEGER, owner TEXT, held BOOLEAN)")
+    shop.execute("CREATE INDEX IF NOT EXISTS serials ON gifts (collection, serial)")
+    shop.execute("CREATE TABLE IF NOT EXISTS progress (id INTEGER PRIMARY KEY, cursor TEXT)")
+    return shop
+
+
+def record(shop: sqlite3.Connection, award: dict[str, object]) -> str | None:
+    """Says what became of an award, or None if it is not new. After a restore, a serial may be awarded a second time."""
+    if shop.execute("SELECT 1 FROM gifts WHERE id = :id", award).fetchone():
+        return None
+    is_taken = shop.execute("SELECT 1 FROM gifts WHERE collection = :collectionId AND serial = :serial", award).fetchone()
+    outcome = "held for a person:" if is_taken else "delivered"
+    row = award | {"held": bool(is_taken)}
+    shop.execute("INSERT INTO gifts VALUES (:id, :collectionId, :serial, :userId, :held)", row)
+    return outcome
+
+
 def deliver(service, shop):
     """Delivers the awards that are new, and returns once Outcry has no more."""
     while True:
         kept = shop.execute("SELECT cursor FROM progress").fetchone()
-        page = service.call(f"/awards?cursor={kept[0]}" if kept else "/awards")
+        try:
+            page = service.call(f"/awards?cursor={kept[0]}" if kept else "/awards")
+        except Refused as refusal:
+            if refusal.problem["code"] != "cursor_gone":
+                raise
+            # Outcry was restored from a backup that is older than the cursor.
+            page = service.call("/awards")
         # The gifts and the cursor are committed together, so a crash neither loses nor repeats a gift.
         with shop:
-            shop.executemany("INSERT INTO gifts VALUES (:id, :userId)", page["data"])
+            outcomes = [(record(shop, award), award) for award in page["data"]]
             shop.execute("REPLACE INTO progress VALUES (1, ?)", [page["nextCursor"]])
-        for award in page["data"]:
-            print(f"delivered #{award['serial']} to {award['userId']} for {award['amount']}")
+        for outcome, award in outcomes:
+            if outcome:
+                print(f"{outcome} #{award['serial']} to {award['userId']} for {award['amount']}")
         if not page["data"]:
             if page["complete"]:
                 return
@@ -94,9 +120,6 @@ def deliver(service, shop):
 
 def main(url, secret):
     admin, service = Client(url, secret, "operator", "admin"), Client(url, secret, "backend", "service")
-    shop = sqlite3.connect("shop.sqlite")
-    shop.execute("CREATE TABLE IF NOT EXISTS gifts (id TEXT PRIMARY KEY, owner TEXT)")
-    shop.execute("CREATE TABLE IF NOT EXISTS progress (id INTEGER PRIMARY KEY, cursor TEXT)")
 
     # The request id is the payment's id at your payment provider.
     for user, payment in [("alice", "charge-1"), ("bob", "charge-2"), ("carol", "charge-3")]:
@@ -115,7 +138,7 @@ def main(url, secret):
 
     while service.call(auction)["status"] not in ("finished", "cancelled"):
         time.sleep(0.5)
-    deliver(service, shop)
+    deliver(service, open_shop())
 
 
 if __name__ == "__main__":

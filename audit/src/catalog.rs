@@ -20,6 +20,8 @@ pub struct Catalog {
     request_ids: HashSet<[u8; 16]>,
     /// The revocations that this shard knows of.
     pub revoked: BTreeSet<Gift>,
+    /// The id of the latest restore, or 0.
+    restore: u32,
     /// How far the time in a new id must be ahead of the clock, for ids to sort by age.
     pub ids_ahead_ms: Millis,
 }
@@ -108,7 +110,14 @@ impl Catalog {
 
     pub fn close_round(&mut self, context: &mut Context, index: u32, close: Close) -> Result<(), Broken> {
         let supply = self.at(index)?.collection.index() as usize;
-        self.auctions[index as usize].close_round(context, close, &mut self.supplies[supply].sold)
+        self.auctions[index as usize].close_round(context, close, self.restore, &mut self.supplies[supply].sold)
+    }
+
+    pub fn restored(&mut self, id: u32) -> Result<(), Broken> {
+        require!(id != 0, "a restore has no id");
+        self.restore = id;
+        self.auctions.iter_mut().for_each(Auction::call_for_pause);
+        Ok(())
     }
 
     pub fn outage(&mut self, context: &mut Context, started_at: Millis, ended_at: Millis) -> Result<(), Broken> {

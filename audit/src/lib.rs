@@ -15,11 +15,12 @@ mod shard;
 mod story;
 mod wallets;
 
+use outcry_engine::Fact;
 use outcry_store::{
-    Store, StoreError,
-    batch::{Batch, Reader, Tip},
+    StoreError,
+    batch::{Batch, Journals, Reader, Tip},
 };
-use outcry_types::{AuctionId, ShardId};
+use outcry_types::{AuctionId, Millis, ShardId};
 pub use report::Report;
 
 use crate::{
@@ -29,12 +30,33 @@ use crate::{
 
 /// Audits every journal, and tells the story of one auction if asked. Damage is a fault in the report; an error means
 /// that the store could not be read, or does not hold that auction.
-pub async fn run(store: &dyn Store, story: Option<AuctionId>) -> Result<Report, StoreError> {
-    let mut context = Context::new(store.shards(), story);
-    let mut journals: Vec<Journal> = (0..store.shards()).map(Journal::new).collect();
+pub async fn run(store: &(impl Journals + ?Sized), story: Option<AuctionId>) -> Result<Report, StoreError> {
+    run_on(store, Scope { story, ..Scope::default() }, |_| {}).await
+}
+
+/// How much of some journals is audited.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Scope {
+    pub story: Option<AuctionId>,
+    /// Whether they are copies that were not made at one moment. One may then be ahead of another, and the audit stops
+    /// at the latest cut at which they agree.
+    pub is_copy: bool,
+    /// A copy is also cut before its first batch that is later than this.
+    pub until: Option<Millis>,
+}
+
+/// The same, showing the findings so far as it goes. [`Report::cut`] says how far it came.
+pub async fn run_on(
+    store: &(impl Journals + ?Sized),
+    Scope { story, is_copy, until }: Scope,
+    mut show: impl FnMut(&Report),
+) -> Result<Report, StoreError> {
+    let mut context = Context::new(store.count(), story);
+    let mut journals: Vec<Journal> = (0..store.count()).map(|shard| Journal::new(shard, until)).collect();
     let mut progress = true;
     while std::mem::take(&mut progress) {
-        for shard in 0..store.shards() {
+        show(&context.report);
+        for shard in 0..store.count() {
             context.shard = shard;
             let journal = &mut journals[usize::from(shard)];
             progress |= journal.advance(store, &mut context).await?;
@@ -46,13 +68,18 @@ pub async fn run(store: &dyn Store, story: Option<AuctionId>) -> Result<Report, 
     // A journal that waits for a broken one is not to blame, and most others soon wait too.
     let any_broken = journals.iter().any(|journal| journal.broken);
     for (shard, journal) in (0..).zip(&journals) {
-        if !any_broken && let Some(Waiting { peer, batch: Batch { position, .. } }) = journal.waiting {
+        if !any_broken
+            && !is_copy
+            && let Some(Waiting { peer, batch: Batch { position, .. } }) = journal.waiting
+        {
             (context.shard, context.position) = (shard, position);
             context
                 .stop(Broken(format!("it is ahead of shard {peer}, whose journal lacks what this batch depends on")));
         }
     }
     let mut report = Report { messages_on_their_way: context.messages_on_their_way(), ..context.report };
+    report.cut = journals.iter().map(|journal| journal.checked).collect();
+    report.time = journals.iter().map(|journal| journal.state.now).max().unwrap_or(0);
     report.story = journals.into_iter().find_map(|journal| journal.state.catalog.into_story());
     match story {
         Some(id) if report.story.is_none() && report.holds() => {
@@ -65,6 +92,10 @@ pub async fn run(store: &dyn Store, story: Option<AuctionId>) -> Result<Report, 
 struct Journal {
     state: Shard,
     reader: Reader,
+    /// Past the last batch that has been checked.
+    checked: Tip,
+    until: Option<Millis>,
+    is_past_until: bool,
     waiting: Option<Waiting>,
     /// Once its end has been seen, a journal that still grows is followed only as far as another depends on it.
     end_seen: bool,
@@ -79,13 +110,23 @@ struct Waiting {
 }
 
 impl Journal {
-    fn new(shard: ShardId) -> Self {
+    fn new(shard: ShardId, until: Option<Millis>) -> Self {
         let reader = Reader::new(shard, Tip::default());
-        Self { state: Shard::default(), reader, waiting: None, end_seen: false, awaited: false, broken: false }
+        Self {
+            state: Shard::default(),
+            reader,
+            checked: Tip::default(),
+            until,
+            is_past_until: false,
+            waiting: None,
+            end_seen: false,
+            awaited: false,
+            broken: false,
+        }
     }
 
     /// Reads and checks some batches; false if nothing changed.
-    async fn advance(&mut self, store: &dyn Store, context: &mut Context) -> Result<bool, StoreError> {
+    async fn advance(&mut self, store: &(impl Journals + ?Sized), context: &mut Context) -> Result<bool, StoreError> {
         match self.check_some(store, context).await {
             Err(StoreError::Damaged(fault)) => {
                 context.report.stop(fault);
@@ -96,7 +137,11 @@ impl Journal {
         }
     }
 
-    async fn check_some(&mut self, store: &dyn Store, context: &mut Context) -> Result<bool, StoreError> {
+    async fn check_some(
+        &mut self,
+        store: &(impl Journals + ?Sized),
+        context: &mut Context,
+    ) -> Result<bool, StoreError> {
         if self.waiting.is_none() && self.is_wanted() && !self.reader.fetch(store).await? {
             self.end_seen = true;
         }
@@ -104,13 +149,17 @@ impl Journal {
         while self.is_wanted()
             && let Some(batch) = self.take_batch()?
         {
+            if self.until.is_some_and(|until| Fact::time_after(batch.format, &batch.facts) > until) {
+                self.is_past_until = true;
+                break;
+            }
             context.position = batch.position;
             match self.state.check_batch(context, &batch) {
                 Ok(Step::WaitsFor(peer)) => {
                     self.waiting = Some(Waiting { peer, batch });
                     break;
                 }
-                Ok(Step::Done) => self.awaited = false,
+                Ok(Step::Done) => (self.awaited, self.checked) = (false, self.reader.tip()),
                 Err(broken) => {
                     context.stop(broken);
                     self.broken = true;
@@ -129,6 +178,6 @@ impl Journal {
     }
 
     fn is_wanted(&self) -> bool {
-        !self.broken && (!self.end_seen || self.awaited)
+        !self.broken && !self.is_past_until && (!self.end_seen || self.awaited)
     }
 }

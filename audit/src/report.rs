@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use outcry_types::Totals;
+use outcry_store::batch::Tip;
+use outcry_types::{Millis, Totals};
 
 use crate::story::Story;
 
@@ -25,9 +26,12 @@ pub struct Report {
     pub sequence_numbers: u64,
     /// Sent and not yet applied, as is usual on a store that was killed or is running.
     pub messages_on_their_way: u64,
+    /// How far each journal was checked, and the latest time there.
+    pub cut: Vec<Tip>,
+    pub time: Millis,
     pub(crate) faults: Vec<String>,
     pub(crate) fault_count: u64,
-    pub(crate) is_partial: bool,
+    pub(crate) stopped_by: Option<String>,
     pub(crate) story: Option<Story>,
 }
 
@@ -35,6 +39,11 @@ impl Report {
     /// Whether every check passed.
     pub fn holds(&self) -> bool {
         self.fault_count == 0
+    }
+
+    /// The first fault past which a journal could not be followed.
+    pub fn stopped_by(&self) -> Option<&str> {
+        self.stopped_by.as_deref()
     }
 
     pub(crate) fn add_fault(&mut self, fault: String) {
@@ -46,7 +55,7 @@ impl Report {
 
     /// Adds a fault past which a journal cannot be followed.
     pub(crate) fn stop(&mut self, fault: String) {
-        self.is_partial = true;
+        self.stopped_by.get_or_insert_with(|| fault.clone());
         self.fault_count += 1;
         self.faults.push(fault);
     }
@@ -67,7 +76,7 @@ impl fmt::Display for Report {
         writeln!(out, "payments  {deposited} deposited, {withdrawn} withdrawn or charged back, {debt} owed")?;
         writeln!(out, "sequence  {} keys numbered\n", self.sequence_numbers)?;
         self.faults.iter().try_for_each(|fault| writeln!(out, "FAULT {fault}"))?;
-        if self.is_partial {
+        if self.stopped_by.is_some() {
             writeln!(out, "What follows such a fault, or depends on it, was not checked and is not counted above.")?;
         }
         match self.fault_count {

@@ -16,7 +16,7 @@ use crate::{
 #[derive(Default)]
 pub struct Shard {
     format: u16,
-    now: Millis,
+    pub now: Millis,
     wallets: Wallets,
     locks: Locks,
     pub catalog: Catalog,
@@ -104,6 +104,7 @@ impl Shard {
             }
             Fact::TakenOver { .. } => context.report.takeovers += 1,
             Fact::Acknowledged { .. } | Fact::SteppedDown => {}
+            Fact::Restored { id } => self.catalog.restored(id)?,
             Fact::Received { peer, count } => {
                 while context.channel(peer, context.shard).applied() < count {
                     self.take_notice(context, peer)?;

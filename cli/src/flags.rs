@@ -127,7 +127,7 @@ pub struct Cluster {
     pub cluster_secret: String,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "ScyllaDB")]
 pub struct Scylla {
     /// ScyllaDB nodes, comma-separated: HOST:PORT

@@ -5,7 +5,9 @@ mod flags;
 mod logs;
 mod monitor;
 mod process;
+mod progress;
 mod secret;
+mod stores;
 
 use std::process::ExitCode;
 
@@ -31,8 +33,12 @@ enum Command {
     Token(commands::token::Flags),
     /// Put load on a server, then verify winners and balances
     Loadgen(commands::loadgen::Flags),
-    /// Check a store from its journals alone
+    /// Check a store or an archive from its journals alone
     Audit(commands::audit::Flags),
+    /// Make or update an archive of a store, running or stopped
+    Backup(commands::backup::Flags),
+    /// Make a store from an archive
+    Restore(commands::restore::Flags),
 }
 
 #[tokio::main]
@@ -45,6 +51,8 @@ async fn main() -> ExitCode {
         Command::Token(flags) => commands::token::run(flags),
         Command::Loadgen(flags) => commands::loadgen::run(flags).await,
         Command::Audit(flags) => commands::audit::run(flags).await,
+        Command::Backup(flags) => commands::backup::run(flags).await,
+        Command::Restore(flags) => commands::restore::run(flags).await,
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     logs::fatal(&error);

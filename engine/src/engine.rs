@@ -19,6 +19,8 @@ pub struct Engine {
     pub(crate) wallets: Wallets,
     pub(crate) catalog: Catalog,
     pub(crate) numbers: Digests,
+    /// How many awards were paid in batches of format 1. A cursor of that format counts more only if they were lost.
+    pub captures_of_format_1: u64,
     #[serde(skip)]
     batch: Batch,
     /// Verdicts on this shard's bids, for the caller to take.
@@ -72,6 +74,7 @@ impl Engine {
             wallets: Wallets::new(shards),
             catalog: Catalog::default(),
             numbers: Digests::default(),
+            captures_of_format_1: 0,
             batch: Batch::default(),
             verdicts: Vec::new(),
             events: Vec::new(),
@@ -148,6 +151,9 @@ impl Engine {
             }
             self.wallets.warm_facts(&some);
             some.drain(..).for_each(|fact| self.apply(fact));
+        }
+        if format == 1 {
+            self.captures_of_format_1 = self.captures();
         }
         self.peers.iter_mut().for_each(|peer| peer.outbox.close_parcel());
         self.events.clear();
@@ -278,6 +284,7 @@ impl Engine {
 
             Fact::Outage { started_at, ended_at } => self.outage_ended(started_at, ended_at),
             Fact::TimeSetBack { to } => self.time_set_back(to),
+            Fact::Restored { id } => self.catalog.restored(id),
             Fact::IdsAhead { by_ms } => self.catalog.ids_ahead_ms = by_ms,
         }
     }

@@ -303,6 +303,11 @@ pub enum Fact<'a> {
         user: &'a str,
         refund: u64,
     },
+
+    /// The store was restored from a backup that ended here. Gifts that are won from now on carry this id.
+    Restored {
+        id: u32,
+    },
 }
 
 /// A wallet's part in a fact. An `amount` of zero moves nothing and is no ledger entry.

@@ -11,6 +11,7 @@ mod outbox;
 mod rows;
 mod sequence;
 mod snapshot;
+mod stamps;
 mod stored;
 mod table;
 mod wallet;

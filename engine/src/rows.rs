@@ -85,6 +85,7 @@ impl<'a> Fact<'a> {
             | Self::Voided { .. }
             | Self::Revoked { .. }
             | Self::SteppedDown
+            | Self::Restored { .. }
             | Self::Logged(_) => return None,
         };
         (entry.amount > 0).then_some(entry)

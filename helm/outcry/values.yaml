@@ -22,6 +22,9 @@ secrets:
   cluster: {name: "", key: cluster-secret}
   redisPassword: {name: "", key: redis-password}
   scyllaPassword: {name: "", key: scylla-password}
+  # The keys of `archive.url`'s bucket. Without them, pods use their role, or what `extraEnv` gives.
+  archiveKeyId: {name: "", key: access-key-id}
+  archiveKey: {name: "", key: secret-access-key}
   # PEM authorities. Each turns TLS on.
   redisCa: {name: "", key: ca.crt}
   scyllaCa: {name: "", key: ca.crt}
@@ -50,6 +53,16 @@ clients:
   maxConnections: 0
   idleTimeout: ""
   requestTimeout: ""
+
+# A continuous backup; see docs/backups.md. A restored or moved store needs a new one.
+archive:
+  # s3://bucket/prefix
+  url: ""
+  region: ""
+  # For a server that is not Amazon's.
+  endpoint: ""
+  # Such as 7d: batches leave the store this long after they are archived. Never, if empty.
+  keepJournal: ""
 
 # Names the cluster in ScyllaDB and in Redis. Two releases with one keyspace are one cluster.
 keyspace: outcry
@@ -125,7 +138,7 @@ networkPolicy:
   clientsFrom: []
   # Peers that may reach /metrics; every pod of the Kubernetes cluster if empty.
   metricsFrom: []
-  # Egress rules for ScyllaDB, Redis and a JWKS URL; DNS and the nodes are added. Egress is open if empty.
+  # Egress rules for ScyllaDB, Redis, the archive and a JWKS URL; DNS and the nodes are added. Egress is open if empty.
   egress: []
 
 monitoring:

@@ -113,6 +113,9 @@ pub struct Options {
     /// How many shards the throw-away server has [default: that of `serve`]
     #[arg(long, alias = "shards", env = "OUTCRY_SERVER_SHARDS", conflicts_with = "url")]
     pub server_shards: Option<u16>,
+    /// Let the throw-away server write an archive, in a folder beside its data
+    #[arg(long, env = "OUTCRY_SERVER_ARCHIVE", conflicts_with = "url")]
+    pub server_archive: bool,
     /// The `outcry` to run as the throw-away server [default: this one]
     #[arg(long, env = "OUTCRY_SERVER_BINARY", value_name = "FILE", conflicts_with = "url")]
     pub server_binary: Option<PathBuf>,

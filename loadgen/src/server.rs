@@ -20,6 +20,7 @@ pub struct Server {
     child: Option<Child>,
     binary: PathBuf,
     shards: Option<u16>,
+    archives: bool,
     scratch: TempDir,
 }
 
@@ -30,7 +31,7 @@ impl Server {
         let scratch = TempDir::with_prefix_in("outcry-loadgen-", &parent)
             .with_context(|| format!("cannot make a directory in {}", parent.display()))?;
         let binary = options.server_binary.clone().map_or_else(env::current_exe, Ok)?;
-        Ok(Self { child: None, binary, shards: options.server_shards, scratch })
+        Ok(Self { child: None, binary, shards: options.server_shards, archives: options.server_archive, scratch })
     }
 
     /// Starts the server on whatever data is there, and waits until it is ready.
@@ -41,6 +42,9 @@ impl Server {
         command.args(["serve", "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0", "--data-dir"]).arg(&data);
         if let Some(shards) = self.shards {
             command.arg(format!("--shards={shards}"));
+        }
+        if self.archives {
+            command.arg("--archive").arg(self.scratch.path().join("archive"));
         }
         // Play money must never reach a real store.
         for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"OUTCRY_")) {

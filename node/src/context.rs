@@ -9,7 +9,8 @@ use std::{
 };
 
 use outcry_link::Transport;
-use outcry_store::{Coordinator, Store};
+use outcry_store::{Coordinator, Store, StoreError, archive::Layered};
+use outcry_types::ShardId;
 use tokio::{
     runtime::Handle,
     sync::{Notify, Semaphore},
@@ -18,7 +19,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    burst::Burst, clock::Clock, history::Windows, mail::Mail, numbers::Numbers, runtimes::Runtimes,
+    archive::Archiving, burst::Burst, clock::Clock, history::Windows, mail::Mail, numbers::Numbers, runtimes::Runtimes,
     shortage::Shortages, timers::Timers,
 };
 
@@ -47,6 +48,7 @@ pub struct Config {
 
 pub struct Parts {
     pub store: Arc<dyn Store>,
+    pub archiving: Option<Archiving>,
     pub coordinator: Arc<dyn Coordinator>,
     pub transport: Arc<dyn Transport>,
     pub clock: Clock,
@@ -56,7 +58,10 @@ pub struct Parts {
 
 pub(crate) struct Context {
     pub config: Config,
+    /// It reads trimmed batches from the archive.
     pub store: Arc<dyn Store>,
+    store_alone: Arc<dyn Store>,
+    pub archiving: Option<Archiving>,
     pub coordinator: Arc<dyn Coordinator>,
     pub clock: Clock,
     pub runtimes: Runtimes,
@@ -83,7 +88,7 @@ impl Config {
 impl Context {
     pub fn new(
         config: Config,
-        Parts { store, coordinator, transport, clock, runtimes, shortages }: Parts,
+        Parts { store, archiving, coordinator, transport, clock, runtimes, shortages }: Parts,
     ) -> Arc<Self> {
         Arc::new(Self {
             mail: Mail::new(config.address.clone(), store.shards(), transport),
@@ -96,12 +101,21 @@ impl Context {
             vacancy: Notify::new(),
             abort: CancellationToken::new(),
             config,
-            store,
+            store: Layered::over(store.clone(), archiving.as_ref().map(|it| it.archive.clone())),
+            store_alone: store,
+            archiving,
             coordinator,
             clock,
             runtimes,
             shortages,
         })
+    }
+
+    pub async fn is_trimmed(&self, shard: ShardId, position: u64) -> Result<bool, StoreError> {
+        match self.store_alone.read_behind(shard, position).await {
+            Err(StoreError::Trimmed { .. }) => Ok(true),
+            read => read.map(|_| false),
+        }
     }
 
     /// A number for one run of one shard.

@@ -2,6 +2,7 @@
 //!
 //! A [`Node`] reaches the world only through its [`Parts`], so `serve`, a cluster and the simulator run the same code.
 
+mod archive;
 mod burst;
 mod clock;
 mod context;
@@ -20,6 +21,7 @@ mod timers;
 
 use std::sync::Arc;
 
+pub use archive::Archiving;
 pub use clock::Clock;
 pub use context::{Config, Parts, SNAPSHOT_FACTS};
 use outcry_link::Receiver;
@@ -74,6 +76,7 @@ impl Node {
     pub async fn leave(&self) {
         self.leave.cancel();
         let _ = self.membership.clone().wait_for(|it| matches!(it, Membership::Left | Membership::Failed(_))).await;
+        archive::flush(&self.context).await;
         self.abort();
     }
 

@@ -126,14 +126,12 @@ async fn append_alone(
 /// Something derived from the journal proves that the journal once reached `tip`. If it no longer does, acknowledged
 /// work has been lost.
 async fn check_reaches(context: &Context, shard: ShardId, tip: Tip, witness: &str) -> Result<(), StoreError> {
-    let Some(position) = tip.position.checked_sub(1) else { return Ok(()) };
-    let batches = measured("read", context.store.read(shard, position)).await?;
-    if batches.first().is_some_and(|batch| batch.starts_with(&tip.checksum.to_le_bytes())) {
+    if measured("read", tip.is_in(&*context.store, shard)).await? {
         return Ok(());
     }
     Err(StoreError::damaged_batch(
         shard,
-        position,
+        tip.position - 1,
         format!("it is missing, or not the batch that {witness} was made from"),
     ))
 }

@@ -9,13 +9,14 @@ use bytes::{Buf, BufMut, Bytes};
 use outcry_engine::{Engine, Restoring, SNAPSHOT_FORMAT, Snapshot};
 use outcry_store::{
     SnapshotInfo, StoreError,
+    archive::Archive,
     batch::{MAX_BYTES, Tip},
 };
 use outcry_types::ShardId;
 use tokio::time::{Instant, sleep};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{context::Context, measured::measured};
+use crate::{archive::Archiving, context::Context, measured::measured};
 
 const CHECKSUM_BYTES: usize = 8;
 const PART_BYTES: usize = MAX_BYTES - CHECKSUM_BYTES;
@@ -44,9 +45,35 @@ pub async fn save(context: Arc<Context>, shard: ShardId, tip: Tip, snapshot: Sna
     }
 }
 
+/// The store's snapshot. Failing that, a trimmed journal takes one of the archive's, and so needs few of its batches.
 pub async fn load(context: &Context, shard: ShardId) -> Result<Option<(Engine, Tip)>, Unusable> {
-    let Some(info) = insist(|| context.store.latest_snapshot(shard)).await? else { return Ok(None) };
-    let mut reader = Reader { context, shard, position: info.position, next_part: 0, part: Bytes::new() };
+    let own = match insist(|| context.store.latest_snapshot(shard)).await? {
+        Some(info) => read(context, None, shard, info).await.map(Some),
+        None => Ok(None),
+    };
+    if let (Ok(None) | Err(_), Some(Archiving { archive, .. })) = (&own, &context.archiving)
+        && context.is_trimmed(shard, 0).await?
+    {
+        for info in archive.snapshots(shard).await? {
+            match read(context, Some(archive), shard, info).await {
+                Ok(loaded) => {
+                    tracing::warn!(shard, position = info.position, "using a snapshot from the archive");
+                    return Ok(Some(loaded));
+                }
+                Err(error) => tracing::warn!(shard, %error, "a snapshot in the archive cannot be used"),
+            }
+        }
+    }
+    own
+}
+
+async fn read(
+    context: &Context,
+    archive: Option<&Archive>,
+    shard: ShardId,
+    info: SnapshotInfo,
+) -> Result<(Engine, Tip), Unusable> {
+    let mut reader = Reader { context, archive, shard, position: info.position, next_part: 0, part: Bytes::new() };
     let (format, tip): (u32, Tip) = postcard::from_bytes(&reader.next().await?)?;
     let mut restoring = Restoring::new(format, &reader.next().await?)?
         .ok_or_else(|| format!("it has format {format}, and this Outcry writes format {SNAPSHOT_FORMAT}"))?;
@@ -55,7 +82,7 @@ pub async fn load(context: &Context, shard: ShardId) -> Result<Option<(Engine, T
             table.restore_page(&reader.next().await?)?;
         }
     }
-    Ok(Some((restoring.finish(), tip)))
+    Ok((restoring.finish(), tip))
 }
 
 /// Repeats a read while the store is unavailable, which is no reason to replay a whole journal.
@@ -106,6 +133,8 @@ impl Writer<'_> {
 
 struct Reader<'a> {
     context: &'a Context,
+    /// Where the snapshot is, if not in the store.
+    archive: Option<&'a Archive>,
     shard: ShardId,
     position: u64,
     next_part: u32,
@@ -131,7 +160,10 @@ impl Reader<'_> {
 
     async fn fetch(&mut self) -> Result<(), Unusable> {
         let Self { shard, position, next_part: index, .. } = *self;
-        self.part = insist(|| self.context.store.read_snapshot_part(shard, position, index)).await?;
+        self.part = match self.archive {
+            Some(archive) => insist(|| archive.snapshot_part(shard, position, index)).await?,
+            None => insist(|| self.context.store.read_snapshot_part(shard, position, index)).await?,
+        };
         let stored = self.part.split_off(self.part.len().saturating_sub(CHECKSUM_BYTES));
         if *stored != checksum(shard, position, index, &self.part).to_le_bytes() {
             return Err(format!("part {index} of the snapshot at batch {position} is damaged").into());

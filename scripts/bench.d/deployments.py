@@ -55,7 +55,7 @@ def services(scratch):
     home = scratch / "services"
     try:
         settings = dict(line.split("=", 1) for line in output(SERVICES, "up", OUTCRY_SERVICES_DIR=str(home)).split())
-        names = {"cql": "store", "redis": "redis"}
+        names = {"cql": "store", "redis": "redis", "s3": "s3"}
         yield (
             settings,
             [(names[file.parent.name.split("-")[0]], int(file.read_text())) for file in home.glob("*-*/pid")],

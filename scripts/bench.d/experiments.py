@@ -110,6 +110,7 @@ GROUPS: dict[str, dict[str, Callable[[Bench], Figures]]] = {
     "throughput": {
         "baseline": partial(_baseline, 500_000, 50, 64),
         "headline": _headline,
+        "archive": partial(_variant, server_archive=True),
         "sustained": _sustained,
         "auctions-40": partial(_variant, auctions=40),
         "first-to-reach": partial(_variant, ties="first_to_reach"),

@@ -16,8 +16,8 @@ class Failure(Exception):
 
 
 def environment(**settings):
-    """Ours, without the caller's OUTCRY_* variables: play money must never reach a real store."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("OUTCRY_")} | settings
+    """Ours, without the caller's OUTCRY_* and AWS_* variables: play money must never reach a real store."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("OUTCRY_", "AWS_"))} | settings
 
 
 def output(*command, **settings):

@@ -48,6 +48,9 @@ TABLES = {
         Line("its p99", "headline", "latencyMs.p99", MS),
         Line("server's CPU for a bid", "headline", "cpuMicrosPerBid.server", MICROS),
         Line("client's CPU for a bid", "headline", "cpuMicrosPerBid.client", MICROS),
+        Line(
+            "The same, with `--archive` on the same disk", "archive", "bidsPerSecond", PER_SECOND, share_of_headline=0.9
+        ),
         *(
             Line(f"The same, {label}", row, "bidsPerSecond", PER_SECOND, share_of_headline=0.7)
             for row, label in VARIANTS.items()

@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+import secrets
 from pathlib import Path
 
 import yaml
@@ -48,6 +49,17 @@ def flags(command):
 
 def values_file(sample):
     return CHART / "ci" / f"{sample}-values.yaml"
+
+
+def archive() -> tuple[dict[str, str], dict[str, dict[str, str]]]:
+    """Values for a new archive on the S3 server of scripts/services, and the Secret that they name."""
+    values = {
+        "archive.url": f"s3://outcry/check-ops/{secrets.token_hex(6)}",
+        "archive.endpoint": os.environ["OUTCRY_S3_ENDPOINT"],
+        "secrets.archiveKeyId.name": "archive",
+        "secrets.archiveKey.name": "archive",
+    }
+    return values, {"archive": {"access-key-id": "outcry", "secret-access-key": "outcry"}}
 
 
 def render(sample, overrides=None, chart=CHART, release="drop"):

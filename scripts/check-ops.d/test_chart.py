@@ -29,6 +29,7 @@ MALFORMED = {
     "podSecurityContext.runAsUser": 0,
     "monitoring.serviceMonitor.interval": "5m",
 }
+S3_CLIENT = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION", "AWS_ENDPOINT", "AWS_ALLOW_HTTP"}
 # Each with the value that the message must name.
 INCOMPLETE = [
     ({"image.repository": ""}, "image.repository"),
@@ -38,6 +39,8 @@ INCOMPLETE = [
     ({"scylla.nodes": []}, "scylla.nodes"),
     ({"scylla.user": "outcry"}, "secrets.scyllaPassword.name"),
     ({"secrets.jwks.name": "keys", "clients.jwksUrl": "https://example.com/keys"}, "not both"),
+    ({"archive.keepJournal": "7d"}, "archive.url"),
+    ({"secrets.archiveKey.name": "archive"}, "secrets.archiveKeyId.name"),
     ({"router.replicas": 11}, "maxReplicas"),
     ({"ingress.enabled": True}, "ingress.host"),
     ({"httpRoute.enabled": True, "httpRoute.host": "example.com"}, "httpRoute.parentRefs"),
@@ -79,7 +82,7 @@ class Chart(unittest.TestCase):
             for command, template in pod_templates(objects).items():
                 with self.subTest(sample, command=command):
                     given = {variable["name"] for variable in template["spec"]["containers"][0]["env"]}
-                    self.assertEqual(given - {variable for variable, _ in flags(command).values()} - {"POD_IP"}, set())
+                    self.assertEqual(given - {variable for variable, _ in flags(command).values()} - {"POD_IP"} - S3_CLIENT, set())
                     self.assertIs(template["spec"]["enableServiceLinks"], False)
 
     def test_services_reach_ports_of_the_pods_that_they_select(self):

@@ -12,7 +12,7 @@ from pathlib import Path
 from pod import Pod
 from processes import Failure, output, wait_for
 from prometheus import scraping
-from repository import ALERTS, BINARY, DASHBOARDS, ROOT, pod_templates, render, rows
+from repository import ALERTS, BINARY, DASHBOARDS, ROOT, archive, pod_templates, render, rows
 
 SHARDS = 4
 # Light enough for a debug build on two busy cores, and long enough for several scrapes.
@@ -26,8 +26,8 @@ class Cluster(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        if not {"OUTCRY_REDIS", "OUTCRY_SCYLLA"} <= set(os.environ):
-            raise Failure("this needs Redis and a CQL server: export $(scripts/services up)")
+        if not {"OUTCRY_REDIS", "OUTCRY_SCYLLA", "OUTCRY_S3_ENDPOINT"} <= set(os.environ):
+            raise Failure("this needs Redis, a CQL server and S3: export $(scripts/services up)")
         values = {
             "keyspace": f"check_ops_{secrets.token_hex(6)}",
             "shards": SHARDS,
@@ -35,12 +35,13 @@ class Cluster(unittest.TestCase):
             "scylla.nodes": os.environ["OUTCRY_SCYLLA"].split(","),
             "scylla.replicationFactor": int(os.environ.get("OUTCRY_REPLICATION_FACTOR", 3)),
         }
-        templates = pod_templates(render("cluster", values))
+        archive_values, archive_keys = archive()
+        templates = pod_templates(render("cluster", values | archive_values))
         home = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         keys = {"jwt-secret": secrets.token_hex(32), "cluster-secret": secrets.token_hex(32)}
         cls.pods = {}
         for name in "node-1", "node-2", "router":
-            pod = Pod(templates[name.split("-")[0]], home / name, {"outcry": keys})
+            pod = Pod(templates[name.split("-")[0]], home / name, {"outcry": keys} | archive_keys)
             cls.pods[name] = cls.enterClassContext(pod.running())
         for pod in cls.pods.values():
             pod.await_probes()

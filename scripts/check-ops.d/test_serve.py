@@ -1,4 +1,4 @@
-"""The chart's `serve` runs, and is backed up and restored by the commands in docs/operations.md."""
+"""The chart's `serve` runs, and is backed up and restored by the commands in docs/backups.md."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from api import Api
 from pod import Pod
 from processes import output
-from repository import BINARY, pod_templates, render, rows, sections
+from repository import BINARY, archive, pod_templates, render, rows, sections
 
 # The public key in RFC 8037's examples.
 KEYS = {"keys": [{"kty": "OKP", "crv": "Ed25519", "x": "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo"}]}
@@ -25,8 +25,9 @@ class Serve(unittest.TestCase):
         self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (self.home / "outcry").symlink_to(BINARY)
 
-    def test_a_stopped_store_is_restored_on_another_volume(self):
-        first = Pod(pod_templates(render("serve"))["serve"], self.home / "first", {})
+    def test_a_running_store_is_restored_on_another_volume(self):
+        values, keys = archive()
+        first = Pod(pod_templates(render("serve", values))["serve"], self.home / "first", keys)
         with first.running():
             first.await_probes()
             token = output(BINARY, "token", "--sub", "operator", "--role", "admin", **first.environment).strip()
@@ -38,8 +39,10 @@ class Serve(unittest.TestCase):
             exported = set(re.findall(r"^# TYPE (\w+)", first.metrics(), re.M))
             # Its first sweep for overdue rounds may be yet to come.
             self.assertEqual(exported | {"outcry_round_overdue_seconds"}, METRICS)
+            self.follow("Backing up", first)
             first.terminate()
-        self.follow("Backing up", first)
+        bucket = {name: value for name, value in first.environment.items() if name.startswith(("AWS_", "OUTCRY_ARCHIVE"))}
+        self.assertIn("900 deposited", output(BINARY, "audit", **bucket))
         secret = (Path(first.environment["OUTCRY_DATA_DIR"]) / "jwt-secret").read_text().strip()
         shutil.rmtree(first.home)
 
@@ -50,6 +53,8 @@ class Serve(unittest.TestCase):
             second.await_probes()
             api = Api(second.url("http"), token)
             self.assertTrue(api.many([deposit])[0]["duplicate"])
+            self.assertTrue(api.get(f"/auctions/{auction}")["paused"])
+            api.many([("POST", f"/auctions/{auction}/resume", {})])
             [raised] = api.many([("POST", f"/auctions/{auction}/bids", {"userId": "ada", "amount": 500})])
             self.assertEqual((raised["paddle"], raised["seq"]), (1, 2))
             wallet = api.get("/users/ada/wallet")
@@ -58,6 +63,6 @@ class Serve(unittest.TestCase):
 
     def follow(self, heading, pod):
         """Runs the commands under a heading, on the pod's data directory."""
-        commands = re.search(r"```sh\n(.*?)```", sections("operations.md")[heading], re.S)[1]
-        places = {"DATA": pod.environment["OUTCRY_DATA_DIR"], "BACKUP": str(self.home / "backup.tar.gz")}
+        commands = re.search(r"```sh\n(.*?)```", sections("backups.md")[heading], re.S)[1]
+        places = {"DATA": pod.environment["OUTCRY_DATA_DIR"], "ARCHIVE": str(self.home / "archive")}
         output("bash", "-euc", commands, PATH=f"{self.home}:{os.environ['PATH']}", **places)

@@ -39,7 +39,35 @@ pub struct Batch {
     pub facts: Bytes,
 }
 
+/// Where batches can be read: a store, or an archive.
+#[async_trait::async_trait]
+pub trait Journals: Sync {
+    /// One for each shard.
+    fn count(&self) -> u16;
+
+    /// As [`Store::read`].
+    async fn batches(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError>;
+}
+
+#[async_trait::async_trait]
+impl<Any: Store + ?Sized> Journals for Any {
+    fn count(&self) -> u16 {
+        self.shards()
+    }
+
+    async fn batches(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        self.read(shard, from).await
+    }
+}
+
 impl Tip {
+    /// Whether the store's journal holds the very batches that lead here.
+    pub async fn is_in(self, store: &dyn Store, shard: ShardId) -> Result<bool, StoreError> {
+        let Some(position) = self.position.checked_sub(1) else { return Ok(true) };
+        let batches = store.read(shard, position).await?;
+        Ok(batches.first().is_some_and(|batch| batch.starts_with(&self.checksum.to_le_bytes())))
+    }
+
     /// Wraps `facts` as the next batch, and moves past it.
     pub fn seal(&mut self, shard: ShardId, facts: &[u8]) -> Bytes {
         let mut batch = Vec::with_capacity(HEADER_BYTES + facts.len());
@@ -106,9 +134,9 @@ impl Reader {
     }
 
     /// Reads from the store, unless some batches are yet to be taken. False at the journal's end.
-    pub async fn fetch(&mut self, store: &dyn Store) -> Result<bool, StoreError> {
+    pub async fn fetch(&mut self, store: &(impl Journals + ?Sized)) -> Result<bool, StoreError> {
         if self.fetched.is_empty() {
-            self.fetched = store.read(self.shard, self.tip.position).await?.into();
+            self.fetched = store.batches(self.shard, self.tip.position).await?.into();
         }
         Ok(!self.fetched.is_empty())
     }

@@ -1,10 +1,12 @@
 //! Where Outcry keeps things: the stores and the coordinators.
 
+pub mod archive;
 pub mod batch;
 mod coordinator;
 mod embedded;
 mod entries;
 mod history;
+mod identity;
 mod local;
 mod priority;
 mod redis;
@@ -18,6 +20,7 @@ pub use coordinator::*;
 pub use embedded::EmbeddedStore;
 pub use entries::Entries;
 pub use history::*;
+pub use identity::{Identity, Stage};
 pub use local::LocalCoordinator;
 pub use priority::give_way;
 pub use shards::ShardChoice;

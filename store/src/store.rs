@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 
-use crate::{AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, SummaryRow};
+use crate::{AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, Stage, SummaryRow};
 
 /// Keeps journals, which are the truth, and what is derived from them: snapshots and history.
 ///
@@ -16,9 +16,26 @@ pub trait Store: Send + Sync + 'static {
     /// Fixed when the store was made.
     fn shards(&self) -> u16;
 
+    async fn identity(&self) -> Result<Identity, StoreError>;
+
+    /// Durably. It stops nobody who has the store open already.
+    async fn set_stage(&self, stage: Stage) -> Result<(), StoreError>;
+
     /// Stores `batch` durably, if `position` is free. The caller has seen every earlier position filled. If the
     /// position already holds these very bytes, that is success, so an append with an unknown outcome may be repeated.
     async fn append(&self, shard: ShardId, position: u64, batch: Bytes) -> Result<(), AppendError>;
+
+    /// Appends many, and faster, to a store that is being restored. After a failure the store must be thrown away.
+    async fn fill(&self, shard: ShardId, position: u64, batches: Vec<Bytes>) -> Result<(), AppendError> {
+        for (position, batch) in (position..).zip(batches) {
+            self.append(shard, position, batch).await?;
+        }
+        Ok(())
+    }
+
+    /// Lets the store drop these batches, now or at a later call; those before them have been offered already. Their
+    /// positions stay taken for good, and reading one that is gone fails as [`StoreError::Trimmed`].
+    async fn trim(&self, shard: ShardId, positions: Range<u64>) -> Result<(), StoreError>;
 
     /// Some batches from `from` on, in order, without gaps, all durable; some megabytes at most. Empty only if `from`
     /// was free at a moment during the call: this is how an owner finds the end, and confirms that it still owns it.
@@ -110,11 +127,17 @@ pub enum StoreError {
     /// The store is sound, but not for this process: another format, another number of shards, or in use.
     #[error("{0}")]
     Refused(String),
+    #[error("batch {position} of the journal of shard {shard} was trimmed: give the store's archive with --archive")]
+    Trimmed { shard: ShardId, position: u64 },
 }
 
 impl StoreError {
     pub fn damaged_batch(shard: ShardId, position: u64, what: impl std::fmt::Display) -> Self {
         Self::Damaged(format!("batch {position} of the journal of shard {shard} is damaged: {what}"))
+    }
+
+    pub fn not_appended(error: AppendError) -> Self {
+        Self::Unavailable(error.to_string())
     }
 
     pub fn newer_format(what: &str, found: u32, known: u32) -> Self {

@@ -75,6 +75,8 @@ crate::wire_types! {
     pub struct Gift {
         pub collection: CollectionId,
         pub serial: u32,
+        /// The id of the store's latest restore when the gift was won; 0 if it had had none.
+        pub restore: u32,
     }
 
     /// A gift and who won it. Its collection and serial identify it.

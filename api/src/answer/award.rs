@@ -10,7 +10,7 @@ use crate::field::Id;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Award {
-    /// `<collectionId>-<serial>`, which never changes.
+    /// `<collectionId>-<serial>`, followed by `-<restore id>` if it was decided after a restore. It never changes.
     pub id: String,
     pub auction_id: Id,
     pub collection_id: Id,
@@ -64,8 +64,11 @@ impl Award {
         Self { user_id: award.user_id.filter(|payer| payer == bidder || award.anonymous != Some(true)), ..award }
     }
 
-    pub fn id(gift: Gift) -> String {
-        format!("{}-{}", gift.collection, gift.serial)
+    pub fn id(Gift { collection, serial, restore }: Gift) -> String {
+        match restore {
+            0 => format!("{collection}-{serial}"),
+            _ => format!("{collection}-{serial}-{restore:08x}"),
+        }
     }
 
     /// The collection and the serial that an id names.

@@ -11,6 +11,7 @@ use crate::{
 };
 
 pub struct Award {
+    pub gift: Gift,
     pub user: Digest,
     /// What may still be given back.
     pub price: u64,
@@ -25,7 +26,13 @@ impl Auction {
         self.bids.get(row as usize).is_some_and(|bid| bid.state == State::Active)
     }
 
+    /// After a restore, an auction that runs must be paused before it closes a round.
+    pub fn call_for_pause(&mut self) {
+        self.awaits_pause = self.round.paused_at.is_none();
+    }
+
     pub fn pause(&mut self, context: &mut Context) -> Result<(), Broken> {
+        self.awaits_pause = false;
         let was_paused = self.round.paused_at.replace(context.now).is_some();
         require!(self.is_running && !was_paused, "auction {} is paused twice, or when it is over", self.id);
         context.call_for(Due::Actor);
@@ -73,11 +80,12 @@ impl Auction {
     }
 
     pub fn revoke(&mut self, context: &mut Context, serial: u32, name: &str, refund: u64) -> Result<Gift, Broken> {
-        let (gift, user) = (Gift { collection: self.collection, serial }, digest(0, name.as_bytes()));
+        let user = digest(0, name.as_bytes());
         let award = self.awards.get_mut(&serial).filter(|it| it.user == user && (refund == 0 || refund == it.price));
         let Some(award) = award else {
             return Err(Broken(format!("auction {} gives {name:?} back {refund}, not owed for #{serial}", self.id)));
         };
+        let gift = award.gift;
         (award.price, self.revenue) = (award.price - refund, self.revenue - u128::from(refund));
         context.revoked.insert(gift);
         context.send_to_all(Message::Notice(Notice::Revoked(gift)));

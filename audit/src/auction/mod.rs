@@ -38,6 +38,7 @@ pub struct Auction {
     settling: VecDeque<Settling>,
     settled: u32,
     is_cancelled: bool,
+    awaits_pause: bool,
     /// By row.
     dedications: HashMap<u32, Dedication>,
     /// By serial.
@@ -94,6 +95,7 @@ impl Auction {
             settling: VecDeque::new(),
             settled: 0,
             is_cancelled: false,
+            awaits_pause: false,
             dedications: HashMap::default(),
             awards: HashMap::default(),
             revenue: 0,
@@ -125,9 +127,16 @@ impl Auction {
     }
 
     /// `sold` counts the collection's gifts.
-    pub fn close_round(&mut self, context: &mut Context, close: Close, sold: &mut u32) -> Result<(), Broken> {
+    pub fn close_round(
+        &mut self,
+        context: &mut Context,
+        close: Close,
+        restore: u32,
+        sold: &mut u32,
+    ) -> Result<(), Broken> {
         let (id, round, deadline) = (self.id, self.round.number, self.round.deadline());
         require!(self.round.is_open, "auction {id} closes a round, but none is open");
+        require!(!self.awaits_pause, "auction {id} closes a round, though a restore should have paused it");
         require!(self.round.paused_at.is_none(), "auction {id} closes a round while it is paused");
         context
             .expect(context.now >= deadline, format_args!("round {round} of auction {id} closes before its deadline"));
@@ -146,7 +155,7 @@ impl Auction {
         let winners: Vec<_> = (0..winner_count).map(take_best).collect();
         let best_left = self.book.best().map_or(self.settings.min_bid, |key| key.amount);
         let price = (self.settings.pricing == Pricing::Uniform).then_some(best_left);
-        let (settling, mut line, mut revenue) = (self.begin_settling(price), None, 0);
+        let (settling, mut line, mut revenue) = (self.begin_settling(price, restore), None, 0);
         for Key { amount, row, .. } in winners {
             *sold += 1;
             let bid = &mut self.bids[row as usize];
@@ -182,7 +191,7 @@ impl Auction {
         self.tell(context, Line::Cancelled { active_bids: self.book.len() });
         (self.is_cancelled, self.round.paused_at) = (true, None);
         context.call_for(Due::Actor);
-        self.begin_settling(None);
+        self.begin_settling(None, 0);
         self.owe(0, true);
         (self.round.is_open, self.is_running) = (false, false);
         Ok(())

@@ -16,6 +16,7 @@ pub struct Settling {
     round: u32,
     /// Under uniform pricing.
     price: Option<u64>,
+    restore: u32,
     reason: RefundReason,
     unsent: u64,
     /// For each shard, how many messages it must have applied to show all that was sent.
@@ -35,8 +36,8 @@ impl Auction {
         let Self { id, collection, .. } = *self;
         let winner = self.bids.get(row as usize).filter(|bid| bid.state == State::Owed && bid.serial > 0);
         let right = winner.map(|&Bid { amount, paddle, serial, settling, .. }| {
-            let Settling { round, price, .. } = self.settling[(settling - self.settled) as usize];
-            (price.unwrap_or(amount), paddle, round, Gift { collection, serial })
+            let Settling { round, price, restore, .. } = self.settling[(settling - self.settled) as usize];
+            (price.unwrap_or(amount), paddle, round, Gift { collection, serial, restore })
         });
         let (price, paddle, _, gift @ Gift { serial, .. }) = award;
         require!(right == Some(award), "auction {id} gives #{serial} to paddle {paddle}, which is not what it won");
@@ -45,7 +46,7 @@ impl Auction {
         let (right, winner) = (Sale { bid_amount, time: context.now, dedication }, digest(0, user.as_bytes()));
         let is_right = context.is_format_1() || sale.as_deref() == Some(&right);
         require!(is_right, "auction {id} gives #{serial} with {sale:?}, not {right:?}");
-        self.awards.insert(serial, Award { user: winner, price });
+        self.awards.insert(serial, Award { gift, user: winner, price });
         self.pay(context, row, Some(Win { gift, user: winner, price, sale: right }));
         if let Some(story) = &mut self.story {
             story.name_winner(serial, user);
@@ -89,9 +90,16 @@ impl Auction {
     }
 
     /// Returns its number.
-    pub(super) fn begin_settling(&mut self, price: Option<u64>) -> u32 {
+    pub(super) fn begin_settling(&mut self, price: Option<u64>, restore: u32) -> u32 {
         let reason = if self.is_cancelled { RefundReason::Cancelled } else { RefundReason::Lost };
-        self.settling.push_back(Settling { round: self.round.number, price, reason, unsent: 0, marks: Vec::new() });
+        self.settling.push_back(Settling {
+            round: self.round.number,
+            price,
+            restore,
+            reason,
+            unsent: 0,
+            marks: Vec::new(),
+        });
         self.settled + self.settling.len() as u32 - 1
     }
 

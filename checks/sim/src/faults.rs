@@ -20,6 +20,7 @@ pub enum Fault {
     StoreCut,
     /// Every commit waits.
     StoreStall,
+    ArchiveDown,
     ClockStep,
     /// A node starts while its wall clock is wrong.
     CrashUnderClockStep,
@@ -39,13 +40,14 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 20] = [
         Self::Crash,
         Self::Restart,
         Self::Freeze,
         Self::Pause,
         Self::StoreCut,
         Self::StoreStall,
+        Self::ArchiveDown,
         Self::ClockStep,
         Self::CrashUnderClockStep,
         Self::CoordinatorCut,
@@ -77,7 +79,7 @@ impl Fault {
 
     pub fn is_mild(self) -> bool {
         use Fault::*;
-        matches!(self, Crash | Restart | Pause | StoreStall | ClockStep | RouterRestart)
+        matches!(self, Crash | Restart | Pause | StoreStall | ArchiveDown | ClockStep | RouterRestart)
     }
 }
 
@@ -132,6 +134,10 @@ async fn strike(outside: &Outside, fault: Fault) {
         Fault::StoreStall => {
             outside.stall_commits(until);
             "fault: store stalls"
+        }
+        Fault::ArchiveDown => {
+            outside.machines.iter().for_each(|machine| machine.cut(Service::Archive, until));
+            "fault: archive down"
         }
         Fault::ClockStep => {
             node.step_clock(clock_step_ms(outside), until);

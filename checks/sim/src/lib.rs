@@ -22,14 +22,10 @@ use std::{
 };
 
 use bytes::Bytes;
+use outcry_store::Store;
 pub use world::{Counts, virtual_ms};
 
-use crate::{
-    alarms::Alarms,
-    outside::{Handle, Outside},
-    workload::Workload,
-    world::World,
-};
+use crate::{alarms::Alarms, checks::Loss, outside::Outside, workload::Workload, world::World};
 
 /// How long after the storm everything must have ended, and been read. The longest auctions take some 25 s, and the
 /// closing reads, one for each user and auction, take over a minute in a big run on a slow network.
@@ -89,7 +85,12 @@ async fn simulate(seed: u64) -> Result<Run, String> {
         tokio::spawn(audit_while_running(world.clone(), outside.auditor()));
     }
     tokio::spawn(faults::storm(outside.clone()));
+    let loss = world.plan.archives.then(|| tokio::spawn(Loss::in_the_storm(outside.clone())));
     let ended = tokio::time::timeout(world.plan.storm + PATIENCE, workload.run()).await;
+    let mut losses = Vec::new();
+    if let Some(loss) = loss {
+        losses = vec![loss.await.expect("no panic"), Loss::soon(&outside).await];
+    }
     outside.stop();
 
     let journals = outside.disk.journals();
@@ -99,15 +100,18 @@ async fn simulate(seed: u64) -> Result<Run, String> {
     if !report.holds() {
         return Err(format!("audit: {report}"));
     }
+    for loss in losses {
+        loss.check(&world, &journals).await?;
+    }
     let rows = outside.disk.rows();
     checks::all(&world, &journals, &workload.told(), &rows, ended.is_ok())?;
     let (trace, counts) = world.finish();
     Ok(Run { trace, counts, journals })
 }
 
-async fn audit_while_running(world: Arc<World>, store: Handle) {
+async fn audit_while_running(world: Arc<World>, store: Arc<dyn Store>) {
     tokio::time::sleep_until(world.calm_from - world.millis(..3000)).await;
-    if let Ok(report) = outcry_audit::run(&store, None).await {
+    if let Ok(report) = outcry_audit::run(&*store, None).await {
         world.count("work: audit of a running store");
         world.expect(report.holds(), || format!("audit, while running: {report}"));
     }

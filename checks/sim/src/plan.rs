@@ -17,6 +17,8 @@ pub struct Plan {
     pub snapshot_facts: u64,
     /// A chance in four for each process to keep none.
     pub without_standbys: u64,
+    pub archives: bool,
+    pub keep_journal: Option<Duration>,
     pub storm: Duration,
     pub users: usize,
     pub auctions_at_once: usize,
@@ -34,6 +36,7 @@ pub struct Plan {
     pub mangled_frames: u32,
     pub damaged_snapshots: u32,
     pub forgotten_draws: u32,
+    pub failed_archive_calls: u32,
 }
 
 impl Plan {
@@ -60,6 +63,9 @@ impl Plan {
             damaged_snapshots: chance(300),
             forgotten_draws: chance(1000),
             stalled_commits,
+            failed_archive_calls: [0, 0, 20, 200][random.usize(..4)],
+            archives: random.bool(),
+            keep_journal: (random.u8(..4) > 0).then(|| Duration::from_millis(random.u64(1..1000))),
             exclusive,
             routers: random.usize(1..=3),
             commit_ms: [0, 0, 200, 800][random.usize(..4)],

@@ -1,35 +1,37 @@
-//! `outcry audit`: checks a store from its journals alone.
-
-use std::path::PathBuf;
+//! `outcry audit`: checks a store, or an archive, from its journals alone.
 
 use anyhow::{bail, ensure};
-use outcry_store::{EmbeddedStore, ScyllaStore, ShardChoice, Store};
+use outcry_audit::Scope;
+use outcry_store::{ShardChoice, archive::Archive};
 use outcry_types::AuctionId;
 
-use crate::flags::{DEFAULT_KEYSPACE, Scylla};
+use crate::{progress::moment, stores::Location};
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The data directory of a stopped `outcry serve`. It is used, if given, rather than --scylla
-    #[arg(long, env = "OUTCRY_DATA_DIR", value_name = "DIR")]
-    data_dir: Option<PathBuf>,
-    /// The cluster's keyspace
-    #[arg(long, env = "OUTCRY_KEYSPACE", default_value = DEFAULT_KEYSPACE, value_name = "NAME")]
-    keyspace: String,
+    /// Audit this archive, as far as a restore would take it. With a store, it only supplies the trimmed batches
+    #[arg(long, env = "OUTCRY_ARCHIVE", value_name = "URL")]
+    archive: Option<String>,
     /// Also tell this auction's story
     #[arg(long, env = "OUTCRY_AUCTION", value_name = "ID")]
     auction: Option<AuctionId>,
     #[command(flatten)]
-    scylla: Scylla,
+    store: Location,
 }
 
-pub async fn run(Flags { data_dir, keyspace, auction, scylla }: Flags) -> anyhow::Result<()> {
-    let store: Box<dyn Store> = match data_dir {
-        Some(dir) => Box::new(EmbeddedStore::open(&dir, ShardChoice::Existing)?),
-        None if scylla.scylla.is_empty() => bail!("give --data-dir, or --scylla and --keyspace"),
-        None => Box::new(ScyllaStore::connect(scylla.config(keyspace), ShardChoice::Existing).await?),
+pub async fn run(Flags { archive, auction, store }: Flags) -> anyhow::Result<()> {
+    let report = match archive.as_deref().map(Archive::at).transpose()? {
+        archive if store.is_given() => {
+            outcry_audit::run(&*store.open(ShardChoice::Existing, archive).await?, auction).await?
+        }
+        Some(archive) => {
+            let scope = Scope { story: auction, is_copy: true, until: None };
+            let report = outcry_audit::run_on(&archive.volumes().await?, scope, |_| {}).await?;
+            println!("archive   reaches {}", moment(report.time));
+            report
+        }
+        None => bail!("give --data-dir, or --scylla and --keyspace, or --archive"),
     };
-    let report = outcry_audit::run(&*store, auction).await?;
     println!("{}", report.to_string().trim_end());
     ensure!(report.holds(), "the audit found faults");
     Ok(())

@@ -31,7 +31,7 @@ pub async fn run(Flags { listen }: Flags) -> anyhow::Result<()> {
     let config = Clients::defaults(listen).config(Some(secret.clone()));
     let config = Config { demo: Some(Demo { play_money: PLAY_MONEY }), ..config };
     let limits = Limits { disk: Some(data_dir.path().into()), ..Limits::default() };
-    let server = Server::start(open_store(data_dir.path(), None)?, SNAPSHOT_FACTS, limits, config).await?;
+    let server = Server::start(open_store(data_dir.path(), None)?, None, SNAPSHOT_FACTS, limits, config).await?;
     let run_bots = async |address| {
         let url = format!("http://{address}");
         println!("{url}");

@@ -11,6 +11,7 @@ use crate::{
     flags::{self, Cluster, Memory, Monitoring, Scylla, Snapshots},
     monitor::Monitor,
     process,
+    stores::ArchiveFlags,
 };
 
 /// Enough to spread over a few nodes. More shards mean smaller batches, and a conditional write for each.
@@ -35,6 +36,8 @@ pub struct Flags {
     snapshots: Snapshots,
     #[command(flatten)]
     memory: Memory,
+    #[command(flatten)]
+    archive: ArchiveFlags,
     #[command(flatten)]
     cluster: Cluster,
     #[command(flatten)]
@@ -77,6 +80,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 
     let parts = Parts {
         runtimes: Runtimes::pinned(store.shards()).context("cannot start the shards' threads")?,
+        archiving: flags.archive.open(&store).await?,
         store: Arc::new(store),
         coordinator: Arc::new(coordinator),
         transport: transport.clone(),

@@ -8,7 +8,7 @@ use std::{
 };
 
 use outcry_link::local::LocalTransport;
-use outcry_node::{Clock, Limits, Node, Parts, Runtimes, Shortages};
+use outcry_node::{Archiving, Clock, Limits, Node, Parts, Runtimes, Shortages};
 use outcry_router::Router;
 use outcry_store::{EmbeddedStore, LocalCoordinator, ShardChoice, Store};
 use outcry_types::limits;
@@ -19,6 +19,7 @@ use crate::{
     flags::{self, Clients, Memory, Monitoring, Snapshots},
     monitor::Monitor,
     process, secret,
+    stores::ArchiveFlags,
 };
 
 const READY_POLL: Duration = Duration::from_millis(5);
@@ -39,22 +40,25 @@ pub struct Flags {
     #[command(flatten)]
     memory: Memory,
     #[command(flatten)]
+    archive: ArchiveFlags,
+    #[command(flatten)]
     clients: Clients,
     #[command(flatten)]
     monitoring: Monitoring,
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
-    let Flags { data_dir, shards, disk_reserve, snapshots, memory, clients, monitoring } = flags;
+    let Flags { data_dir, shards, disk_reserve, snapshots, memory, archive, clients, monitoring } = flags;
     let (monitor, stop) = (Monitor::start(&monitoring)?, process::stop_signal()?);
     let store = open_store(&data_dir, shards)?;
+    let archiving = archive.open(&store).await?;
     let listener = process::listen(clients.listen, "--listen")?;
     let secret = match (&clients.jwt_secret, &clients.jwks) {
         (None, None) => Some(secret::read_or_make(&data_dir)?),
         (given, _) => given.clone(),
     };
     let limits = Limits { memory: memory.memory_limit, disk: Some(data_dir), disk_reserve };
-    let server = Server::start(store, snapshots.snapshot_facts, limits, clients.config(secret)).await?;
+    let server = Server::start(store, archiving, snapshots.snapshot_facts, limits, clients.config(secret)).await?;
     let router = server.router.clone();
     monitor.ready_when(move || router.is_ready());
     let announce = async |address| {
@@ -77,6 +81,7 @@ pub struct Server {
 impl Server {
     pub async fn start(
         store: EmbeddedStore,
+        archiving: Option<Archiving>,
         snapshot_facts: u64,
         limits: Limits,
         config: outcry_router::Config,
@@ -85,6 +90,7 @@ impl Server {
         let parts = Parts {
             runtimes: Runtimes::pinned(store.shards())?,
             store: Arc::new(store),
+            archiving,
             coordinator: coordinator.clone(),
             transport: transport.clone(),
             clock: Clock::system(),

@@ -32,6 +32,8 @@ pub(crate) struct Catalog {
     pub(super) settling: VecDeque<u32>,
     /// The revoked awards of all shards, by collection and serial; for this shard's own, whether the price went back.
     pub(super) revoked: BTreeMap<(CollectionId, u32), bool>,
+    /// The id of the store's latest restore; 0 if it has had none.
+    pub(super) restore: u32,
     /// How far the time in new ids is ahead of the clock, which was set back by that much.
     pub ids_ahead_ms: Millis,
     /// The auctions whose version has moved since the last tick, and a bit for each auction that says so.
@@ -47,6 +49,8 @@ pub(super) struct Supply {
     #[serde(with = "stored")]
     pub collection: Collection,
     latest_auction: Option<u32>,
+    /// The serials that were won before the latest restore, in runs: the last of each, and its [`Catalog::restore`].
+    pub former_restores: Vec<(u32, u32)>,
 }
 
 /// Request ids of collections and of auctions are kept apart.
@@ -158,7 +162,7 @@ impl Engine {
 impl Catalog {
     pub fn collection_created(&mut self, collection: Collection, receipt: Option<Box<Receipt>>) {
         self.keep(receipt, collection.id);
-        self.collections.push(Supply { collection, latest_auction: None });
+        self.collections.push(Supply { collection, latest_auction: None, former_restores: Vec::new() });
     }
 
     pub fn auction_created(

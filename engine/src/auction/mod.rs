@@ -5,6 +5,7 @@ mod catalog;
 mod controls;
 mod dedications;
 mod edits;
+mod restores;
 mod revocations;
 mod rounds;
 mod settings;

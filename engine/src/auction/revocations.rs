@@ -35,10 +35,11 @@ impl Engine {
 
     pub(crate) fn revoked(&mut self, index: u32, serial: u32, user: &str, refund: u64) {
         let auction = self.catalog.change(index);
-        let (id, gift) = (auction.id, Gift { collection: auction.collection, serial });
+        let (id, collection) = (auction.id, auction.collection);
         let round = auction.round_of(serial) as usize - 1;
         auction.closed_rounds[round].revenue -= u128::from(refund);
         auction.revenue -= u128::from(refund);
+        let gift = self.catalog.gift(collection, serial);
         self.catalog.revoked.insert(key(gift), refund > 0);
         self.peers.iter_mut().for_each(|peer| peer.outbox.push(Message::Revoked(gift)));
         if refund > 0 {

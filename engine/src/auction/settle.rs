@@ -62,8 +62,9 @@ impl Engine {
         let user = bids.names.text(bid.name);
         let (bid_amount, paddle, serial) = (bid.amount.get(), bid.paddle.get(), bid.serial.small());
         let sale = Some(Box::new(Sale { bid_amount, time, dedication: bids.dedications.get(row) }));
-        let (round, gift) = (auction.round_of(serial), Gift { collection: auction.collection, serial });
+        let (round, collection) = (auction.round_of(serial), auction.collection);
         let (auction, amount) = (auction.id, auction.closed_rounds[round as usize - 1].price.unwrap_or(bid_amount));
+        let gift = self.catalog.gift(collection, serial);
         self.record(Fact::Won { auction, row, user: &user, amount, paddle, round, gift, sale });
     }
 

@@ -55,7 +55,7 @@ forms! {
     Winner "Winner": struct { paddle: u64, amount: u64, serial: u32 }
     RoundResult "RoundResult": struct { round: u32, winner_count: u32, #[serde(with = "stored")] winners: Vec<Winner> }
     Totals "Totals": struct { deposited: u128, withdrawn: u128, available: u128, locked: u128, spent: u128, debt: u128 }
-    Gift "Gift": struct { collection: CollectionId, serial: u32 }
+    Gift "Gift": struct { collection: CollectionId, serial: u32, restore: u32 }
     RefundReason "RefundReason": enum { Lost, Outbid, Cancelled, Voided, PriceDifference }
     Ending "Ending": struct {
         paddle: u64, round: u32, version: u64, #[serde(with = "stored")] gift: Option<Gift>,

@@ -36,7 +36,8 @@ pub(crate) fn fact_of_format_1(bytes: &[u8]) -> Result<(Fact<'_>, &[u8]), Garble
             (Fact::BidSent { entry, auction, stake, offer, request_id, extras: None }, rest)
         }
         [BID_ENDED, fields @ ..] => {
-            let ((entry, auction, stake, paddle, round, version, Owned(gift)), rest) = take_from_bytes(fields)?;
+            let ((entry, auction, stake, paddle, round, version, gift), rest) = take_from_bytes(fields)?;
+            let gift = Option::map(gift, gift_of_format_1);
             let ending = Ending { paddle, round, version, gift, reason: None };
             (Fact::BidEnded { entry, auction, stake, ending, sale: None }, rest)
         }
@@ -50,9 +51,14 @@ pub(crate) fn fact_of_format_1(bytes: &[u8]) -> Result<(Fact<'_>, &[u8]), Garble
             (Fact::AuctionCreated { id, number, collection, settings: settings.into(), receipt }, rest)
         }
         [WON, fields @ ..] => {
-            let ((auction, row, user, amount, paddle, round, Owned(gift)), rest) = take_from_bytes(fields)?;
+            let ((auction, row, user, amount, paddle, round, gift), rest) = take_from_bytes(fields)?;
+            let gift = gift_of_format_1(gift);
             (Fact::Won { auction, row, user, amount, paddle, round, gift, sale: None }, rest)
         }
         _ => take_from_bytes(bytes)?,
     })
+}
+
+fn gift_of_format_1((collection, serial): (CollectionId, u32)) -> Gift {
+    Gift { collection, serial, restore: 0 }
 }

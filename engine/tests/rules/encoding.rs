@@ -13,7 +13,7 @@ const FORMAT_2: &str = include_str!("facts-2.golden");
 fn facts_of_format_1() -> Vec<Fact<'static>> {
     let (auction, collection) = (Id(*b"auction-id-1"), Id(*b"collection-1"));
     let entry = Entry { wallet: 1, user: "é", number: 2, amount: Amount::MAX };
-    let (gift, request_id) = (Gift { collection, serial: 300 }, "id");
+    let (gift, request_id) = (Gift { collection, serial: 300, restore: 0 }, "id");
     let ending = Ending { paddle: 4, round: 5, version: 6, gift: Some(gift), reason: None };
     let receipt = Some(Box::new(Receipt { request_id: [1; 16], contents: [2; 16] }));
     let round = RoundPlan { duration_ms: 1000, gifts: 2 };
@@ -134,7 +134,8 @@ fn facts() -> Vec<Fact<'static>> {
         _ => None,
     });
     let (auction, collection) = (Id(*b"auction-id-1"), Id(*b"collection-1"));
-    let (gift, actor) = (Gift { collection, serial: 300 }, Actor { id: "shop".into(), reason: Some("why".into()) });
+    let (gift, actor) =
+        (Gift { collection, serial: 300, restore: 7 }, Actor { id: "shop".into(), reason: Some("why".into()) });
     facts.extend(edits.chain([
         Fact::Displaced { auction, user: "é", amount: 1, price_to_win: Some(2) },
         Fact::DifferenceRefunded { entry, auction },
@@ -152,6 +153,7 @@ fn facts() -> Vec<Fact<'static>> {
         Fact::Dedicated { auction: 1, row: 2, dedication: dedication.into() },
         Fact::Voided { auction: 1, row: 2 },
         Fact::Revoked { auction: 1, serial: 2, user: "é", refund: 3 },
+        Fact::Restored { id: 7 },
     ]));
     let (user, fields) = (|| "é".to_owned(), || vec!["name".to_owned()]);
     let logged = [

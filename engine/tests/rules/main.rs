@@ -7,6 +7,7 @@ mod delivery;
 mod encoding;
 mod limits;
 mod model;
+mod restores;
 mod snapshots;
 mod time;
 mod together;

@@ -1,4 +1,4 @@
-# A cluster behind a Gateway, with the operator's own tokens, mutual TLS to both stores, a closed network and monitoring.
+# A cluster behind a Gateway, with the operator's own tokens, mutual TLS to both stores, an archive, a closed network and monitoring.
 image:
   repository: registry.example.com/outcry
   pullSecrets: [registry]
@@ -12,7 +12,10 @@ secrets:
   scyllaCa: {name: stores-ca}
   scyllaCert: {name: scylla-client}
   scyllaKey: {name: scylla-client}
+  archiveKeyId: {name: archive}
+  archiveKey: {name: archive}
 shards: 16
+archive: {url: s3://example-backups/outcry, region: eu-west-1, keepJournal: 7d}
 clients:
   jwksUrl: https://login.example.com/.well-known/jwks.json
   jwtIssuer: https://login.example.com/

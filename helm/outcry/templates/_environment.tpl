@@ -67,6 +67,24 @@
   value: $(POD_IP):4000
 {{- end }}
 
+{{- if and (ne $component "router") $values.archive.url }}
+{{- with $values.archive }}
+{{- include "outcry.settings" (dict "ARCHIVE" .url "KEEP_JOURNAL" .keepJournal) }}
+{{- range $name, $value := dict "REGION" .region "ENDPOINT" .endpoint "ALLOW_HTTP" (hasPrefix "http://" .endpoint) }}
+{{- if $value }}
+- {name: AWS_{{ $name }}, value: {{ quote $value }}}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- range $name, $secret := dict "ACCESS_KEY_ID" $values.secrets.archiveKeyId "SECRET_ACCESS_KEY" $values.secrets.archiveKey }}
+{{- if $secret.name }}
+- name: AWS_{{ $name }}
+  valueFrom:
+    secretKeyRef: {{ toJson $secret }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- $secrets := include "outcry.secrets" . | fromYaml }}
 {{- range $key, $variable := $secrets.files }}
 {{- include "outcry.settings" (dict $variable (printf "/etc/outcry/%s" $key)) }}

@@ -3,6 +3,12 @@
 {{- if and .secrets.jwks.name .clients.jwksUrl }}
 {{- fail "set secrets.jwks.name or clients.jwksUrl, not both" }}
 {{- end }}
+{{- if and .archive.keepJournal (not .archive.url) }}
+{{- fail "archive.keepJournal needs archive.url" }}
+{{- end }}
+{{- if ne (empty .secrets.archiveKeyId.name) (empty .secrets.archiveKey.name) }}
+{{- fail "secrets.archiveKeyId.name and secrets.archiveKey.name go together" }}
+{{- end }}
 {{- if eq .mode "cluster" }}
 {{- $_ := required "secrets.cluster.name is required: a Secret with 32 random bytes or more" .secrets.cluster.name }}
 {{- $_ = or .secrets.jwt.name .secrets.jwks.name .clients.jwksUrl | required "routers need secrets.jwt.name, secrets.jwks.name or clients.jwksUrl" }}

@@ -125,6 +125,7 @@ impl Projection for Ledgers {
             Fact::Time(_)
             | Fact::TakenOver { .. }
             | Fact::SteppedDown
+            | Fact::Restored { .. }
             | Fact::Logged(_)
             | Fact::Displaced { .. }
             | Fact::DifferenceRefunded { .. }

@@ -15,7 +15,7 @@ mod turns;
 mod windows;
 
 pub use awards::write as write_awards;
-pub use ledgers::write as write_ledgers;
+pub use ledgers::{LONGEST_LAG, write as write_ledgers};
 pub use progress::Progress;
 pub use reader::{Ledger, Reader, Revoked};
 pub use turns::Turns;

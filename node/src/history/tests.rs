@@ -182,6 +182,7 @@ impl Shard {
         let (directory, now) = (TempDir::new().unwrap(), Arc::new(AtomicU64::new(START)));
         let told = now.clone();
         let parts = Parts {
+            archiving: None,
             store: Arc::new(EmbeddedStore::open(directory.path(), ShardChoice::Exactly(1)).unwrap()),
             coordinator: Arc::new(LocalCoordinator::default()),
             transport: Arc::new(LocalTransport::default()),
@@ -226,7 +227,7 @@ impl Shard {
 
     /// The auction's index is also the gift's serial, and the count of messages received.
     async fn win(&mut self, auction: AuctionId) {
-        let gift = Some(Gift { collection: Id::default(), serial: auction.index() });
+        let gift = Some(Gift { collection: Id::default(), serial: auction.index(), restore: 0 });
         let ending = Ending { paddle: 1, round: 1, version: 1, gift, reason: None };
         let sent = self.sent(auction, 10, 10);
         let ended = Fact::BidEnded { entry: self.entry(10), auction, stake: 0, ending, sale: None };

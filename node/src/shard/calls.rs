@@ -155,7 +155,9 @@ impl Shard {
             }
             Query::ListAwards(query) => {
                 let paid = engine.captures();
-                if query.after.passed > paid {
+                // A cursor of format 1 names no batch to check.
+                let most = if query.after.batches == 0 { engine.captures_of_format_1 } else { paid };
+                if query.after.passed > most {
                     return Err(Refusal::CursorGone.into());
                 }
                 self.read_on(asked, query, query.after, move |history, query| async move {

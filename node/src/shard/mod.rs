@@ -23,6 +23,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use self::outputs::Outputs;
 use crate::{
+    archive::{self, ARCHIVING_SHARD},
     burst::Backlog,
     context::Context,
     history::{self, Progress, Turns},
@@ -55,6 +56,10 @@ pub async fn run(context: Arc<Context>, id: ShardId, standby: Standby, leave: Ca
     let (epoch, background) = (context.next_epoch(), &context.runtimes.background);
     let recovered = leave.run_until_cancelled(standby.promote(epoch)).await.flatten();
     let Some((engine, tip)) = recovered.transpose()? else { return Ok(()) };
+    if !context.config.exclusive {
+        // It may have been sealed since this node opened it.
+        context.store.identity().await?.check_live("this keyspace")?;
+    }
     tracing::info!(shard = id, position = tip.position, "serving the shard");
 
     let mut shard = Shard::new(context.clone(), id, epoch, engine, tip);
@@ -64,6 +69,8 @@ pub async fn run(context: Arc<Context>, id: ShardId, standby: Standby, leave: Ca
         context.spawn(trailing, history::write_ledgers(context.clone(), id, progress.clone())),
     ]
     .map(AbortOnDropHandle::new);
+    let archive = (id == ARCHIVING_SHARD).then(|| context.spawn(background, archive::run(context.clone())));
+    let _archive = archive.map(AbortOnDropHandle::new);
     let ended = shard.serve(leave).await;
     context.mail.shut(id);
     context.timers.forget(id, context.store.shards());

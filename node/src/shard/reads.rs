@@ -85,7 +85,9 @@ impl Shard {
                     tracing::error!(shard, %error, "could not read history");
                     Err(match error {
                         StoreError::Unavailable(_) => Refusal::Unavailable.into(),
-                        StoreError::Damaged(_) | StoreError::Refused(_) => Failure::Internal,
+                        StoreError::Damaged(_) | StoreError::Refused(_) | StoreError::Trimmed { .. } => {
+                            Failure::Internal
+                        }
                     })
                 }
             };

@@ -8,12 +8,13 @@ use std::{
 use outcry_types::ShardId;
 
 use super::{files, journal::Journal, sequence::SequenceMark};
-use crate::{ShardChoice, StoreError};
+use crate::{Identity, ShardChoice, Stage, StoreError};
 
 /// The version of the layout and of every file's framing. Format 1 differs in its history, which is rebuilt.
 const FORMAT: u32 = 2;
 
 const META: &str = "meta";
+const IDENTITY: &str = "identity";
 const LOCK: &str = "lock";
 const JOURNALS: &str = "journal";
 const SEQUENCE: &str = "sequence";
@@ -24,7 +25,7 @@ pub struct DataDirectory {
     path: PathBuf,
     format: u32,
     shards: u16,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 impl DataDirectory {
@@ -32,13 +33,14 @@ impl DataDirectory {
         // Asked before the lock too, so that a refusal leaves nothing behind in a folder that is not a store.
         choice.settle(stored_meta(path)?.map(|(_, shards)| shards), path.display())?;
         files::create_folder(path)?;
-        let lock = lock(path)?;
+        let lock = (choice != ShardChoice::Running).then(|| lock(path)).transpose()?;
         let (format, stored) = stored_meta(path)?.unzip();
         let shards = choice.settle(stored, path.display())?;
         let directory = Self { path: path.to_owned(), format: format.unwrap_or(FORMAT), shards, _lock: lock };
         if stored.is_none() {
-            directory.create_store()?;
+            directory.create_store(Identity::draw(choice))?;
         }
+        directory.identity()?.admit(choice, path.display())?;
         // The process before may have died between a rename and its sync.
         files::sync(path)?;
         Ok(directory)
@@ -58,6 +60,14 @@ impl DataDirectory {
         self.shards
     }
 
+    pub fn identity(&self) -> Result<Identity, StoreError> {
+        Ok(files::load(&self.path.join(IDENTITY))?.unwrap_or_default())
+    }
+
+    pub fn set_stage(&self, stage: Stage) -> Result<(), StoreError> {
+        files::save(&self.path.join(IDENTITY), &Identity { stage, ..self.identity()? })
+    }
+
     pub fn journal(&self, shard: ShardId) -> PathBuf {
         self.path.join(JOURNALS).join(shard.to_string())
     }
@@ -75,12 +85,13 @@ impl DataDirectory {
     }
 
     /// The staged meta file comes first and is published last, which tells a store half made from one half lost.
-    fn create_store(&self) -> Result<(), StoreError> {
+    fn create_store(&self, identity: Identity) -> Result<(), StoreError> {
         let meta = self.path.join(META);
         files::stage(&meta, &(FORMAT, self.shards))?;
         files::sync(&self.path)?;
         (0..self.shards).try_for_each(|shard| Journal::create(&self.journal(shard)))?;
         SequenceMark::create(&self.sequence())?;
+        files::save(&self.path.join(IDENTITY), &identity)?;
         files::publish(&meta)
     }
 }

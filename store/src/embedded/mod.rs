@@ -1,7 +1,7 @@
 //! The store of a single process: files in one data directory. `docs/storage.md` describes them.
 
 mod directory;
-mod files;
+pub(crate) mod files;
 mod history;
 mod journal;
 mod sequence;
@@ -18,8 +18,8 @@ use self::{
     worker::Workers,
 };
 use crate::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, ShardChoice, SnapshotInfo, Store,
-    StoreError, SummaryRow,
+    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, ShardChoice,
+    SnapshotInfo, Stage, Store, StoreError, SummaryRow,
 };
 
 /// With two threads, one slow read does not hold up all the others.
@@ -34,16 +34,19 @@ pub struct EmbeddedStore {
     history: History,
     sequence: Workers<SequenceMark>,
     /// Last, so that the lock outlives every thread.
-    _directory: DataDirectory,
+    directory: Workers<DataDirectory>,
 }
 
 impl EmbeddedStore {
     /// Opens or makes the store in `dir`. This blocks, and starts threads that inherit the caller's CPU affinity.
     pub fn open(dir: &Path, shards: ShardChoice) -> Result<Self, StoreError> {
         let directory = DataDirectory::open(dir, shards)?;
-        let writable = shards != ShardChoice::Existing;
+        let writable = !shards.is_read_only();
         let journals = (0..directory.shards())
-            .map(|shard| Journal::open(directory.journal(shard), writable, journal::SEGMENT_BYTES))
+            .map(|shard| match shards {
+                ShardChoice::Running => Journal::open_running(directory.journal(shard)),
+                _ => Journal::open(directory.journal(shard), writable, journal::SEGMENT_BYTES),
+            })
             .collect::<Result<Vec<_>, _>>()?;
         let sequence = SequenceMark::open(directory.sequence())?;
         if writable {
@@ -58,7 +61,7 @@ impl EmbeddedStore {
             snapshots: Workers::start("snapshots", READING_THREADS, Snapshots::new(directory.snapshots()))?,
             history: History::open(&directory.history(), if writable { directory.shards() } else { 0 })?,
             sequence: Workers::start("sequence", 1, sequence)?,
-            _directory: directory,
+            directory: Workers::start("directory", 1, directory)?,
         })
     }
 }
@@ -69,16 +72,33 @@ impl Store for EmbeddedStore {
         self.appenders.len() as u16
     }
 
+    async fn identity(&self) -> Result<Identity, StoreError> {
+        self.directory.run(DataDirectory::identity).await
+    }
+
+    async fn set_stage(&self, stage: Stage) -> Result<(), StoreError> {
+        self.directory.run(move |directory| directory.set_stage(stage)).await
+    }
+
     async fn append(&self, shard: ShardId, position: u64, batch: Bytes) -> Result<(), AppendError> {
         self.appenders[usize::from(shard)].run(move |journal| journal.append(position, &batch)).await
     }
 
+    async fn fill(&self, shard: ShardId, position: u64, batches: Vec<Bytes>) -> Result<(), AppendError> {
+        self.appenders[usize::from(shard)].run(move |journal| journal.fill(position, &batches)).await
+    }
+
+    async fn trim(&self, shard: ShardId, positions: Range<u64>) -> Result<(), StoreError> {
+        self.appenders[usize::from(shard)].run(move |journal| journal.trim(positions.end)).await
+    }
+
     async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        let trimmed = StoreError::Trimmed { shard, position: from };
         let shard = usize::from(shard);
         if from >= self.journal_readers.subject()[shard].end() {
             return Ok(Vec::new());
         }
-        self.journal_readers.run(move |readers| readers[shard].read(from)).await
+        self.journal_readers.run(move |readers| readers[shard].read(from)).await?.ok_or(trimmed)
     }
 
     async fn write_snapshot_part(

@@ -1,6 +1,11 @@
 //! The journals: a row for each batch, written only if its position is free.
+//!
+//! A trimmed batch leaves its row, emptied. Were the position free again, a deposed owner could append there.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -19,10 +24,13 @@ const READ_BYTES: usize = 1_000_000;
 const READ_PAGES: u64 = 64;
 /// Pages asked for at once, so that replaying small batches does not cost a round trip for each page.
 const PAGES_IN_FLIGHT: usize = 4;
+/// Conditional writes to one partition go in turn, so a restore fills this many side by side.
+const BUCKETS_IN_FLIGHT: usize = 32;
 
 pub struct Journal {
     cql: Cql,
     insert: PreparedStatement,
+    empty: PreparedStatement,
     select: PreparedStatement,
     select_serial: PreparedStatement,
     /// Where each journal ended when last seen from here. It only picks the cheaper way to read.
@@ -37,6 +45,9 @@ impl Journal {
         Ok(Self {
             cql: cql.clone(),
             insert: cql.prepare(insert).await?,
+            empty: cql
+                .prepare("UPDATE $.journal SET data = 0x WHERE shard = ? AND bucket = ? AND position = ?")
+                .await?,
             select: cql.prepare(select).await?,
             select_serial: cql.prepare_serial(select).await?,
             ends: (0..shards).map(|_| AtomicU64::new(u64::MAX)).collect(),
@@ -54,6 +65,30 @@ impl Journal {
             self.ends[usize::from(shard)].store(position + 1, Relaxed);
         }
         Ok(stored)
+    }
+
+    /// Whether the positions now hold these batches.
+    pub async fn fill(&self, shard: ShardId, position: u64, batches: Vec<Bytes>) -> Result<bool, StoreError> {
+        let end = position + batches.len() as u64;
+        let batches = &batches;
+        let fill = |bucket: Range<u64>| async move {
+            for next in bucket {
+                if !self.append(shard, next, &batches[(next - position) as usize]).await? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        stream::iter(buckets(position..end)).map(fill).buffered(BUCKETS_IN_FLIGHT).try_all(std::future::ready).await
+    }
+
+    /// A plain write will do: if it is lost, the batch is merely still there.
+    pub async fn trim(&self, shard: ShardId, positions: Range<u64>) -> Result<(), StoreError> {
+        for bucket in buckets(positions) {
+            let rows = bucket.map(|position| (i32::from(shard), bound(position / BUCKET_BATCHES), bound(position)));
+            self.cql.write_all(&self.empty, &Vec::from_iter(rows)).await?;
+        }
+        Ok(())
     }
 
     /// Only a serial read can show that a position is free. But it competes with the owner's appends, so one who is
@@ -101,11 +136,21 @@ impl Journal {
         let wanted = PAGE_BATCHES - from % PAGE_BATCHES;
         let range = (i32::from(shard), bound(from / BUCKET_BATCHES), bound(from), bound(from.saturating_add(wanted)));
         let rows: Vec<(i64, Bytes)> = self.cql.rows(select, range).await?;
+        if let Some((position, _)) = rows.iter().find(|(_, batch)| batch.is_empty()) {
+            return Err(StoreError::Trimmed { shard, position: position.cast_unsigned() });
+        }
         let found = rows.len();
         let unbroken = rows.into_iter().zip(from..).take_while(|((position, _), next)| *position == bound(*next));
         let batches: Vec<_> = unbroken.map(|((_, batch), _)| batch).collect();
         Ok(Page { full: batches.len() as u64 == wanted, has_gap: batches.len() < found, batches })
     }
+}
+
+/// The positions, cut where a partition ends.
+fn buckets(Range { start, end }: Range<u64>) -> Vec<Range<u64>> {
+    let numbers = start / BUCKET_BATCHES..end.div_ceil(BUCKET_BATCHES);
+    let cut = numbers.map(|bucket| start.max(bucket * BUCKET_BATCHES)..end.min((bucket + 1) * BUCKET_BATCHES));
+    cut.filter(|positions| !positions.is_empty()).collect()
 }
 
 fn page_start(position: u64, pages_ahead: u64) -> u64 {

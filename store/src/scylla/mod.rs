@@ -2,6 +2,7 @@
 
 mod cql;
 mod history;
+mod identity;
 mod journal;
 mod schema;
 mod session;
@@ -16,13 +17,14 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::{
     history::{History, Tile},
+    identity::IdentityRow,
     journal::Journal,
     settings::Settings,
     snapshots::Snapshots,
 };
 use crate::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, ShardChoice, SnapshotInfo, Store,
-    StoreError, SummaryRow, spawner::Spawner,
+    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, ShardChoice,
+    SnapshotInfo, Stage, Store, StoreError, SummaryRow, spawner::Spawner,
 };
 
 /// It has no `Debug`, so that the password cannot reach a log.
@@ -55,6 +57,7 @@ pub struct ScyllaStore {
 
 struct Tables {
     settings: Settings,
+    identity: IdentityRow,
     journal: Journal,
     snapshots: Snapshots,
 }
@@ -64,14 +67,16 @@ impl ScyllaStore {
     pub async fn connect(config: ScyllaConfig, choice: ShardChoice) -> Result<Self, StoreError> {
         let cql = session::open(&config).await?;
         let (settings, shards) = schema::establish(&cql, &config, choice).await?;
+        let identity = IdentityRow::prepare(&cql).await?;
+        identity.get().await?.admit(choice, cql.place())?;
         let (journal, snapshots) = (Journal::prepare(&cql, shards).await?, Snapshots::prepare(&cql).await?);
         let mut history = None;
-        if choice != ShardChoice::Existing {
+        if !choice.is_read_only() {
             let tables = Arc::new(History::prepare(&session::open(&config).await?).await?);
             let kept = tables.clone();
             history = Some((tables, AbortOnDropHandle::new(tokio::spawn(async move { kept.marks.keep().await }))));
         }
-        let tables = Arc::new(Tables { settings, journal, snapshots });
+        let tables = Arc::new(Tables { settings, identity, journal, snapshots });
         Ok(Self { shards, tables, history, spawner: Spawner::current() })
     }
 
@@ -96,18 +101,38 @@ impl ScyllaStore {
     }
 }
 
+fn appended(is_stored: Result<bool, StoreError>) -> Result<(), AppendError> {
+    match is_stored {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(AppendError::Taken),
+        Err(error) => Err(AppendError::Unknown(error.to_string())),
+    }
+}
+
 #[async_trait::async_trait]
 impl Store for ScyllaStore {
     fn shards(&self) -> u16 {
         self.shards
     }
 
+    async fn identity(&self) -> Result<Identity, StoreError> {
+        self.run(|tables| async move { tables.identity.get().await }).await
+    }
+
+    async fn set_stage(&self, stage: Stage) -> Result<(), StoreError> {
+        self.run(|tables| async move { tables.identity.set_stage(stage).await }).await
+    }
+
     async fn append(&self, shard: ShardId, position: u64, batch: Bytes) -> Result<(), AppendError> {
-        match self.run(|tables| async move { tables.journal.append(shard, position, &batch).await }).await {
-            Ok(true) => Ok(()),
-            Ok(false) => Err(AppendError::Taken),
-            Err(error) => Err(AppendError::Unknown(error.to_string())),
-        }
+        appended(self.run(|tables| async move { tables.journal.append(shard, position, &batch).await }).await)
+    }
+
+    async fn fill(&self, shard: ShardId, position: u64, batches: Vec<Bytes>) -> Result<(), AppendError> {
+        appended(self.run(|tables| async move { tables.journal.fill(shard, position, batches).await }).await)
+    }
+
+    async fn trim(&self, shard: ShardId, positions: Range<u64>) -> Result<(), StoreError> {
+        self.run(|tables| async move { tables.journal.trim(shard, positions).await }).await
     }
 
     async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {

@@ -8,11 +8,11 @@ use scylla::{
     statement::Statement,
 };
 
-use super::{ScyllaConfig, cql::Cql, settings::Settings};
-use crate::{ShardChoice, StoreError};
+use super::{ScyllaConfig, cql::Cql, identity::IdentityRow, settings::Settings};
+use crate::{Identity, ShardChoice, StoreError};
 
-/// `journal` and `settings` take only conditional writes, and the others only plain ones. `settings` is made last, so
-/// that a keyspace that has it has had them all.
+/// `journal`, `identity` and `settings` take conditional writes, and the others only plain ones. `settings` is made last,
+/// so that a keyspace that has it has had them all.
 const TABLES: &[(&str, &str)] = &[
     ("journal", "shard int, bucket bigint, position bigint, data blob, PRIMARY KEY ((shard, bucket), position)"),
     ("snapshots", "shard int, position bigint, buckets int, parts int, PRIMARY KEY (shard, position)"),
@@ -24,7 +24,7 @@ const TABLES: &[(&str, &str)] = &[
         "ledger_entries",
         "shard int, block int, page int, user_id text, number bigint, kind text, amount bigint, time timestamp,
          journal_position bigint, auction_id text, request_id text, bid_amount bigint, paddle bigint, round int,
-         auction_version bigint, collection_id text, serial int, reason text, actor text, sale blob,
+         auction_version bigint, collection_id text, serial int, restore bigint, reason text, actor text, sale blob,
          PRIMARY KEY ((shard, block, page), user_id, number)",
     ),
     ("wallets", "slot int, user_id text, shard int, block int, PRIMARY KEY (slot, user_id)"),
@@ -45,16 +45,17 @@ const TABLES: &[(&str, &str)] = &[
     (
         "auction_winners",
         "auction_id text, bucket int, serial int, collection_id text, round int, paddle bigint, user_id text,
-         amount bigint, bid_amount bigint, time timestamp, recipient text, note text, anonymous boolean,
+         amount bigint, bid_amount bigint, time timestamp, recipient text, note text, anonymous boolean, restore bigint,
          PRIMARY KEY ((auction_id, bucket), serial)",
     ),
     (
         "paid_awards",
         "shard int, bucket bigint, number bigint, auction_id text, serial int, collection_id text, round int,
          paddle bigint, user_id text, amount bigint, bid_amount bigint, time timestamp, recipient text, note text,
-         anonymous boolean, PRIMARY KEY ((shard, bucket), number)",
+         anonymous boolean, restore bigint, PRIMARY KEY ((shard, bucket), number)",
     ),
     ("marks", "shard int, part text, position bigint, checksum blob, state blob, PRIMARY KEY (shard, part)"),
+    ("identity", "name text PRIMARY KEY, id bigint, stage text"),
     ("settings", "name text PRIMARY KEY, format int, shards int, sequence_mark bigint"),
 ];
 
@@ -82,7 +83,7 @@ pub async fn establish(cql: &Cql, config: &ScyllaConfig, choice: ShardChoice) ->
 
     let stored = if exists("settings") { Settings::prepare(cql).await?.shards().await? } else { None };
     let shards = choice.settle(stored, cql.place())?;
-    if choice == ShardChoice::Existing {
+    if choice.is_read_only() {
         return Ok((Settings::prepare(cql).await?, shards));
     }
     if keyspace.is_none() {
@@ -99,8 +100,13 @@ pub async fn establish(cql: &Cql, config: &ScyllaConfig, choice: ShardChoice) ->
         cql.session.refresh_metadata().await.map_err(|error| cql.failed(error))?;
     }
     let settings = Settings::prepare(cql).await?;
+    // Before the row that makes this a store, so that a restore is never without its mark.
+    if stored.is_none() {
+        IdentityRow::prepare(cql).await?.initialise(Identity::draw(choice)).await?;
+    }
     // Another node may have got there first, with another number.
     let stored = if stored.is_some() { stored } else { settings.initialise(shards).await? };
+    let choice = if let ShardChoice::ToRestore(shards) = choice { ShardChoice::Exactly(shards) } else { choice };
     let shards = choice.settle(stored, cql.place())?;
 
     // In this order, so that an earlier build refuses the store, and does not make its tables again.

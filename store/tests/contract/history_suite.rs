@@ -24,8 +24,11 @@ pub fn entries(wallets: &[u32], batches: u64, per_batch: u64) -> Vec<LedgerEntry
     use EntryKind::*;
     let entry = |wallet: u32, number: u64| {
         let kind = [Deposit, Lock, Release, Capture, Refund, Withdrawal, Chargeback, Reversal][number as usize % 8];
-        let gift =
-            (kind == Capture).then_some(Gift { collection: Id::collection(5, 1, Slot(2)), serial: number as u32 });
+        let gift = (kind == Capture).then_some(Gift {
+            collection: Id::collection(5, 1, Slot(2)),
+            serial: number as u32,
+            restore: number as u32 % 3,
+        });
         LedgerEntry {
             wallet,
             user: owner(wallet).user,
@@ -62,7 +65,7 @@ fn award(auction: Id, serial: u32) -> Award {
     };
     Award {
         auction,
-        gift: Gift { collection: Id::collection(5, 0, Slot(0)), serial },
+        gift: Gift { collection: Id::collection(5, 0, Slot(0)), serial, restore: serial % 2 * u32::MAX },
         round: 2,
         paddle: serial.into(),
         user: owner(serial).user,

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use futures_util::future::join_all;
 use outcry_store::{
-    AppendError, HistoryMark, HistoryPart, SnapshotInfo, Store,
+    AppendError, HistoryMark, HistoryPart, SnapshotInfo, Store, StoreError,
     batch::{self, Tip},
 };
 use outcry_types::ShardId;
@@ -18,6 +18,8 @@ macro_rules! store_suite {
             the_largest_batches_come_back_some_megabytes_at_a_time
             a_position_is_filled_once
             of_racing_appends_one_wins
+            a_trimmed_position_stays_taken
+            a_filled_journal_reads_back_and_goes_on
             a_snapshot_counts_once_finished_and_replaces_older_ones
             the_sequence_mark_moves_only_from_where_it_is
         }
@@ -56,6 +58,35 @@ pub async fn read_all(store: &impl Store, shard: ShardId, from: u64) -> Vec<Byte
         assert!(more.iter().map(Bytes::len).sum::<usize>() <= 16 << 20, "a read is bounded");
         batches.extend(more);
     }
+}
+
+pub async fn a_trimmed_position_stays_taken(store: &impl Store) {
+    let mut batches = append_all(store, 1, [10; 70]).await;
+    // A store may drop a batch only at a later call.
+    store.trim(1, 0..60).await.unwrap();
+    let (_, mut tip) = Tip::open_alone(1, 69, batches[69].clone()).unwrap();
+    for position in 70..73 {
+        batches.push(tip.seal(1, b"later"));
+        store.append(1, position, batches[position as usize].clone()).await.unwrap();
+    }
+    store.trim(1, 60..70).await.unwrap();
+
+    for position in [0, 63, 64, 69] {
+        assert!(matches!(store.read(1, position).await, Err(StoreError::Trimmed { shard: 1, .. })), "{position}");
+        assert!(matches!(store.read_behind(1, position).await, Err(StoreError::Trimmed { .. })), "{position}");
+        let deposed = Tip { position, checksum: 7 }.seal(1, b"a deposed owner's");
+        assert!(matches!(store.append(1, position, deposed).await, Err(AppendError::Taken)), "{position}");
+    }
+    assert_eq!(read_all(store, 1, 70).await, batches[70..]);
+}
+
+pub async fn a_filled_journal_reads_back_and_goes_on(store: &impl Store) {
+    let mut tip = Tip::default();
+    let batches = Vec::from_iter((0..140).map(|length| tip.seal(2, &vec![7; length])));
+    store.fill(2, 0, batches[..5].to_vec()).await.unwrap();
+    store.fill(2, 5, batches[5..139].to_vec()).await.unwrap();
+    store.append(2, 139, batches[139].clone()).await.unwrap();
+    assert_eq!(read_all(store, 2, 0).await, batches);
 }
 
 pub async fn a_new_store_is_empty(store: &impl Store) {

@@ -4,6 +4,7 @@ mod fairness;
 mod outages;
 mod paths;
 mod played;
+mod restores;
 mod truth;
 
 use std::{
@@ -17,6 +18,7 @@ use outcry_types::{
     Accepted, Award, Direction, EntryKind, Event, LedgerEntry, Payment, Refusal, ShardId, Status, Wallet, Winner,
 };
 
+pub use self::restores::Loss;
 use self::{played::AcceptedBid, truth::Truth};
 use crate::{
     outside::Rows,

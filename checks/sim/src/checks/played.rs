@@ -64,7 +64,8 @@ impl Played {
     /// The model's, by serial.
     pub fn winners(&self) -> Vec<Award> {
         let award = |bid: &Bid| {
-            let (gift, user) = (Gift { collection: self.collection, serial: bid.serial? }, bid.user.clone());
+            let (gift, user) =
+                (Gift { collection: self.collection, serial: bid.serial?, restore: 0 }, bid.user.clone());
             let time = self.won_at.get(&gift.serial).copied().unwrap_or(0);
             let sale = Sale { bid_amount: bid.amount, time, dedication: bid.dedication.clone() };
             let (round, revoked) = (bid.round?, bid.revoked.is_some());

@@ -225,6 +225,7 @@ impl Truth {
             | Fact::Outbid { .. }
             | Fact::Refunded { .. }
             | Fact::Settled { .. }
+            | Fact::Restored { .. }
             | Fact::IdsAhead { .. } => {}
         }
         Ok(())

@@ -60,7 +60,7 @@ impl Handle {
     }
 
     /// One way of a call. A frozen process takes longer, and a dead one for ever.
-    async fn travel(&self) {
+    pub(super) async fn travel(&self) {
         let (latency, now) = (self.world().latency(), Instant::now());
         if self.0.machine.role == Role::Router && self.world().is_slow(latency) {
             self.note_trouble(now, now + latency);

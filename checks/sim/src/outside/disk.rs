@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, ops::Range};
 
 use bytes::Bytes;
 use outcry_store::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Index, IndexRange, LedgerStep, Owner, SnapshotInfo, Store,
-    StoreError, SummaryRow,
+    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, Index, IndexRange, LedgerStep, Owner, SnapshotInfo,
+    Stage, Store, StoreError, SummaryRow,
 };
 use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 use parking_lot::Mutex;
@@ -14,7 +14,10 @@ pub struct Disk(Mutex<Contents>);
 
 #[derive(Default)]
 struct Contents {
+    identity: Identity,
+    /// With the trimmed batches, for the checks.
     journals: Vec<Vec<Bytes>>,
+    trimmed: BTreeMap<ShardId, u64>,
     snapshot_parts: BTreeMap<(ShardId, u64, u32), Bytes>,
     snapshots: BTreeMap<ShardId, SnapshotInfo>,
     rows: Rows,
@@ -41,6 +44,11 @@ impl Disk {
 
     pub fn journals(&self) -> Vec<Vec<Bytes>> {
         self.0.lock().journals.clone()
+    }
+
+    /// The first position that can be read.
+    pub fn trimmed(&self, shard: ShardId) -> u64 {
+        self.0.lock().trimmed.get(&shard).copied().unwrap_or(0)
     }
 
     pub fn rows(&self) -> Rows {
@@ -81,7 +89,19 @@ impl Store for Disk {
         self.0.lock().journals.len() as u16
     }
 
+    async fn identity(&self) -> Result<Identity, StoreError> {
+        Ok(self.0.lock().identity)
+    }
+
+    async fn set_stage(&self, stage: Stage) -> Result<(), StoreError> {
+        self.0.lock().identity.stage = stage;
+        Ok(())
+    }
+
     async fn append(&self, shard: ShardId, position: u64, batch: Bytes) -> Result<(), AppendError> {
+        if position < self.trimmed(shard) {
+            return Err(AppendError::Taken);
+        }
         let journal = &mut self.0.lock().journals[usize::from(shard)];
         assert!(position as usize <= journal.len(), "an append past the end of journal {shard}");
         match journal.get(position as usize) {
@@ -92,7 +112,16 @@ impl Store for Disk {
         Ok(())
     }
 
+    async fn trim(&self, shard: ShardId, positions: Range<u64>) -> Result<(), StoreError> {
+        let end = self.trimmed(shard).max(positions.end);
+        self.0.lock().trimmed.insert(shard, end);
+        Ok(())
+    }
+
     async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        if from < self.trimmed(shard) {
+            return Err(StoreError::Trimmed { shard, position: from });
+        }
         Ok(self.0.lock().journals[usize::from(shard)].get(from as usize..).unwrap_or_default().to_vec())
     }
 

@@ -29,6 +29,7 @@ struct State {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Service {
     Store,
+    Archive,
     Coordinator,
     /// A machine that is cut off from it reaches another, which knows nothing of the first.
     PrimaryCoordinator,

@@ -1,6 +1,7 @@
 //! All that is outside a node or a router: machines, their processes, and the store, coordinator and network that
 //! they reach.
 
+mod bucket;
 mod calls;
 mod coordinator;
 mod disk;
@@ -11,8 +12,10 @@ mod store;
 
 use std::sync::{Arc, Weak};
 
+pub use bucket::{Objects, archive_in};
 pub use disk::{Disk, Rows};
 pub use machine::{Machine, Role, Service};
+use outcry_store::{Store, archive::Layered};
 use parking_lot::Mutex;
 pub use process::{Handle, Process};
 use tokio::time::{Instant, sleep};
@@ -22,6 +25,7 @@ use crate::{router::Feed, world::World};
 pub struct Outside {
     pub world: Arc<World>,
     pub disk: Disk,
+    pub objects: Objects,
     pub registry: coordinator::Registry,
     /// The nodes', the routers', and last the auditor's.
     pub machines: Vec<Arc<Machine>>,
@@ -38,6 +42,7 @@ impl Outside {
         let outside = Arc::new(Self {
             world: world.clone(),
             disk: Disk::holding(vec![Vec::new(); world.plan.shards.into()]),
+            objects: Objects::default(),
             registry: coordinator::Registry::new(world),
             processes: Mutex::new(roles.iter().map(|_| Weak::new()).collect()),
             machines: (0..).zip(roles).map(|(index, role)| Machine::new(index, role).into()).collect(),
@@ -64,8 +69,9 @@ impl Outside {
     }
 
     /// The outside as an audit of the running store sees it.
-    pub fn auditor(self: &Arc<Self>) -> Handle {
-        Handle(self.new_process(self.machines.last().expect("the auditor's machine")))
+    pub fn auditor(self: &Arc<Self>) -> Arc<dyn Store> {
+        let handle = Arc::new(Handle(self.new_process(self.machines.last().expect("the auditor's machine"))));
+        Layered::over(handle.clone(), Some(archive_in(handle)))
     }
 
     pub fn stall_commits(&self, until: Instant) {

@@ -6,13 +6,13 @@ use std::{
 };
 
 use outcry_link::SteadyClock;
-use outcry_node::{Clock, Config, Node, Parts, Runtimes};
+use outcry_node::{Archiving, Clock, Config, Node, Parts, Runtimes};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Machine, Outside, Role, network::End};
-use crate::{router::Router, timeline::Trouble};
+use super::{Machine, Outside, Role, archive_in, network::End};
+use crate::{plan::Plan, router::Router, timeline::Trouble};
 
 pub struct Process {
     pub asked_to_leave: CancellationToken,
@@ -85,11 +85,14 @@ impl Process {
             ..Config::new(self.machine.address.clone(), world.plan.exclusive, world.number(..))
         };
         let handle = Arc::new(Handle(self.clone()));
+        let Plan { archives, keep_journal, .. } = world.plan;
+        let archiving = archives.then(|| Archiving { archive: archive_in(handle.clone()), keep_journal });
         let (store, coordinator, transport, clock) = (handle.clone(), handle.clone(), handle, self.clock());
         let node = Node::start(
             config,
             Parts {
                 store,
+                archiving,
                 coordinator,
                 transport,
                 clock,

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use outcry_store::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, SnapshotInfo, Store, StoreError,
-    SummaryRow,
+    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, SnapshotInfo, Stage,
+    Store, StoreError, SummaryRow,
 };
 use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 use tokio::time::{Instant, sleep};
 
-use super::{Disk, Handle, Service};
+use super::{Disk, Handle, Service, archive_in};
 
 const FAILURE: &str = "a simulated failure";
 
@@ -73,6 +73,28 @@ impl Store for Handle {
         self.world().plan.shards
     }
 
+    async fn identity(&self) -> Result<Identity, StoreError> {
+        self.ask_store(self.disk().identity()).await
+    }
+
+    async fn set_stage(&self, stage: Stage) -> Result<(), StoreError> {
+        self.ask_store(self.disk().set_stage(stage)).await
+    }
+
+    async fn trim(&self, shard: ShardId, positions: Range<u64>) -> Result<(), StoreError> {
+        let archive = archive_in(self.0.outside.objects.copy());
+        let archived = archive.volumes().await?.last().await?.map_or(0, |last| last.ends[usize::from(shard)].position);
+        let mut needs = vec![archived, archive.snapshots(shard).await?.get(1).map_or(0, |older| older.position)];
+        for part in HistoryPart::ALL {
+            needs.push(self.disk().history_mark(shard, part).await?.tip.position);
+        }
+        self.world().expect(needs.iter().all(|&needed| positions.end < needed), || {
+            format!("trimming: shard {shard} drops {positions:?}; its archive, snapshots and history reach {needs:?}")
+        });
+        self.world().count("path: journal trimmed");
+        self.ask_store(self.disk().trim(shard, positions)).await
+    }
+
     async fn append(&self, shard: ShardId, position: u64, batch: Bytes) -> Result<(), AppendError> {
         let world = self.world();
         if !world.plan.exclusive
@@ -97,6 +119,9 @@ impl Store for Handle {
     }
 
     async fn read(&self, shard: ShardId, from: u64) -> Result<Vec<Bytes>, StoreError> {
+        if from < self.disk().trimmed(shard) {
+            self.world().count("path: read of a trimmed batch");
+        }
         let mut batches = self.ask_store(self.disk().read(shard, from)).await?;
         batches.truncate(self.world().random().usize(1..100));
         Ok(batches)

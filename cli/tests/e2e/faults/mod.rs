@@ -1,5 +1,6 @@
 //! The real binary under faults: kills, freezes, full disks, damage and too much of everything.
 
+mod archive;
 mod calls;
 mod cluster;
 mod damage;

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use crate::support::*;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/services");
-const PORTS: u16 = 14;
+const PORTS: u16 = 22;
 pub const REDIS_SERVERS: std::ops::Range<usize> = 1..7;
 
 /// A small machine has room for one such set at a time.

@@ -27,9 +27,8 @@ fn a_keyspace_of_format_1_opens_whole() {
     let start = || Server::start(cluster.node_command().args(["--shards", "3"]));
     cluster.nodes =
         std::thread::scope(|scope| [scope.spawn(start), scope.spawn(start)].map(|node| node.join().unwrap())).into();
-    let router = Server::start(&mut cluster.router_command());
-    until("the router to be ready", || router.admin().get("/readyz").status == 200);
-    assert_eq!(unanswered(&router.admin()), [""; 0]);
+    let admin = cluster.add_router();
+    assert_eq!(unanswered(&admin), [""; 0]);
 
     assert_eq!(format(), 2);
     let former = format!(
@@ -38,7 +37,7 @@ fn a_keyspace_of_format_1_opens_whole() {
         cluster.keyspace
     );
     assert_eq!(select(former), 0);
-    let spent = router.admin().get("/totals").ok()["spent"].text().parse::<i64>().unwrap();
+    let spent = admin.get("/totals").ok()["spent"].text().parse::<i64>().unwrap();
     for rows in ["ledger_entries WHERE kind = 'capture' ALLOW FILTERING", "paid_awards", "auction_winners"] {
         until(rows, || select(format!("SELECT sum(amount) FROM {rows}")) == spent);
     }

@@ -4,7 +4,7 @@ use std::{env, process::Command};
 
 use scylla::client::session_builder::SessionBuilder;
 
-use super::{Finished, PATIENCE, Server, outcry, run, token, until};
+use super::{Client, Finished, PATIENCE, Server, outcry, run, token, until};
 
 const CLUSTER_SECRET: &str = "what the nodes and routers of a test share";
 /// More than the nodes, and no multiple of their number.
@@ -48,6 +48,16 @@ impl Cluster {
         command
     }
 
+    /// Returns its admin, once it is ready.
+    #[track_caller]
+    pub fn add_router(&mut self) -> Client {
+        let router = Server::start(&mut self.router_command());
+        let admin = router.admin();
+        self.routers.push(router);
+        until("the router to be ready", || admin.get("/readyz").status == 200);
+        admin
+    }
+
     /// Waits until the shards are spread evenly over `nodes`, which must all be running, and the routers know it.
     #[track_caller]
     pub fn await_balance(&self) {
@@ -66,7 +76,7 @@ impl Cluster {
         run(&mut self.command("audit"))
     }
 
-    fn command(&self, subcommand: &str) -> Command {
+    pub fn command(&self, subcommand: &str) -> Command {
         let mut command = outcry(&[subcommand]);
         command.envs(self.services.clone());
         command.env("OUTCRY_KEYSPACE", &self.keyspace).env("OUTCRY_CLUSTER_SECRET", CLUSTER_SECRET);
@@ -90,6 +100,6 @@ impl Drop for Cluster {
     }
 }
 
-fn service(name: &str) -> String {
+pub fn service(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run `export $(scripts/services up)`"))
 }

@@ -14,7 +14,7 @@ use std::{
 };
 
 pub use client::{Client, Reply, escape};
-pub use cluster::Cluster;
+pub use cluster::{Cluster, service};
 use outcry_types::{Id, Slot};
 pub use preload::Machine;
 pub use process::{Finished, Process, outcry, run};

@@ -16,10 +16,11 @@ use super::eventually;
 /// How much of a child's log a failing test shows.
 const SHOWN_LOG_LINES: usize = 30;
 
-/// The binary under test, without any `OUTCRY_*` variable.
+/// The binary under test, without any `OUTCRY_*` or `AWS_*` variable.
 pub fn outcry(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_outcry"));
-    for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("OUTCRY_")) {
+    let is_setting = |name: &str| name.starts_with("OUTCRY_") || name.starts_with("AWS_");
+    for (name, _) in env::vars_os().filter(|(name, _)| is_setting(&name.to_string_lossy())) {
         command.env_remove(name);
     }
     command.args(arguments);

@@ -11,8 +11,11 @@ use std::{
     io::{self, IoSlice, Seek, SeekFrom, Write},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
+    thread,
+    time::Duration,
 };
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 pub use reader::Reader;
 
@@ -26,6 +29,9 @@ pub const SEGMENT_BYTES: usize = 32 << 20;
 /// fast. For larger batches that gain is less than the cost of writing twice.
 const SMALL_BATCH_BYTES: usize = 16 << 10;
 const ZEROS_AHEAD_BYTES: usize = 128 << 10;
+/// A journal that is being written looks damaged now and then, for as long as one write takes.
+const LOOKS: u32 = 40;
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(50);
 
 pub struct Journal {
     reader: Reader,
@@ -67,7 +73,9 @@ impl Journal {
             (file.write_all_at(&contents[last_record.clone()], last_record.start as u64))
                 .map_err(files::cannot("write", &path))?;
             let (folder, segments) = (folder.clone(), segments.clone());
-            writer.insert(Writer { folder, segments, segment_bytes, file, file_bytes: None }).trim()?;
+            writer
+                .insert(Writer { folder, segments, segment_bytes, file, file_bytes: None, is_segment_due: false })
+                .cut()?;
         } else {
             files::sync(&path)?;
         }
@@ -75,24 +83,62 @@ impl Journal {
         Ok(Self { reader: Reader::new(folder, segments, end), writer: writer.map(Mutex::new) })
     }
 
+    /// Opens it for reading, while another process may be writing it.
+    pub fn open_running(folder: PathBuf) -> Result<Self, StoreError> {
+        for _ in 1..LOOKS {
+            match Self::open(folder.clone(), false, SEGMENT_BYTES) {
+                Err(StoreError::Damaged(_)) => thread::sleep(LOOK_AGAIN_AFTER),
+                opened => return opened,
+            }
+        }
+        Self::open(folder, false, SEGMENT_BYTES)
+    }
+
     pub fn reader(&self) -> Reader {
         self.reader.clone()
     }
 
     pub fn append(&self, position: u64, batch: &[u8]) -> Result<(), AppendError> {
+        self.add(position, batch, true)
+    }
+
+    /// Syncs only the last batch, so a crash meanwhile leaves damage.
+    pub fn fill(&self, position: u64, batches: &[Bytes]) -> Result<(), AppendError> {
+        (0..)
+            .zip(batches)
+            .try_for_each(|(index, batch)| self.add(position + index, batch, index + 1 == batches.len() as u64))
+    }
+
+    /// Removes the segments that end by `before`.
+    pub fn trim(&self, before: u64) -> Result<(), StoreError> {
+        let Some(mut writer) = self.writer.as_ref().map(Mutex::lock) else { return Ok(()) };
+        // A quiet journal might not fill its segment for years.
+        if before > writer.last().first {
+            writer.is_segment_due = true;
+        }
+        let passed = writer.segments.partition_point(|segment| segment.first <= before).saturating_sub(1);
+        if passed == 0 {
+            return Ok(());
+        }
+        writer.segments.drain(..passed);
+        self.reader.start_at(writer.segments[0].first);
+        segments::keep_only(&writer.folder, &writer.segments)
+    }
+
+    fn add(&self, position: u64, batch: &[u8], syncs: bool) -> Result<(), AppendError> {
         let unknown = |error: StoreError| AppendError::Unknown(error.to_string());
         let Some(mut writer) = self.writer.as_ref().map(Mutex::lock) else {
             return Err(AppendError::Unknown("the store was opened only for reading".into()));
         };
         let end = self.reader.end();
         if position < end {
-            let is_repeat = self.reader.read(position).map_err(unknown)?[0] == batch;
+            let is_repeat = self.reader.read(position).map_err(unknown)?.is_some_and(|found| found[0] == batch);
             return if is_repeat { Ok(()) } else { Err(AppendError::Taken) };
         }
         if position > end {
             return Err(AppendError::Unknown(format!("batch {position} cannot follow a journal of {end} batches")));
         }
-        self.reader.extend(writer.append(position, batch).map_err(unknown)?);
+        self.reader.extend(writer.append(position, batch, syncs).map_err(unknown)?);
         Ok(())
     }
 }
@@ -104,26 +150,29 @@ struct Writer {
     file: File,
     /// The file holds zeros from its last record to here. `None` while anything might follow that record.
     file_bytes: Option<usize>,
+    /// Whether the next batch starts a segment, however short the last is.
+    is_segment_due: bool,
 }
 
 impl Writer {
     /// Returns the segment that the batch now ends.
-    fn append(&mut self, position: u64, batch: &[u8]) -> Result<Segment, StoreError> {
-        if self.last().bytes >= self.segment_bytes {
+    fn append(&mut self, position: u64, batch: &[u8], syncs: bool) -> Result<Segment, StoreError> {
+        if self.last().bytes >= self.segment_bytes || self.is_segment_due && self.last().bytes > 0 {
             self.start_segment(position)?;
         }
         let file_bytes = match self.file_bytes.take() {
             Some(file_bytes) => file_bytes,
-            None => self.trim()?,
+            None => self.cut()?,
         };
         let offset = self.last().bytes;
         let end = offset + record::size(batch.len());
         let zeros = vec![0; if end > file_bytes && batch.len() <= SMALL_BATCH_BYTES { ZEROS_AHEAD_BYTES } else { 0 }];
         let (header, padding) = record::frame(batch, position, offset);
-        if let Err(error) = self.write_and_sync(offset, &mut [&header, batch, padding, &zeros].map(IoSlice::new)) {
+        let written = self.write(offset, &mut [&header, batch, padding, &zeros].map(IoSlice::new));
+        if let Err(error) = written.and_then(|()| if syncs { self.file.sync_data() } else { Ok(()) }) {
             // What the page cache now shows may never reach the disk, so none of it is kept. If this fails too, the
             // next append tries again.
-            let _ = self.trim();
+            let _ = self.cut();
             return Err(files::cannot("write", &self.last().path(&self.folder))(error));
         }
         self.file_bytes = Some(file_bytes.max(end + zeros.len()));
@@ -131,7 +180,7 @@ impl Writer {
         Ok(self.last())
     }
 
-    fn write_and_sync(&mut self, offset: usize, mut parts: &mut [IoSlice<'_>]) -> io::Result<()> {
+    fn write(&mut self, offset: usize, mut parts: &mut [IoSlice<'_>]) -> io::Result<()> {
         self.file.seek(SeekFrom::Start(offset as u64))?;
         while !parts.is_empty() {
             match self.file.write_vectored(parts)? {
@@ -139,20 +188,20 @@ impl Writer {
                 written => IoSlice::advance_slices(&mut parts, written),
             }
         }
-        self.file.sync_data()
+        Ok(())
     }
 
     /// After a failure the next append comes here again, so the full segment never grows past what an index says.
     fn start_segment(&mut self, first: u64) -> Result<(), StoreError> {
-        self.trim()?;
+        self.cut()?;
         let segments = [&self.segments[..], &[Segment { first, bytes: 0 }]].concat();
         self.file = segments::add_last(&self.folder, &segments)?;
-        (self.segments, self.file_bytes) = (segments, Some(0));
+        (self.segments, self.file_bytes, self.is_segment_due) = (segments, Some(0), false);
         Ok(())
     }
 
     /// Durably cuts the file after its last good record, and returns its length.
-    fn trim(&mut self) -> Result<usize, StoreError> {
+    fn cut(&mut self) -> Result<usize, StoreError> {
         let last = self.last();
         self.file_bytes = None;
         (self.file.set_len(last.bytes as u64).and_then(|()| self.file.sync_all()))
@@ -168,6 +217,6 @@ impl Writer {
 impl Drop for Writer {
     fn drop(&mut self) {
         // Only for tidiness: opening does the same.
-        let _ = self.trim();
+        let _ = self.cut();
     }
 }

@@ -55,11 +55,19 @@ impl Reader {
         state.end += 1;
     }
 
-    /// At least one batch from `from`, which lies before the end.
-    pub fn read(&self, from: u64) -> Result<Vec<Bytes>, StoreError> {
-        let (segment, mut next) = self.state.lock().nearest(from);
+    /// Forgets the segments before the one that starts at `first`.
+    pub fn start_at(&self, first: u64) {
+        self.state.lock().segments.retain(|segment| segment.first >= first);
+    }
+
+    /// At least one batch from `from`, which lies before the end; `None` if that has been trimmed.
+    pub fn read(&self, from: u64) -> Result<Option<Vec<Bytes>>, StoreError> {
+        let Some((segment, mut next)) = self.state.lock().nearest(from) else { return Ok(None) };
         let path = segment.path(&self.folder);
-        let file = File::open(&path).map_err(files::cannot("open", &path))?;
+        let file = match File::open(&path) {
+            Err(_) if self.state.lock().nearest(from).is_none() => return Ok(None),
+            file => file.map_err(files::cannot("open", &path))?,
+        };
         let mut batches = Vec::new();
         while batches.is_empty() {
             let mut bytes = vec![0; READ_BYTES.min(segment.bytes - next.offset)];
@@ -85,17 +93,18 @@ impl Reader {
         let mut state = self.state.lock();
         state.bookmarks.truncate(BOOKMARKS - 1);
         state.bookmarks.push_front(next);
-        Ok(batches)
+        Ok(Some(batches))
     }
 }
 
 impl State {
     /// The segment of `position`, and the last known place in it that is not past the position.
-    fn nearest(&self, position: u64) -> (Segment, Bookmark) {
-        let segment = self.segments[self.segments.partition_point(|segment| segment.first <= position) - 1];
+    fn nearest(&self, position: u64) -> Option<(Segment, Bookmark)> {
+        let segment =
+            self.segments[self.segments.partition_point(|segment| segment.first <= position).checked_sub(1)?];
         // A bookmark at a segment's first position may have been made at the end of the one before.
         let inside = self.bookmarks.iter().filter(|mark| segment.first < mark.position && mark.position <= position);
         let nearest = inside.max_by_key(|mark| mark.position).copied();
-        (segment, nearest.unwrap_or(Bookmark { position: segment.first, offset: 0 }))
+        Some((segment, nearest.unwrap_or(Bookmark { position: segment.first, offset: 0 })))
     }
 }

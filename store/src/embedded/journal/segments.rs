@@ -43,6 +43,19 @@ pub fn add_last(folder: &Path, segments: &[Segment]) -> Result<fs::File, StoreEr
     Ok(file)
 }
 
+/// Lists only `segments`, and then removes the files before them, with any that an earlier try has left.
+pub fn keep_only(folder: &Path, segments: &[Segment]) -> Result<(), StoreError> {
+    files::save(&folder.join(INDEX), &segments)?;
+    let first = segments[0].path(folder);
+    for entry in fs::read_dir(folder).map_err(files::cannot("list", folder))? {
+        let path = entry.map_err(files::cannot("list", folder))?.path();
+        if path.extension() == first.extension() && path < first {
+            fs::remove_file(&path).map_err(files::cannot("remove", &path))?;
+        }
+    }
+    Ok(())
+}
+
 /// Reads the index, and holds the folder against it without reading any segment.
 pub fn list(folder: &Path) -> Result<Vec<Segment>, StoreError> {
     let index = folder.join(INDEX);

@@ -54,7 +54,7 @@ impl Written {
 fn read_all(journal: &Journal) -> Result<Vec<Bytes>, StoreError> {
     let mut batches = Vec::new();
     while (batches.len() as u64) < journal.reader.end() {
-        batches.extend(journal.reader.read(batches.len() as u64)?);
+        batches.extend(journal.reader.read(batches.len() as u64)?.unwrap());
     }
     Ok(batches)
 }
@@ -125,7 +125,7 @@ fn reads_start_at_any_position_of_any_segment() {
     let journal = written.open(true).unwrap();
     let mut random = fastrand::Rng::with_seed(1);
     for from in std::iter::repeat_with(|| random.usize(..20)).take(200) {
-        let batches = journal.reader.read(from as u64).unwrap();
+        let batches = journal.reader.read(from as u64).unwrap().unwrap();
         assert!(!batches.is_empty() && written.batches[from..].starts_with(&batches));
     }
 }

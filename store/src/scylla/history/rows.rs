@@ -4,9 +4,10 @@ use outcry_types::{Award, Dedication, Ending, EntryKind, Gift, Id, LedgerEntry, 
 use scylla::value::{CqlTimestamp, MaybeUnset};
 
 pub const ENTRY_COLUMNS: &str = "user_id, number, kind, amount, time, journal_position, auction_id, request_id, \
-                                 bid_amount, paddle, round, auction_version, collection_id, serial, reason, actor, sale";
+                                 bid_amount, paddle, round, auction_version, collection_id, serial, restore, reason, \
+                                 actor, sale";
 pub const AWARD_COLUMNS: &str = "auction_id, serial, collection_id, round, paddle, user_id, amount, \
-                                 bid_amount, time, recipient, note, anonymous";
+                                 bid_amount, time, recipient, note, anonymous, restore";
 
 const KINDS: [EntryKind; 8] = {
     use EntryKind::*;
@@ -34,6 +35,7 @@ pub struct NewEntry<'a> {
     auction_version: MaybeUnset<i64>,
     collection_id: MaybeUnset<String>,
     serial: MaybeUnset<i32>,
+    restore: MaybeUnset<i64>,
     reason: MaybeUnset<&'static str>,
     actor: MaybeUnset<&'a str>,
     /// In Outcry's own encoding. People find it in the tables of awards.
@@ -56,6 +58,7 @@ pub struct EntryRow {
     auction_version: Option<i64>,
     collection_id: Option<String>,
     serial: Option<i32>,
+    restore: Option<i64>,
     reason: Option<String>,
     actor: Option<String>,
     sale: Option<Vec<u8>>,
@@ -76,6 +79,7 @@ pub struct AwardColumns<'a> {
     recipient: MaybeUnset<&'a str>,
     note: MaybeUnset<&'a str>,
     anonymous: MaybeUnset<bool>,
+    restore: MaybeUnset<i64>,
 }
 
 #[derive(scylla::SerializeRow)]
@@ -110,6 +114,7 @@ pub struct AwardRow {
     recipient: Option<String>,
     note: Option<String>,
     anonymous: Option<bool>,
+    restore: Option<i64>,
 }
 
 impl<'a> NewEntry<'a> {
@@ -133,6 +138,7 @@ impl<'a> NewEntry<'a> {
             auction_version: MaybeUnset::from_option(ending.map(|ending| ending.version.cast_signed())),
             collection_id: MaybeUnset::from_option(gift.map(|gift| gift.collection.to_string())),
             serial: MaybeUnset::from_option(gift.map(|gift| gift.serial.cast_signed())),
+            restore: MaybeUnset::from_option(gift.and_then(restore)),
             reason: MaybeUnset::from_option(entry.reason().map(reason_name)),
             actor: MaybeUnset::from_option(entry.actor),
             sale: MaybeUnset::from_option(entry.sale.map(|sale| postcard::to_stdvec(&sale).expect("plain data"))),
@@ -144,7 +150,7 @@ impl EntryRow {
     /// `None` if the row is not one that Outcry wrote.
     pub fn entry(self, wallet: u32) -> Option<LedgerEntry> {
         let gift = match self.collection_id {
-            Some(collection) => Some(gift(&collection, self.serial?)?),
+            Some(collection) => Some(gift(&collection, self.serial?, self.restore)?),
             None => None,
         };
         let ending = match self.paddle {
@@ -191,6 +197,7 @@ impl<'a> AwardColumns<'a> {
             recipient: MaybeUnset::from_option(dedication.recipient.as_deref()),
             note: MaybeUnset::from_option(dedication.note.as_deref()),
             anonymous: MaybeUnset::from_option(dedication.anonymous),
+            restore: MaybeUnset::from_option(restore(award.gift)),
         }
     }
 }
@@ -201,7 +208,7 @@ impl AwardRow {
         let dedication = Dedication { recipient: self.recipient, note: self.note, anonymous: self.anonymous };
         Some(Award {
             auction: self.auction_id.parse().ok()?,
-            gift: gift(&self.collection_id, self.serial)?,
+            gift: gift(&self.collection_id, self.serial, self.restore)?,
             round: self.round.cast_unsigned(),
             paddle: self.paddle.cast_unsigned(),
             user: self.user_id,
@@ -212,8 +219,13 @@ impl AwardRow {
     }
 }
 
-fn gift(collection: &str, serial: i32) -> Option<Gift> {
-    Some(Gift { collection: collection.parse().ok()?, serial: serial.cast_unsigned() })
+fn gift(collection: &str, serial: i32, restore: Option<i64>) -> Option<Gift> {
+    let restore = restore.unwrap_or(0).try_into().ok()?;
+    Some(Gift { collection: collection.parse().ok()?, serial: serial.cast_unsigned(), restore })
+}
+
+fn restore(gift: Gift) -> Option<i64> {
+    (gift.restore != 0).then_some(gift.restore.into())
 }
 
 fn kind_name(kind: EntryKind) -> &'static str {

@@ -9,15 +9,17 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use self::files::Golden;
+pub use self::files::await_settled;
 use crate::support::*;
 
+pub const RELEASED: Golden = Golden("0.1.0");
 const YEAR_2200: Golden = Golden("year-2200");
 /// What a return to true time changes in an open auction and its bids.
 const MOVED_FIELDS: [&str; 3] = ["roundStartTs", "roundEndTs", "version"];
 
 #[test]
 fn the_store_of_0_1_0_opens_whole() {
-    opens_whole(Golden("0.1.0"), "2");
+    opens_whole(RELEASED, "2");
 }
 
 #[test]
