@@ -125,6 +125,18 @@ tests:
           - exp_labels: {job: outcry, instance: node-1, severity: warning}
             exp_annotations: {summary: "2 of the shards on node-1 have no standby."}
 
+  - name: One failed look-up of payments is silent
+    interval: 1m
+    input_series:
+      - {series: 'outcry_payment_lookups_failed_total{job="outcry", instance="node-1"}', values: 0 1x6 2+1x6}
+    alert_rule_test:
+      - {alertname: OutcryPaymentsRefused, eval_time: 4m, exp_alerts: []}
+      - alertname: OutcryPaymentsRefused
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {job: outcry, instance: node-1, severity: warning}
+            exp_annotations: {summary: "node-1 cannot look up old payments, and refuses those that may repeat one."}
+
   - name: A failover is silent
     interval: 15s
     input_series:

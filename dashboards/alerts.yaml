@@ -103,6 +103,13 @@ groups:
         annotations:
           summary: Ledgers of shard {{ $labels.shard }} are over 5 minutes behind.
 
+      - alert: OutcryPaymentsRefused
+        expr: increase(outcry_payment_lookups_failed_total{job="outcry"}[2m]) > 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot look up old payments, and refuses those that may repeat one."
+
       - alert: OutcryAwardsLag
         expr: max by (job, shard) (outcry_awards_lag_seconds{job="outcry"}) > 30
         for: 2m

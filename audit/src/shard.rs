@@ -122,8 +122,12 @@ impl Shard {
             Fact::Withdrawn { entry, request_id, .. } => {
                 self.wallets.pay(context, EntryKind::Withdrawal, entry, request_id)?;
             }
-            Fact::WithdrawalRefused { entry, amount, request_id } => {
-                self.wallets.refuse_withdrawal(context, entry, amount, request_id)?;
+            Fact::WithdrawalRefused { entry, amount, request_id, frozen } => {
+                self.wallets.refuse_withdrawal(context, entry, (amount, frozen), request_id)?;
+            }
+            // The audit forgets no id, and so finds any that is used again after this.
+            Fact::PaymentsAged { position, .. } => {
+                require!(position == context.position, "it ages the payments as of batch {position}");
             }
             Fact::BidSent { entry, auction, stake, offer, request_id, extras } => {
                 self.wallets.check_not_frozen(context, entry);

@@ -57,15 +57,18 @@ impl Wallets {
         &mut self,
         context: &mut Context,
         entry: Entry<'_>,
-        amount: u64,
+        (amount, frozen): (u64, bool),
         id: &str,
     ) -> Result<(), Broken> {
         let user = entry.user;
         self.use_request_id(context, entry, id);
         require!(entry.amount == 0, "the refused withdrawal {id:?} of {user:?} moves money");
         self.post(context, EntryKind::Withdrawal, entry)?;
-        let lacks_money =
-            self.wallets[entry.wallet as usize].available < amount || self.restriction(entry.wallet).is_frozen;
+        require!(
+            frozen == self.restriction(entry.wallet).is_frozen,
+            "{id:?} of {user:?} is refused for the wrong cause"
+        );
+        let lacks_money = self.wallets[entry.wallet as usize].available < amount || frozen;
         context
             .expect(lacks_money, format_args!("withdrawal {id:?} of {user:?} is refused, though the wallet covers it"));
         Ok(())

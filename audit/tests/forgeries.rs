@@ -257,6 +257,7 @@ async fn forged_outages_clocks_ties_and_refusals_are_found() {
         fact @ Fact::IdsAhead { .. } => *fact = NOTHING, "do not follow the others'";
         Fact::CollectionCreated { collection, .. } => collection.id.0[5] += 1, "does not carry the time";
         Fact::WithdrawalRefused { amount, .. } => *amount = 100, "though the wallet covers it";
+        Fact::WithdrawalRefused { frozen, .. } => *frozen = !*frozen, "for the wrong cause";
         Fact::WithdrawalRefused { entry, .. } => entry.amount = 1, "moves money";
         Fact::Withdrawn { request_id, .. } => *request_id = "out", "after it was refused";
         Fact::BidSent { offer, .. } if offer.amount.get() == 10 => offer.paddle = 2.try_into().ok(), "to the wrong paddle";

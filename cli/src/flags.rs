@@ -23,12 +23,32 @@ const DEFAULT_REQUEST_TIMEOUT: &str = "10s";
 /// A huge time-out is how people say "never", but adding one to the clock would overflow it.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
+/// Their filter then takes 320 MB, and building it stalls the shard for about a second, once.
+const MOST_RECENT_PAYMENTS: i64 = 10_000_000;
+
 #[derive(Args)]
-pub struct Snapshots {
+pub struct Upkeep {
     /// The fewest facts between two snapshots of a shard. Fewer make a restart shorter, and cost more writes
     #[arg(long, env = "OUTCRY_SNAPSHOT_FACTS", default_value_t = outcry_node::SNAPSHOT_FACTS, value_name = "COUNT")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=u64::from(u32::MAX)))]
-    pub snapshot_facts: u64,
+    snapshot_facts: u64,
+    /// How many of its latest payments' ids a shard keeps in memory at least. Older ones are looked up in history
+    #[arg(long, env = "OUTCRY_RECENT_PAYMENTS", default_value_t = outcry_node::RECENT_PAYMENTS, value_name = "COUNT")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=MOST_RECENT_PAYMENTS))]
+    recent_payments: u32,
+}
+
+impl Default for Upkeep {
+    fn default() -> Self {
+        Self { snapshot_facts: outcry_node::SNAPSHOT_FACTS, recent_payments: outcry_node::RECENT_PAYMENTS }
+    }
+}
+
+impl Upkeep {
+    pub fn apply(self, config: outcry_node::Config) -> outcry_node::Config {
+        let Self { snapshot_facts, recent_payments } = self;
+        outcry_node::Config { snapshot_facts, recent_payments, ..config }
+    }
 }
 
 #[derive(Args)]

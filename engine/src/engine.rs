@@ -214,11 +214,16 @@ impl Engine {
                 self.peers[usize::from(peer)].journaled_acknowledged = count;
             }
 
-            Fact::Deposited { entry, request_id, .. } => wallets.deposited(entry, request_id),
-            Fact::Withdrawn { entry, request_id, .. } => wallets.withdrawn(entry, request_id),
-            Fact::WithdrawalRefused { entry, amount, request_id } => {
-                wallets.withdrawal_refused(entry, amount, request_id)
+            Fact::Deposited { entry, .. } => {
+                wallets.remember(&fact);
+                wallets.post(EntryKind::Deposit, entry);
             }
+            Fact::Withdrawn { entry, .. } => {
+                wallets.remember(&fact);
+                wallets.post(EntryKind::Withdrawal, entry);
+            }
+            Fact::WithdrawalRefused { .. } => wallets.remember(&fact),
+            Fact::PaymentsAged { position, filter_rows } => wallets.payments_aged(position, filter_rows),
             Fact::BidSent { entry, auction, stake, offer, request_id, extras } => {
                 let peer = auction.slot().shard(self.peers.len() as u16);
                 let bid = wallets.bid_sent(peer, entry, (auction, stake), (offer, request_id, extras.as_deref()), now);
@@ -237,7 +242,10 @@ impl Engine {
             Fact::StakesForgotten { auction } => {
                 wallets.stakes_forgotten(auction, self.peers.iter().map(|peer| peer.received).sum())
             }
-            Fact::ChargedBack { entry, amount, request_id, .. } => wallets.charged_back(entry, amount, request_id),
+            Fact::ChargedBack { entry, amount, .. } => {
+                wallets.remember(&fact);
+                wallets.charged_back(entry, amount);
+            }
             Fact::DebtRecovered { entry } => wallets.debt_recovered(entry),
             Fact::Frozen { entry, frozen } => wallets.frozen(entry, frozen),
             Fact::VoidingStarted { wallet, all, actor } => wallets.voiding_started(wallet, all, *actor),

@@ -199,6 +199,7 @@ pub enum Fact<'a> {
         entry: Entry<'a>,
         amount: u64,
         request_id: &'a str,
+        frozen: bool,
     },
     /// The owner has stopped answering, so whoever appends the next batch need not wait for it to. It has a batch to
     /// itself.
@@ -307,6 +308,13 @@ pub enum Fact<'a> {
     /// The store was restored from a backup that ended here. Gifts that are won from now on carry this id.
     Restored {
         id: u32,
+    },
+
+    /// The payments' ids from before the last such fact, which history holds durably, left memory. `position` is this
+    /// batch's. The first such fact sizes the filter that stands for them.
+    PaymentsAged {
+        position: u64,
+        filter_rows: u32,
     },
 }
 

@@ -86,6 +86,7 @@ impl<'a> Fact<'a> {
             | Self::Revoked { .. }
             | Self::SteppedDown
             | Self::Restored { .. }
+            | Self::PaymentsAged { .. }
             | Self::Logged(_) => return None,
         };
         (entry.amount > 0).then_some(entry)

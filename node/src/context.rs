@@ -27,6 +27,8 @@ use crate::{
 pub const READ_LEASE: Duration = Duration::from_millis(500);
 /// A million facts replay in a fraction of a second.
 pub const SNAPSHOT_FACTS: u64 = 1_000_000;
+/// Twice this many ids, and their filter, take about 25 MB. That filter rules out 199 of 200 new ids after 5 million.
+pub const RECENT_PAYMENTS: u32 = 250_000;
 /// Steps of the ledgers at once. However many shards a node has, this bounds their memory and their load on the store.
 const HISTORY_STEPS: usize = 4;
 
@@ -42,6 +44,8 @@ pub struct Config {
     pub queue_frames: usize,
     /// The fewest facts between two snapshots.
     pub snapshot_facts: u64,
+    /// How many of its latest payments' ids a shard holds at least.
+    pub recent_payments: u32,
     /// Whether to follow other nodes' shards in case they fail, as far as memory allows.
     pub standbys: bool,
 }
@@ -81,7 +85,15 @@ pub(crate) struct Context {
 
 impl Config {
     pub fn new(address: String, exclusive: bool, seed: u64) -> Self {
-        Self { address, exclusive, seed, queue_frames: 8192, snapshot_facts: SNAPSHOT_FACTS, standbys: !exclusive }
+        Self {
+            address,
+            exclusive,
+            seed,
+            queue_frames: 8192,
+            snapshot_facts: SNAPSHOT_FACTS,
+            recent_payments: RECENT_PAYMENTS,
+            standbys: !exclusive,
+        }
     }
 }
 

@@ -19,16 +19,17 @@ class Api:
         self.headers = f"host: {url.netloc}\r\nauthorization: Bearer {token}\r\ncontent-type: application/json\r\n"
 
     def exchange(self, requests):
-        """Sends each (method, path, body), a wave at a time, and returns each (status, body)."""
+        """Sends each (method, path, body), a wave at a time, and returns each (status, body). Bytes go as they are."""
         answers = []
         with contextlib.ExitStack() as stack:
             sockets = [stack.enter_context(socket.create_connection(self.address, 60)) for _ in requests[:CONNECTIONS]]
             for first in range(0, len(requests), CONNECTIONS):
                 wave = list(zip(sockets, requests[first : first + CONNECTIONS]))
                 for connection, (method, path, body) in wave:
-                    body = "" if body is None else json.dumps(body)
+                    if not isinstance(body, bytes):
+                        body = b"" if body is None else json.dumps(body).encode()
                     head = f"{method} {path} HTTP/1.1\r\n{self.headers}content-length: {len(body)}\r\n\r\n"
-                    connection.sendall((head + body).encode())
+                    connection.sendall(head.encode() + body)
                 answers += (_read(connection) for connection, _ in wave)
         return answers
 

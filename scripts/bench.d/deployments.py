@@ -40,13 +40,18 @@ class Deployment(Target):
 
 @contextlib.contextmanager
 def serve(binary, scratch):
-    secret = secrets.token_hex(32)
-    with tempfile.TemporaryDirectory(dir=scratch) as home:
-        store = ["--data-dir", f"{home}/data"]
-        command = [binary, "serve", "--listen", ANY_PORT, "--metrics-listen", ANY_PORT, *store]
-        with background(f"{home}/log", *command, OUTCRY_JWT_SECRET=secret) as server:
-            url, api = _reach(binary, secret, server)
-            yield Deployment(url, secret, [("server", server.pid)], api, store, [server])
+    with tempfile.TemporaryDirectory(dir=scratch) as home, serve_in(binary, home) as deployment:
+        yield deployment
+
+
+@contextlib.contextmanager
+def serve_in(binary, home, **settings):
+    """On the store that is there, if there is one."""
+    secret, store, metrics = secrets.token_hex(32), ["--data-dir", f"{home}/data"], f"127.0.0.1:{free_port()}"
+    command = [binary, "serve", "--listen", ANY_PORT, "--metrics-listen", metrics, *store]
+    with background(f"{home}/log", *command, OUTCRY_JWT_SECRET=secret, **settings) as server:
+        url, api = _reach(binary, secret, server, **settings)
+        yield Deployment(url, secret, [("server", server.pid)], api, store, [server], metrics=[metrics])
 
 
 @contextlib.contextmanager
@@ -84,10 +89,10 @@ def cluster(binary, scratch, settings, service_pids):
         yield Deployment(url, secret, pids, api, store, [router, *nodes], nodes, metrics)
 
 
-def _reach(binary, secret, front, *others):
+def _reach(binary, secret, front, *others, **settings):
     url = wait_for("it listened", lambda: re.search(r"^http://\S+(?=\n)", front.log.read_text(), re.M), front)[0]
-    token = output(binary, "token", "--sub", "bench", "--role", "admin", OUTCRY_JWT_SECRET=secret).strip()
-    api = Api(url, token)
+    token = output(binary, "token", "--sub", "bench", "--role", "admin", OUTCRY_JWT_SECRET=secret, **settings)
+    api = Api(url, token.strip())
     wait_for("it was ready", lambda: api.exchange([("GET", "/readyz", None)])[0][0] == 200, front, *others)
     return url, api
 

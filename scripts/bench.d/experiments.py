@@ -10,6 +10,7 @@ import crowd
 import paths
 import stages
 import takeovers
+import years
 from deployments import Deployment
 from harness import HEADLINE_BIDS, Bench, Figures
 
@@ -142,6 +143,7 @@ GROUPS: dict[str, dict[str, Callable[[Bench], Figures]]] = {
     "latency": {name: partial(_paced, rate) for name, rate in RATES.items()},
     "books": {name: partial(_book, bids) for name, bids in BOOKS.items()},
     "recovery": {"restart": _restart, "memory": _memory},
+    "years": {"deposits": years.deposits, "drops": years.drops},
     "feed": {"subscribers": partial(_subscribers, 0), "stalled": partial(_subscribers, 1000)},
     "fairness": {"abuse": crowd.abuse},
     "paths": {"serve-paths": partial(_paths, Bench.serve, 1), "serve-paths-10x": partial(_paths, Bench.serve, 10)},

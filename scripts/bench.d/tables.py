@@ -133,6 +133,15 @@ TABLES = {
         Line("Server's memory before the abuse", "abuse", "abuse.quietRssBytes", MB),
         Line("the most that it grew by", "abuse", "growthBytes", MB, at_most=200e6),
     ],
+    "years": [
+        Line("Deposits to 100,000 wallets of a young store", "deposits", "youngPerSecond", PER_SECOND),
+        Line("after 3.5 million", "deposits", "perSecond", PER_SECOND),
+        Line("as a share", "deposits", "percentOfYoung", PERCENT, at_least=70),
+        Line("Memory after 25 drops by the same 100,000 bidders", "drops", "bytesAfter25", MB),
+        *(Line(f"after {count}", "drops", f"bytesAfter{count}", MB) for count in (50, 75, 100)),
+        Line("A restart after 25 drops", "drops", "restartSecondsAfter25", SECONDS),
+        *(Line(f"after {count}", "drops", f"restartSecondsAfter{count}", SECONDS) for count in (50, 75, 100)),
+    ],
     "cluster": [
         Line(
             "A burst: a router, 2 nodes, Redis and Cassandra", "cluster", "bidsPerSecond", PER_SECOND, at_least=250_000

@@ -43,9 +43,13 @@ pub struct LedgerStep {
     /// Gifts for others, each after its recipient, who may belong to any shard or have no wallet.
     pub received: Vec<(String, Award)>,
     pub summaries: Vec<SummaryRow>,
+    pub payments: Vec<PaymentRow>,
     /// Where the run ends.
     pub mark: HistoryMark,
 }
+
+/// The digest of a payment's wallet and request id, and the terms that a repeat must match, which are below 2^63.
+pub type PaymentRow = ([u8; 16], u64);
 
 /// What one span of a journal holds, in a few hundred bytes at most. Only the node can read them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,9 @@ use std::ops::Range;
 use bytes::Bytes;
 use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 
-use crate::{AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, Stage, SummaryRow};
+use crate::{
+    AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow, Stage, SummaryRow,
+};
 
 /// Keeps journals, which are the truth, and what is derived from them: snapshots and history.
 ///
@@ -86,6 +88,9 @@ pub trait Store: Send + Sync + 'static {
 
     /// The summaries of one level of the shard's journal that have these numbers, in order. They count from 0.
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError>;
+
+    /// The shard's payments that have these digests, in any order. It does not wait behind reads for bidders.
+    async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError>;
 
     /// The auction's winners of these serials, in order.
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError>;

@@ -4,7 +4,7 @@
 use std::{net::SocketAddr, time::Duration};
 
 use outcry_api::{Role, token};
-use outcry_node::{Limits, SNAPSHOT_FACTS};
+use outcry_node::Limits;
 use outcry_router::{Config, Demo};
 use tracing::level_filters::LevelFilter;
 
@@ -31,7 +31,7 @@ pub async fn run(Flags { listen }: Flags) -> anyhow::Result<()> {
     let config = Clients::defaults(listen).config(Some(secret.clone()));
     let config = Config { demo: Some(Demo { play_money: PLAY_MONEY }), ..config };
     let limits = Limits { disk: Some(data_dir.path().into()), ..Limits::default() };
-    let server = Server::start(open_store(data_dir.path(), None)?, None, SNAPSHOT_FACTS, limits, config).await?;
+    let server = Server::start(open_store(data_dir.path(), None)?, None, Default::default(), limits, config).await?;
     let run_bots = async |address| {
         let url = format!("http://{address}");
         println!("{url}");

@@ -8,7 +8,7 @@ use outcry_node::{Clock, Config, Limits, Node, Parts, Runtimes, Shortages};
 use outcry_store::{RedisCoordinator, ScyllaStore, ShardChoice, Store};
 
 use crate::{
-    flags::{self, Cluster, Memory, Monitoring, Scylla, Snapshots},
+    flags::{self, Cluster, Memory, Monitoring, Scylla, Upkeep},
     monitor::Monitor,
     process,
     stores::ArchiveFlags,
@@ -33,7 +33,7 @@ pub struct Flags {
     #[arg(long, env = "OUTCRY_NO_STANDBYS")]
     no_standbys: bool,
     #[command(flatten)]
-    snapshots: Snapshots,
+    upkeep: Upkeep,
     #[command(flatten)]
     memory: Memory,
     #[command(flatten)]
@@ -88,8 +88,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         shortages: Shortages::watch(Limits { memory: flags.memory.memory_limit, ..Limits::default() })?,
     };
     let config = Config::new(address.clone(), false, process::seed()?);
-    let (snapshot_facts, standbys) = (flags.snapshots.snapshot_facts, !flags.no_standbys);
-    let node = Node::start(Config { snapshot_facts, standbys, ..config }, parts);
+    let node = Node::start(Config { standbys: !flags.no_standbys, ..flags.upkeep.apply(config) }, parts);
     transport.listen(node.receiver());
     let watched = node.clone();
     monitor.ready_when(move || watched.is_ready());

@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    flags::{self, Clients, Memory, Monitoring, Snapshots},
+    flags::{self, Clients, Memory, Monitoring, Upkeep},
     monitor::Monitor,
     process, secret,
     stores::ArchiveFlags,
@@ -36,7 +36,7 @@ pub struct Flags {
     #[arg(long, env = "OUTCRY_DISK_RESERVE", value_name = "SIZE", value_parser = flags::size)]
     disk_reserve: Option<u64>,
     #[command(flatten)]
-    snapshots: Snapshots,
+    upkeep: Upkeep,
     #[command(flatten)]
     memory: Memory,
     #[command(flatten)]
@@ -48,7 +48,7 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
-    let Flags { data_dir, shards, disk_reserve, snapshots, memory, archive, clients, monitoring } = flags;
+    let Flags { data_dir, shards, disk_reserve, upkeep, memory, archive, clients, monitoring } = flags;
     let (monitor, stop) = (Monitor::start(&monitoring)?, process::stop_signal()?);
     let store = open_store(&data_dir, shards)?;
     let archiving = archive.open(&store).await?;
@@ -58,7 +58,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         (given, _) => given.clone(),
     };
     let limits = Limits { memory: memory.memory_limit, disk: Some(data_dir), disk_reserve };
-    let server = Server::start(store, archiving, snapshots.snapshot_facts, limits, clients.config(secret)).await?;
+    let server = Server::start(store, archiving, upkeep, limits, clients.config(secret)).await?;
     let router = server.router.clone();
     monitor.ready_when(move || router.is_ready());
     let announce = async |address| {
@@ -82,7 +82,7 @@ impl Server {
     pub async fn start(
         store: EmbeddedStore,
         archiving: Option<Archiving>,
-        snapshot_facts: u64,
+        upkeep: Upkeep,
         limits: Limits,
         config: outcry_router::Config,
     ) -> anyhow::Result<Self> {
@@ -97,7 +97,7 @@ impl Server {
             shortages: Shortages::watch(limits)?,
         };
         let defaults = outcry_node::Config::new("local".into(), true, process::seed()?);
-        let node = Node::start(outcry_node::Config { snapshot_facts, ..defaults }, parts);
+        let node = Node::start(upkeep.apply(defaults), parts);
         transport.listen(node.receiver());
         Ok(Self { node, router: Router::start(config, transport, coordinator).await? })
     }

@@ -29,6 +29,11 @@ impl Digests {
         self.index.insert(self.index.hash(digest), row);
     }
 
+    /// Oldest first.
+    pub fn digests(&self) -> impl Iterator<Item = [u8; 16]> {
+        self.rows.iter().map(|(_, row)| row.digest)
+    }
+
     pub fn warm(&self, digests: impl Iterator<Item = [u8; 16]>) {
         self.index.warm(&digests.map(|digest| self.index.hash(digest)).collect::<Vec<_>>());
     }

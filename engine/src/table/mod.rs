@@ -1,12 +1,14 @@
 //! Tables for tens of millions of small rows. None of them stalls the shard as it grows.
 
 mod digests;
+mod filter;
 mod index;
 mod names;
 mod packed;
 mod paged;
 
 pub use digests::Digests;
+pub use filter::Filter;
 pub use index::Index;
 pub use names::{Name, NameKey, Names};
 pub use packed::Packed;

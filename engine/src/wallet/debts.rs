@@ -4,10 +4,7 @@
 
 use outcry_types::{Actor, Amount, AuctionId, Chargeback, EntryKind, LogKind, Paid, Refusal};
 
-use super::{
-    Wallets,
-    payments::{Done, FirstPayment},
-};
+use super::{Wallets, payments::Done};
 use crate::{Engine, Fact, fact::Entry};
 
 impl Engine {
@@ -15,7 +12,7 @@ impl Engine {
     pub fn charge_back(&mut self, chargeback: &Chargeback, actor: &Actor) -> Result<Paid, Refusal> {
         let (Chargeback { user, request_id, .. }, amount) = (chargeback, chargeback.amount.get());
         let (wallet, before) = (self.wallet_to_restrict(user)?, self.wallet(user));
-        match self.wallet_number(user).and_then(|wallet| self.wallets.remembered(wallet, request_id)) {
+        match self.wallets.remembered(self.wallet_number(user), request_id)? {
             Some(first) if first == Done::Chargeback.terms(amount) => {
                 return Ok(Paid { wallet: before, duplicate: true });
             }
@@ -89,8 +86,7 @@ impl Engine {
 }
 
 impl Wallets {
-    pub fn charged_back(&mut self, entry: Entry<'_>, amount: u64, request_id: &str) {
-        self.remember(entry, request_id, Done::Chargeback.terms(amount));
+    pub fn charged_back(&mut self, entry: Entry<'_>, amount: u64) {
         self.post(EntryKind::Chargeback, entry);
         if let owed @ 1.. = amount - entry.amount {
             let restriction = self.accounts.restrictions.entry(entry.wallet).or_default();
@@ -108,9 +104,7 @@ impl Wallets {
     }
 
     pub fn frozen(&mut self, entry: Entry<'_>, frozen: bool) {
-        if entry.wallet == self.accounts.rows.next_row() {
-            self.open(entry, FirstPayment::default());
-        }
+        self.open_if_new(entry);
         let restriction = self.accounts.restrictions.entry(entry.wallet).or_default();
         (restriction.frozen, restriction.changes) = (frozen, restriction.changes + 1);
         self.voiding_ended(entry.wallet);

@@ -3,6 +3,7 @@
 mod accounts;
 mod bidding;
 mod debts;
+mod payment_ids;
 mod payments;
 mod pending;
 mod stakes;
@@ -16,18 +17,18 @@ use outcry_types::{AuctionId, Millis, Totals};
 use serde::{Deserialize, Serialize};
 
 pub use bidding::{Bidder, FirstStep};
+pub use payment_ids::{Dropped, PaymentDigest};
 pub use pending::Verdict;
 pub use warm::WARM_ITEMS;
 
-use crate::table::{Digests, Paged, Table};
+use crate::table::{Paged, Table};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Wallets {
     accounts: accounts::Accounts,
-    /// The payment that opened each wallet. Most have no other, and so need no index.
+    /// Each wallet's first deposit. Most have no other payment, and so need no index.
     first_payments: Paged<payments::FirstPayment>,
-    /// For each other payment's user and request id, its amount and direction.
-    payments: Digests,
+    payments: payment_ids::PaymentIds,
     stakes: foldhash::HashMap<AuctionId, stakes::Stakes>,
     /// When the stakes of each auction that has ended may go, soonest first.
     forgetting: VecDeque<(Millis, AuctionId)>,
@@ -58,7 +59,8 @@ impl Wallets {
         self.accounts
             .tables()
             .into_iter()
-            .chain([&mut self.first_payments as &mut dyn Table, &mut self.payments.rows])
+            .chain([&mut self.first_payments as &mut dyn Table])
+            .chain(self.payments.tables())
             .chain(stakes)
     }
 

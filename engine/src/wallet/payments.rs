@@ -2,11 +2,14 @@
 
 use outcry_types::{Amount, Direction, EntryKind, Paid, Payment, Refusal, Wallet};
 
-use super::{WARM_ITEMS, Wallets};
+use super::{
+    WARM_ITEMS, Wallets,
+    payment_ids::{PaymentDigest, payment_digest},
+};
 use crate::{
     Engine, Fact,
     fact::Entry,
-    stored::{digest, short},
+    stored::short,
     table::{Packed, row},
 };
 
@@ -51,7 +54,7 @@ impl Engine {
         let accounts = &self.wallets.accounts;
         let known = accounts.find(user);
         let (wallet, amount) = (accounts.view(known), amount.get());
-        if let Some(first) = known.and_then(|row| self.wallets.remembered(row, request_id)) {
+        if let Some(first) = self.wallets.remembered(known, request_id)? {
             let was = |done: Done| first == done.terms(amount);
             return match direction {
                 Direction::Deposit if was(Done::Deposit) => Ok(Paid { wallet, duplicate: true }),
@@ -71,7 +74,8 @@ impl Engine {
                 return Err(Refusal::BalanceLimit);
             }
             Direction::Withdrawal if wallet.frozen || amount > wallet.available => {
-                self.record(Fact::WithdrawalRefused { entry: accounts.entry(row, user, 0), amount, request_id });
+                let (entry, frozen) = (accounts.entry(row, user, 0), wallet.frozen);
+                self.record(Fact::WithdrawalRefused { entry, amount, request_id, frozen });
                 return Err(if wallet.frozen { Refusal::AccountFrozen } else { Refusal::InsufficientBalance });
             }
             Direction::Deposit => self.record(Fact::Deposited { entry, request_id, actor: Some(actor) }),
@@ -82,43 +86,65 @@ impl Engine {
     }
 }
 
+impl<'a> Fact<'a> {
+    /// The request id that this fact used up, with its terms, if that may one day leave memory.
+    #[inline]
+    pub fn later_payment(&self) -> Option<(PaymentDigest, u64)> {
+        let (entry, request_id, terms) = self.payment().filter(|_| !self.is_first_deposit())?;
+        Some((payment_digest(entry.wallet, request_id), terms))
+    }
+
+    #[inline]
+    fn payment(&self) -> Option<(Entry<'a>, &'a str, u64)> {
+        let (entry, request_id, done, amount) = match *self {
+            Self::Deposited { entry, request_id, .. } => (entry, request_id, Done::Deposit, entry.amount),
+            Self::Withdrawn { entry, request_id, .. } => (entry, request_id, Done::Withdrawal, entry.amount),
+            Self::ChargedBack { entry, amount, request_id, .. } => (entry, request_id, Done::Chargeback, amount),
+            Self::WithdrawalRefused { entry, amount, request_id, frozen } => {
+                (entry, request_id, if frozen { Done::RefusedAsFrozen } else { Done::RefusedAsUnfunded }, amount)
+            }
+            _ => return None,
+        };
+        Some((entry, request_id, done.terms(amount)))
+    }
+
+    #[inline]
+    fn is_first_deposit(&self) -> bool {
+        matches!(self, Self::Deposited { entry: Entry { number: 1, .. }, .. })
+    }
+}
+
 impl Wallets {
-    pub fn deposited(&mut self, entry: Entry<'_>, request_id: &str) {
-        self.remember(entry, request_id, Done::Deposit.terms(entry.amount));
-        self.post(EntryKind::Deposit, entry);
-    }
-
-    pub fn withdrawn(&mut self, entry: Entry<'_>, request_id: &str) {
-        self.post(EntryKind::Withdrawal, entry);
-        self.remember(entry, request_id, Done::Withdrawal.terms(entry.amount));
-    }
-
-    pub fn withdrawal_refused(&mut self, entry: Entry<'_>, amount: u64, request_id: &str) {
-        let is_frozen = self.accounts.restriction(entry.wallet).frozen;
-        let done = if is_frozen { Done::RefusedAsFrozen } else { Done::RefusedAsUnfunded };
-        self.remember(entry, request_id, done.terms(amount));
-    }
-
-    /// Opens the wallet if this is its first payment.
-    pub(super) fn remember(&mut self, entry: Entry<'_>, request_id: &str, terms: u64) {
+    /// Uses up the request id of a fact that has one, and opens the wallet if it is new.
+    #[inline]
+    pub fn remember(&mut self, fact: &Fact<'_>) {
+        let (entry, request_id, terms) = fact.payment().expect("a payment");
         let digest = payment_digest(entry.wallet, request_id);
-        if entry.wallet < self.accounts.rows.next_row() {
-            return self.payments.insert(digest, terms);
+        self.open_if_new(entry);
+        if fact.is_first_deposit() {
+            self.first_payments[entry.wallet] = FirstPayment { request: short(digest), terms: Packed::new(terms) };
+        } else {
+            self.payments.insert(digest, terms);
         }
-        self.open(entry, FirstPayment { request: short(digest), terms: Packed::new(terms) });
     }
 
-    pub(super) fn open(&mut self, entry: Entry<'_>, first: FirstPayment) {
-        self.accounts.open(entry.user);
-        self.watch.opened(entry.user, entry.wallet);
-        self.first_payments.push(first);
+    pub fn payments_aged(&mut self, position: u64, filter_rows: u32) {
+        self.payments.aged(position, filter_rows);
+    }
+
+    pub(super) fn open_if_new(&mut self, entry: Entry<'_>) {
+        if entry.wallet == self.accounts.rows.next_row() {
+            self.accounts.open(entry.user);
+            self.watch.opened(entry.user, entry.wallet);
+            self.first_payments.push(FirstPayment::default());
+        }
     }
 
     /// The terms of the payment that had this request id.
-    pub(super) fn remembered(&self, wallet: u32, request_id: &str) -> Option<u64> {
-        let digest = payment_digest(wallet, request_id);
-        let first = Some(self.first_payments[wallet]).filter(|first| first.request == short(digest));
-        first.map(|first| first.terms.get()).or_else(|| self.payments.get(digest))
+    pub(super) fn remembered(&self, wallet: Option<u32>, request_id: &str) -> Result<Option<u64>, Refusal> {
+        let Some(wallet) = wallet else { return Ok(None) };
+        let (digest, first) = (payment_digest(wallet, request_id), self.first_payments[wallet]);
+        if first.request == short(digest) { Ok(Some(first.terms.get())) } else { self.payments.get(digest) }
     }
 
     #[inline(always)]
@@ -128,12 +154,8 @@ impl Wallets {
     }
 }
 
-pub(super) fn payment_digest(wallet: u32, request_id: &str) -> [u8; 16] {
-    digest(wallet.into(), request_id.as_bytes())
-}
-
 impl Done {
-    /// What a repeat must match.
+    /// What a repeat must match. History stores it.
     pub fn terms(self, amount: u64) -> u64 {
         amount << 3 | self as u64
     }

@@ -9,7 +9,7 @@ use outcry_types::{AuctionId, BidRequest, Message, Payment, ShardId};
 
 use super::{
     Wallets,
-    payments::payment_digest,
+    payment_ids::payment_digest,
     stakes::{RequestDigest, Stakes, request_digest},
 };
 use crate::{Engine, Fact, table::Index};
@@ -46,7 +46,8 @@ impl Wallets {
             return;
         }
         let wallets = self.warm_users(payments.iter().map(|payment| &*payment.user)).into_iter().zip(payments);
-        self.payments.warm(wallets.filter_map(|(wallet, payment)| Some(payment_digest(wallet?, &payment.request_id))));
+        let digests = wallets.filter_map(|(wallet, payment)| Some(payment_digest(wallet?, &payment.request_id)));
+        self.payments.warm(&digests.collect::<Vec<_>>());
     }
 
     pub fn warm_messages(&self, peer: ShardId, messages: &[Message]) {
@@ -87,7 +88,7 @@ impl Wallets {
             }
         }
         self.accounts.index.warm(&users);
-        self.payments.warm(payments.into_iter());
+        self.payments.warm(&payments);
         Index::warm_each(stakes.into_iter());
         touch(wallets.iter().filter_map(|&wallet| Some(self.accounts.rows.get(wallet)?.name.get())));
     }

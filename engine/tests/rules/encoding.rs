@@ -123,7 +123,7 @@ fn facts() -> Vec<Fact<'static>> {
         Fact::Outage { started_at: 1, ended_at: 2 },
         Fact::TimeSetBack { to: 1 },
         Fact::IdsAhead { by_ms: 1 },
-        Fact::WithdrawalRefused { entry, amount: 3, request_id: "id" },
+        Fact::WithdrawalRefused { entry, amount: 3, request_id: "id", frozen: true },
         Fact::SteppedDown,
     ]);
     let refusals = [BidRefusal::NotEligible, BidRefusal::Paused, BidRefusal::RecipientNotAllowed];
@@ -174,6 +174,7 @@ fn facts() -> Vec<Fact<'static>> {
         LogKind::AwardRevoked { auction, gift, user: user(), amount: 2, refund: true },
     ];
     facts.extend(logged.map(|kind| Fact::Logged(LogEvent { kind, actor: Some(actor.clone()) }.into())));
+    facts.push(Fact::PaymentsAged { position: 1, filter_rows: 2 });
     facts
 }
 

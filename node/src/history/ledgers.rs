@@ -23,6 +23,8 @@ pub const LONGEST_LAG: Duration = Duration::from_secs(30);
 const STEP_BYTES: usize = 24 << 20;
 /// The same for rows of indexes, which are written one by one.
 const STEP_INDEXED: usize = 40_000;
+/// And for the ids of payments: in CQL, this many fill a batch for each partition.
+const STEP_PAYMENTS: usize = 65_536;
 /// How long new batches are left to gather into one step, unless a reader is waiting.
 const GATHER: Duration = Duration::from_secs(1);
 /// Even then, they gather for this many times as long as the last step took, so that readers cannot keep a store busy.
@@ -100,6 +102,7 @@ impl Projection for Ledgers {
             self.summarizer.add(List::Events, kind as u8, auction, time);
         }
         let is_refusal = entry.as_ref().is_some_and(LedgerEntry::refuses_bid);
+        step.payments.extend(fact.later_payment());
         let indexed = entry.filter(|entry| entry.number > UNINDEXED_ENTRIES);
         self.peers.resize_with(shards.into(), Peer::default);
         match fact {
@@ -126,6 +129,7 @@ impl Projection for Ledgers {
             | Fact::TakenOver { .. }
             | Fact::SteppedDown
             | Fact::Restored { .. }
+            | Fact::PaymentsAged { .. }
             | Fact::Logged(_)
             | Fact::Displaced { .. }
             | Fact::DifferenceRefunded { .. }
@@ -177,7 +181,9 @@ impl Projection for Ledgers {
     }
 
     fn is_full(step: &LedgerStep) -> bool {
-        step.entries.size() >= STEP_BYTES || step.indexed.len() + step.received.len() >= STEP_INDEXED
+        step.entries.size() >= STEP_BYTES
+            || step.indexed.len() + step.received.len() >= STEP_INDEXED
+            || step.payments.len() >= STEP_PAYMENTS
     }
 }
 

@@ -6,6 +6,7 @@ mod follower;
 mod gifts;
 mod journal;
 mod ledgers;
+mod payments;
 mod progress;
 mod reader;
 mod summaries;

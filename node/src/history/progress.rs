@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use std::sync::atomic::AtomicU64;
+
 use outcry_link::Bookmark;
 use outcry_store::batch::Tip;
 use parking_lot::Mutex;
@@ -24,6 +26,8 @@ pub struct Progress {
     pub(super) hurry: Notify,
     pub(super) ledgers: Written<LedgersWritten>,
     pub(super) awards: Written<u64>,
+    /// The furthest that the ledgers' stored mark has been seen to be.
+    pub(super) ledgers_mark: AtomicU64,
 }
 
 /// The durable part of the journal.
@@ -63,6 +67,7 @@ impl Progress {
             hurry: Notify::new(),
             ledgers: Written::default(),
             awards: Written::default(),
+            ledgers_mark: AtomicU64::new(0),
         }
     }
 

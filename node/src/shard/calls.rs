@@ -30,7 +30,7 @@ struct Awaiting {
 }
 
 #[derive(Clone)]
-struct Call {
+pub struct Call {
     connection: Connection,
     request: u64,
 }
@@ -55,7 +55,9 @@ impl Calls {
 impl Shard {
     pub(super) fn take_call(&mut self, connection: Connection, request: u64, query: Query) {
         let call = Call { connection, request };
-        if !self.try_call(&call, &query) {
+        if matches!(query, Query::Pay(_) | Query::ChargeBack(_)) {
+            self.take_payments(call, query);
+        } else if !self.try_call(&call, &query) {
             self.calls.waiting.push_back((call, query, Instant::now() + NUMBER_PATIENCE));
         }
     }
@@ -87,7 +89,7 @@ impl Shard {
     }
 
     /// False if the call needs a sequence number, and nothing was done.
-    fn try_call(&mut self, call: &Call, query: &Query) -> bool {
+    pub(super) fn try_call(&mut self, call: &Call, query: &Query) -> bool {
         let result = match self.answer(call, query) {
             Ok(Outcome::NeedsNumber) => return false,
             Ok(Outcome::Later) => return true,

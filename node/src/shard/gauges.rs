@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use metrics::{Gauge, Histogram, gauge, histogram};
+use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
 use outcry_types::ShardId;
 use tokio::time::Instant;
 
@@ -24,6 +24,8 @@ pub struct Gauges {
     commit_duration: Histogram,
     commit_size: Histogram,
     close_lateness: Histogram,
+    pub payments_looked_up: Counter,
+    pub payment_lookups_failed: Counter,
     next_report: Instant,
 }
 
@@ -34,6 +36,8 @@ impl Gauges {
             commit_duration: histogram!("outcry_commit_duration_seconds"),
             commit_size: histogram!("outcry_commit_size_bytes"),
             close_lateness: histogram!("outcry_round_close_lateness_seconds"),
+            payments_looked_up: counter!("outcry_payments_looked_up_total"),
+            payment_lookups_failed: counter!("outcry_payment_lookups_failed_total"),
             next_report: Instant::now(),
         }
     }

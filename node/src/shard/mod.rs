@@ -9,6 +9,7 @@ mod gauges;
 mod markers;
 mod outages;
 mod outputs;
+mod payments;
 mod peers;
 mod reads;
 
@@ -101,6 +102,7 @@ struct Shard {
     journal: commit::Journal,
     bids: bids::OpenBids,
     calls: calls::Calls,
+    payments: payments::Payments,
     peers: peers::Peers,
     closes: closing::Closes,
     markers: markers::Markers,
@@ -124,6 +126,7 @@ impl Shard {
             journal: commit::Journal::new(tip),
             bids: bids::OpenBids::default(),
             calls: calls::Calls::default(),
+            payments: payments::Payments::default(),
             peers: peers::Peers::new(&engine, id),
             closes: closing::Closes::new(engine.shards()),
             markers: markers::Markers::new(engine.shards()),
@@ -156,6 +159,7 @@ impl Shard {
             self.announce();
             self.publish(now);
             self.resend(now);
+            self.age_payments_if_due();
             self.commit(now);
             self.report(now);
             if self.has_left(now) {
@@ -171,6 +175,7 @@ impl Shard {
                 biased;
                 () = &mut asked_to_leave, if self.leaving_since.is_none() => self.leaving_since = Some(now),
                 result = self.journal.finished() => self.committed(result)?,
+                Some(errand) = self.payments.next(), if has_room => self.finish_errand(errand),
                 () = tokio::task::yield_now(), if more && has_room => {}
                 () = mailbox.wake.notified(), if has_room && !more => {}
                 () = &mut alarm => {}
@@ -259,7 +264,8 @@ impl Shard {
     /// Whether it is leaving, and owes its clients nothing. It then takes no more work: other shards' messages would
     /// keep it committing for as long as they have bidders.
     fn has_drained(&self, now: Instant) -> bool {
-        let is_done = || self.bids.is_empty() && self.calls.is_empty() && self.reads.is_empty();
+        let is_done =
+            || self.bids.is_empty() && self.calls.is_empty() && self.payments.lookups() == 0 && self.reads.is_empty();
         self.leaving_since.is_some_and(|since| now >= since + DRAIN.start && is_done())
     }
 

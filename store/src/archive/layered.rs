@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 
 use super::{Archive, Volumes};
 use crate::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, SnapshotInfo, Stage,
-    Store, StoreError, SummaryRow, batch::Journals,
+    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow,
+    SnapshotInfo, Stage, Store, StoreError, SummaryRow, batch::Journals,
 };
 
 /// Only a read of a trimmed batch touches the archive.
@@ -141,6 +141,10 @@ impl Store for Layered {
 
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {
         self.store.summaries(shard, level, numbers).await
+    }
+
+    async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
+        self.store.payments(shard, digests).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

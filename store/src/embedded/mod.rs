@@ -18,7 +18,7 @@ use self::{
     worker::Workers,
 };
 use crate::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, ShardChoice,
+    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow, ShardChoice,
     SnapshotInfo, Stage, Store, StoreError, SummaryRow,
 };
 
@@ -149,6 +149,10 @@ impl Store for EmbeddedStore {
 
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {
         self.history.summaries(shard, level, numbers).await
+    }
+
+    async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
+        self.history.payments(shard, digests).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

@@ -23,7 +23,7 @@ use self::{
     snapshots::Snapshots,
 };
 use crate::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, ShardChoice,
+    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow, ShardChoice,
     SnapshotInfo, Stage, Store, StoreError, SummaryRow, spawner::Spawner,
 };
 
@@ -170,6 +170,7 @@ impl Store for ScyllaStore {
         self.on_history(|history| async move {
             history.ledgers.write(shard, &step).await?;
             history.received.write(&step.received).await?;
+            history.payments.write(shard, &step.payments).await?;
             history.summaries.write(shard, &step.summaries).await?;
             history.marks.reached(shard, HistoryPart::Ledgers, step.mark)
         })
@@ -205,6 +206,10 @@ impl Store for ScyllaStore {
 
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {
         self.on_history(|history| async move { history.summaries.read(shard, level, numbers).await }).await
+    }
+
+    async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
+        self.on_history(|history| async move { history.payments.read(shard, digests).await }).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

@@ -54,6 +54,7 @@ const TABLES: &[(&str, &str)] = &[
          paddle bigint, user_id text, amount bigint, bid_amount bigint, time timestamp, recipient text, note text,
          anonymous boolean, restore bigint, PRIMARY KEY ((shard, bucket), number)",
     ),
+    ("payment_ids", "shard int, bucket int, digest blob, terms bigint, PRIMARY KEY ((shard, bucket), digest)"),
     ("marks", "shard int, part text, position bigint, checksum blob, state blob, PRIMARY KEY (shard, part)"),
     ("identity", "name text PRIMARY KEY, id bigint, stage text"),
     ("settings", "name text PRIMARY KEY, format int, shards int, sequence_mark bigint"),

@@ -166,6 +166,17 @@ pub async fn received_gifts_page_in_order_whichever_shard_wrote_them(store: &imp
     assert_eq!(store.received("a", None, 20).await.unwrap(), []);
 }
 
+pub async fn payments_are_found_by_their_digests(store: &impl Store) {
+    let row = |number: u64| (u128::from(number * 1024 + number % 3).to_le_bytes(), (1 << 56) - number);
+    let step = LedgerStep { payments: (0..200).map(row).collect(), mark: mark(1), ..LedgerStep::default() };
+    store.write_ledgers(SHARD, step).await.unwrap();
+    let asked: Vec<_> = (150..250).map(|number| row(number).0).collect();
+    let mut found = store.payments(SHARD, asked.clone()).await.unwrap();
+    found.sort_by_key(|&(_, terms)| std::cmp::Reverse(terms));
+    assert_eq!(found, (150..200).map(row).collect::<Vec<_>>());
+    assert_eq!(store.payments(0, asked).await.unwrap(), []);
+}
+
 pub async fn summaries_read_back_by_level(store: &impl Store) {
     let row = |level, number| SummaryRow { level, number, contents: vec![level; 200] };
     // They cross from one partition to the next.

@@ -29,6 +29,7 @@ macro_rules! store_suite {
             history_may_be_written_again_in_other_steps
             received_gifts_page_in_order_whichever_shard_wrote_them
             summaries_read_back_by_level
+            payments_are_found_by_their_digests
             winners_and_awards_read_back_in_any_range
         }
     };

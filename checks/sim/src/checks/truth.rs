@@ -201,6 +201,7 @@ impl Truth {
             }
             // The model works these out for itself, or they are the audit's to check.
             Fact::Received { .. }
+            | Fact::PaymentsAged { .. }
             | Fact::Logged(_)
             | Fact::Displaced { .. }
             | Fact::DifferenceRefunded { .. }

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, ops::Range};
 
 use bytes::Bytes;
 use outcry_store::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, Index, IndexRange, LedgerStep, Owner, SnapshotInfo,
-    Stage, Store, StoreError, SummaryRow,
+    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, Index, IndexRange, LedgerStep, Owner, PaymentRow,
+    SnapshotInfo, Stage, Store, StoreError, SummaryRow,
 };
 use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 use parking_lot::Mutex;
@@ -30,6 +30,7 @@ pub struct Rows {
     pub ledgers: BTreeMap<String, BTreeMap<u64, LedgerEntry>>,
     pub indexes: BTreeMap<(String, Index), BTreeMap<u64, LedgerEntry>>,
     pub received: BTreeMap<String, BTreeMap<AwardPlace, Award>>,
+    pub payments: BTreeMap<(ShardId, [u8; 16]), u64>,
     pub summaries: BTreeMap<(ShardId, u8), BTreeMap<u64, SummaryRow>>,
     pub winners: BTreeMap<AuctionId, BTreeMap<u32, Award>>,
     pub awards: BTreeMap<ShardId, BTreeMap<u64, (u64, Award)>>,
@@ -55,6 +56,13 @@ impl Disk {
         std::mem::take(&mut self.0.lock().rows)
     }
 
+    /// As when the folder of the ledgers is deleted, as far as payments are concerned.
+    pub(super) fn lose_payments(&self) {
+        let mut contents = self.0.lock();
+        contents.rows.payments.clear();
+        contents.marks.retain(|&(_, part), _| part != HistoryPart::Ledgers);
+    }
+
     /// Writes the rows for which `lands` says true, and no mark.
     pub(super) fn write_some_entries(&self, shard: ShardId, step: &LedgerStep, lands: impl Fn() -> bool) {
         let rows = &mut self.0.lock().rows;
@@ -66,6 +74,9 @@ impl Disk {
         }
         for (user, award) in step.received.iter().filter(|_| lands()).cloned() {
             rows.changed |= put(rows.received.entry(user).or_default(), award.place(), award);
+        }
+        for &(digest, terms) in step.payments.iter().filter(|_| lands()) {
+            rows.changed |= put(&mut rows.payments, (shard, digest), terms);
         }
         for row in step.summaries.iter().filter(|_| lands()).cloned() {
             rows.changed |= put(rows.summaries.entry((shard, row.level)).or_default(), row.number, row);
@@ -190,6 +201,11 @@ impl Store for Disk {
 
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {
         Ok(rows_in(self.0.lock().rows.summaries.get(&(shard, level)), numbers))
+    }
+
+    async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
+        let rows = &self.0.lock().rows.payments;
+        Ok(digests.into_iter().filter_map(|digest| Some((digest, *rows.get(&(shard, digest))?))).collect())
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

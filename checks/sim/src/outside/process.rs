@@ -75,12 +75,16 @@ impl Process {
         let (world, now) = (&self.outside.world, Instant::now());
         world.note_trouble(Trouble::Shard, now, now);
         if world.plan.exclusive {
+            if !world.timeline().deaths.is_empty() && world.strikes(500, "fault: history loses the ids of payments") {
+                self.outside.disk.lose_payments();
+            }
             let timeline = &mut *world.timeline();
             timeline.outages.extend(timeline.deaths.last().map(|&(died_at, _)| died_at..=world.now()));
         }
         let config = Config {
             queue_frames: world.plan.queue_frames,
             snapshot_facts: world.plan.snapshot_facts,
+            recent_payments: world.plan.recent_payments,
             standbys: !world.plan.exclusive && world.number(..4) >= world.plan.without_standbys,
             ..Config::new(self.machine.address.clone(), world.plan.exclusive, world.number(..))
         };

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use outcry_store::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, SnapshotInfo, Stage,
-    Store, StoreError, SummaryRow,
+    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow,
+    SnapshotInfo, Stage, Store, StoreError, SummaryRow,
 };
 use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 use tokio::time::{Instant, sleep};
@@ -49,8 +49,8 @@ impl Handle {
             write_rows(&|| world.one_in(2));
         }
         let effect = async {
-            // The stored mark may trail the rows.
-            if world.one_in(3) {
+            // In CQL the stored mark trails the rows.
+            if !world.plan.exclusive && world.one_in(3) {
                 write_rows(&|| true);
                 return Ok(());
             }
@@ -191,6 +191,11 @@ impl Store for Handle {
 
     async fn summaries(&self, shard: ShardId, level: u8, numbers: Range<u64>) -> Result<Vec<SummaryRow>, StoreError> {
         self.ask_store(self.disk().summaries(shard, level, numbers)).await
+    }
+
+    async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
+        self.world().count("path: history is asked for a payment's id");
+        self.ask_store(self.disk().payments(shard, digests)).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

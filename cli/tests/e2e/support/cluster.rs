@@ -71,6 +71,16 @@ impl Cluster {
         }
     }
 
+    /// Runs one statement of CQL; `None` if that fails.
+    pub fn query(&self, statement: &str) -> Option<()> {
+        let (_, servers) = self.services.iter().find(|(name, _)| name == "OUTCRY_SCYLLA")?;
+        let run = async {
+            let session = SessionBuilder::new().known_nodes(servers.split(',')).build().await.ok()?;
+            session.query_unpaged(statement, ()).await.ok().map(drop)
+        };
+        tokio::runtime::Runtime::new().unwrap().block_on(async { tokio::time::timeout(PATIENCE, run).await.ok()? })
+    }
+
     #[track_caller]
     pub fn audit(&self) -> Finished {
         run(&mut self.command("audit"))
@@ -89,14 +99,8 @@ impl Drop for Cluster {
     fn drop(&mut self) {
         self.routers.clear();
         self.nodes.clear();
-        let Some((_, servers)) = self.services.iter().find(|(name, _)| name == "OUTCRY_SCYLLA") else { return };
-        let remove = async {
-            let session = SessionBuilder::new().known_nodes(servers.split(',')).build().await.ok()?;
-            session.query_unpaged(format!("DROP KEYSPACE IF EXISTS {}", self.keyspace), ()).await.ok()
-        };
         // A keyspace that is left behind fails no test: `scripts/services down` deletes it.
-        let _ =
-            tokio::runtime::Runtime::new().unwrap().block_on(async { tokio::time::timeout(PATIENCE, remove).await });
+        let _ = self.query(&format!("DROP KEYSPACE IF EXISTS {}", self.keyspace));
     }
 }
 

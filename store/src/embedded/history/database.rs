@@ -84,6 +84,10 @@ impl Database {
         Ok(self.list(marks(shard), true, 1)?.pop().unwrap_or_default())
     }
 
+    pub fn get<Row: DeserializeOwned>(&self, key: Slice) -> Result<Option<Row>, StoreError> {
+        self.with(|tables| Ok(tables.rows.get(key)?.map(|value| postcard::from_bytes(&value)).transpose()?))
+    }
+
     pub fn list<Row: DeserializeOwned>(
         &self,
         keys: Range<Slice>,
@@ -162,7 +166,7 @@ impl Tables {
                 .max_memtable_size(MEMTABLE_BYTES)
                 .with_kv_separation(Some(KvSeparationOptions::default().separation_threshold(BLOB_BYTES)))
                 .compaction_strategy(Arc::new(Leveled::default().with_l0_threshold(FLUSHES_PER_COMPACTION)))
-                // Filters take memory and do nothing for scans.
+                // Filters take memory and do nothing for scans, and a shard has its own for payments' ids.
                 .filter_policy(FilterPolicy::disabled())
         })?;
         Ok(Self { rows, database })

@@ -26,6 +26,10 @@ pub fn summary(shard: ShardId, level: u8, number: u64) -> Slice {
     join(&[b"s", &shard.to_be_bytes(), &[level], &number.to_be_bytes()])
 }
 
+pub fn payment(shard: ShardId, digest: [u8; 16]) -> Slice {
+    join(&[b"p", &shard.to_be_bytes(), &digest])
+}
+
 pub fn winner(auction: AuctionId, serial: u32) -> Slice {
     join(&[b"w", &auction.0, &serial.to_be_bytes()])
 }

@@ -11,7 +11,9 @@ use serde::Serialize;
 
 use self::{database::Database, keys::Tile};
 use super::worker::Workers;
-use crate::{AwardStep, Entries, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, StoreError, SummaryRow};
+use crate::{
+    AwardStep, Entries, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, PaymentRow, StoreError, SummaryRow,
+};
 
 /// With two threads, one slow read does not hold up all the others.
 const READING_THREADS: usize = 2;
@@ -19,6 +21,8 @@ const READING_THREADS: usize = 2;
 pub struct History {
     ledgers: Part,
     awards: Part,
+    /// Reads the ledgers' database at the usual priority, since deposits wait for it.
+    payments: Workers<Database>,
 }
 
 struct Part {
@@ -33,20 +37,22 @@ impl History {
         let start = |part: HistoryPart| {
             let (name, database) = (part.name(), Database::open(folder.join(part.name()), checked_shards)?);
             let readers = Workers::start(&format!("{name}-read"), READING_THREADS, database.clone())?;
-            Ok(Part { writer: Workers::start(&format!("{name}-write"), 1, database)?, readers })
+            Ok((Part { writer: Workers::start(&format!("{name}-write"), 1, database.clone())?, readers }, database))
         };
         // A thread starts at the priority of its maker, so this reaches the one that fjall compacts on too.
         let start_low = || {
             crate::give_way();
             start(HistoryPart::Ledgers)
         };
-        let ledgers = thread::scope(|scope| scope.spawn(start_low).join()).expect("opening does not panic")?;
-        Ok(Self { ledgers, awards: start(HistoryPart::Awards)? })
+        let (ledgers, database) =
+            thread::scope(|scope| scope.spawn(start_low).join()).expect("opening does not panic")?;
+        let payments = Workers::start("payments-read", READING_THREADS, database)?;
+        Ok(Self { ledgers, awards: start(HistoryPart::Awards)?.0, payments })
     }
 
     /// Packs on the caller's thread, so that shards do that side by side.
     pub async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError> {
-        let LedgerStep { mut entries, indexed, received, summaries, mark } = step;
+        let LedgerStep { mut entries, indexed, received, summaries, payments, mark } = step;
         Tile::sort(&mut entries);
         let (mut rows, mut chunk) = (Vec::new(), Vec::new());
         for (tile, places) in Tile::split(&entries) {
@@ -59,6 +65,7 @@ impl History {
             rows.push((keys::indexed(shard, entry.wallet, index, entry.number), value(&entry)));
         }
         rows.extend(received.iter().map(|(user, award)| (keys::received(user, award.place()), value(award))));
+        rows.extend(payments.iter().map(|(digest, terms)| (keys::payment(shard, *digest), value(terms))));
         rows.extend(summaries.iter().map(|row| (keys::summary(shard, row.level, row.number), value(row))));
         self.ledgers.writer.run(move |database| database.write(shard, rows, &mark)).await
     }
@@ -131,6 +138,14 @@ impl History {
     ) -> Result<Vec<SummaryRow>, StoreError> {
         let keys = keys::summary(shard, level, numbers.start)..keys::summary(shard, level, numbers.end);
         self.ledgers.readers.run_if_wanted(|database| database.list(keys, false, usize::MAX)).await
+    }
+
+    pub async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
+        let read = move |database: &Database| {
+            let row = |digest| Ok(database.get(keys::payment(shard, digest))?.map(|terms| (digest, terms)));
+            digests.into_iter().map(row).filter_map(Result::transpose).collect()
+        };
+        self.payments.run_if_wanted(read).await
     }
 
     pub async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

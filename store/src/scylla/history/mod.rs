@@ -4,11 +4,14 @@ mod awards;
 mod batches;
 mod ledgers;
 mod marks;
+mod payments;
 mod received;
 mod rows;
 mod summaries;
 
-use self::{awards::Awards, ledgers::Ledgers, marks::Marks, received::Received, summaries::Summaries};
+use self::{
+    awards::Awards, ledgers::Ledgers, marks::Marks, payments::Payments, received::Received, summaries::Summaries,
+};
 use super::cql::Cql;
 use crate::StoreError;
 pub use ledgers::Tile;
@@ -17,6 +20,7 @@ pub struct History {
     pub ledgers: Ledgers,
     pub received: Received,
     pub summaries: Summaries,
+    pub payments: Payments,
     pub awards: Awards,
     pub marks: Marks,
 }
@@ -28,6 +32,7 @@ impl History {
         Ok(Self {
             ledgers,
             received: Received::prepare(cql).await?,
+            payments: Payments::prepare(cql).await?,
             summaries: Summaries::prepare(cql).await?,
             awards,
             marks: Marks::prepare(cql).await?,
