@@ -124,6 +124,6 @@ impl Shard {
     }
 
     fn history(&self) -> Reader {
-        Reader::new(self.context.clone(), self.progress.clone(), self.id)
+        Reader::new(self.context.clone(), self.progress.clone(), self.id, self.revoked.clone())
     }
 }
