@@ -10,7 +10,9 @@ from outcry_client.api.default import (
     deposit_many,
     get_dashboard,
     get_wallet_by_query,
+    list_all_entries,
     list_auctions,
+    list_events,
     place_bid,
     place_bids,
 )
@@ -39,4 +41,8 @@ assert (accepted.amount, failed.error.code) == (LARGEST, Code.INSUFFICIENT_BALAN
 assert place_bid.sync(auction.id, client=client, body=NewBid(10, user_id="..")).code == Code.INSUFFICIENT_BALANCE
 assert get_dashboard.sync(auction.id, client=client, user_id="py rich").my_bid.rank == 1
 assert cancel_auction.sync(auction.id, client=client).status != Status.ACTIVE
+locks = list_all_entries.sync(client=client, auction_id=auction.id, type_="LOCK").data
+assert [(it.user_id, it.amount) for it in locks] == [("py rich", LARGEST)]
+[cancelled] = list_events.sync(client=client, auction_id=auction.id, types="auction_cancelled").data
+assert (cancelled.actor, cancelled.reason) == ("operator", None)
 print("openapi-python-client: ran an auction")

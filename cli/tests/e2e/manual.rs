@@ -51,13 +51,25 @@ fn the_example_backend_delivers_each_gift_once() {
     let mut example = Command::new("python3");
     example.arg(format!("{ROOT}/examples/backend.py")).arg(&serve.server.url).current_dir(&dir);
     example.env("OUTCRY_JWT_SECRET", token::SECRET);
-    let deliveries = |printed: String| {
-        printed.lines().filter(|line| line.starts_with("delivered")).map(Into::into).collect::<Vec<String>>()
+    let mut effects = || {
+        let printed = run(&mut example).ok();
+        let mut lines: Vec<_> =
+            printed.lines().filter(|line| !line.contains(" bid ") || line.starts_with("told")).collect();
+        lines.sort_unstable();
+        lines.into_iter().map(String::from).collect::<Vec<_>>()
     };
-    assert_eq!(deliveries(run(&mut example).ok()), ["delivered #1 to alice for 600", "delivered #2 to bob for 500"]);
+    let expected = [
+        "delivered #1 to dave for 600",
+        "delivered #2 to bob for 500",
+        "told alice: your bid of 300 is no longer winning",
+        "told bob: gift #2 was taken back",
+        "told carol: your bid of 400 is no longer winning",
+    ];
+    assert_eq!(effects(), expected);
 
     // As after a crash: it repeats every request, and nothing happens twice.
-    assert_eq!(deliveries(run(&mut example).ok()), [""; 0]);
+    assert_eq!(effects(), [""; 0]);
     let wallets = ["alice", "bob", "carol"].map(|user| serve.admin().wallet(user));
-    assert_eq!(wallets, [[400, 0, 600], [500, 0, 500], [1000, 0, 0]]);
+    assert_eq!(wallets, [[400, 0, 600], [0, 0, 0], [1000, 0, 0]]);
+    assert_has(&serve.admin().get("/users/bob/wallet").ok(), json!({"debt": 0, "frozen": true}));
 }

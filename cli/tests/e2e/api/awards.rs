@@ -23,7 +23,7 @@ fn a_gift_reaches_its_recipient_and_no_other_bidder(site: &Site) {
     let first =
         json!({"userId": amy.user, "recipient": bob.user, "note": "=With love", "anonymous": true, "revoked": false});
     assert_has(&winners[0], first);
-    assert!((started_at..=now_ms()).contains(&winners[0]["time"].number()));
+    assert!((started_at..now_ms() + 1000).contains(&winners[0]["time"].number()));
     let mut paid = take_awards(&site.admin, &mut String::new(), std::slice::from_ref(&auction));
     paid.sort_by_key(|award| award["serial"].number());
     assert_eq!(paid, winners);

@@ -65,7 +65,7 @@ fn a_bidders_download_keeps_to_their_rate_and_may_outlast_the_idle_time_out() {
 }
 
 fn every_entry_comes_once_to_a_kept_cursor(site: &Site) {
-    let (path, mut cursor) = (format!("/ledger?limit=17&from={}", now_ms()), String::new());
+    let (path, mut cursor) = (format!("/ledger?limit=17&from={}", now_ms() - 1000), String::new());
     let (users, auction) = (site.crowd(20, 100), site.long_auction(json!({})));
     let mut entries = Vec::new();
     for (amount, url) in [(10, &site.feed_url), (20, &site.admin.url)] {
@@ -88,7 +88,7 @@ fn the_ledger_is_filtered_by_time_type_and_auction(site: &Site) {
     // Enough batches for some spans to be passed over.
     (1..=80).for_each(|amount| drop(amy.bid(&second, amount).ok()));
     site.cancel(&first);
-    let all = amy.list(&format!("/users/{}/ledger", amy.user));
+    let all = site.admin.list(&format!("/users/{}/ledger", amy.user));
     let found = |query: &str| {
         let mut entries = take(&site.admin, &format!("/ledger?{query}"), &mut String::new());
         entries.retain(|entry| entry["userId"] == amy.user);

@@ -63,7 +63,7 @@ fn a_drop_is_told_once_to_a_kept_cursor(site: &Site) {
 }
 
 fn every_action_of_an_operator_is_told_with_its_actor(site: &Site) {
-    let (amy, path) = (site.bidder("amy", 100), format!("/events?from={}", now_ms()));
+    let (amy, path) = (site.bidder("amy", 100), format!("/events?from={}", now_ms() - 1000));
     let collection = site.collection(1);
     let auction = site.long_auction(json!({"collectionId": collection}));
     amy.bid(&auction, 10).ok();

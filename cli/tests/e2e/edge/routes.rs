@@ -39,6 +39,7 @@ fn every_route_refuses_a_query_parameter_that_it_does_not_know() {
     for (path, item) in document["paths"].as_object().unwrap() {
         let path =
             path.replace("{userId}", "alice").replace("{auctionId}", &auction).replace("{collectionId}", &auction);
+        let path = path.replace("{awardId}", &format!("{auction}-1"));
         for method in item.as_object().unwrap().keys() {
             admin.send(&method.to_uppercase(), &format!("{path}?staus=active"), &[], "").invalid("staus");
         }

@@ -96,9 +96,23 @@ fn opens_whole(golden: Golden, shards: &str) {
         assert_eq!(log.contains("replaying the whole journal"), derived.is_empty(), "{log}");
         assert!(!log.contains("damaged") && !log.contains("set it back"), "{log}");
 
+        let awards = golden.records().into_iter().find(|record| record["path"] == "/awards").unwrap();
+        let rest = admin.get(&format!("/awards?cursor={}", awards["answer"]["nextCursor"].text()));
+        match golden.0 {
+            // Its captures were in flight when it was packed, so it is a copy from before that cursor.
+            "0.1.0" => _ = rest.refused(410, "cursor_gone"),
+            _ => assert_has(&rest.ok(), json!({"data": [], "complete": true})),
+        }
+        let deposits = admin.list("/ledger?type=DEPOSIT");
+        let deposited: u128 = deposits.iter().map(|entry| u128::from(entry["amount"].number())).sum();
+        assert_eq!(admin.get("/totals").ok()["deposited"], deposited.to_string());
+        assert_eq!(admin.list("/events?types=won").len(), admin.list("/awards").len());
+
         // Now each journal has new batches behind the old ones.
         carry_on(&admin);
-        let state = |admin: &Client| ["/auctions", "/collections", "/awards"].map(|path| admin.list(path));
+        let state = |admin: &Client| {
+            ["/auctions", "/collections", "/awards", "/ledger", "/events"].map(|path| admin.list(path))
+        };
         let before = (state(&admin), admin.get("/totals").ok());
         serve.restart();
         let admin = admin.at(&serve.server.url);
