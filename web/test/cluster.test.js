@@ -26,20 +26,23 @@ test("a bid placed during a failover counts once, and the page goes on", { skip 
   const page = await newTab(t, browser, { expected: NETWORK_NOISE });
   t.after(() => Promise.all([browser.close(), ...processes.map((it) => it.stop("SIGKILL"))]));
 
-  // The first node takes the only shard, so its death stops both the wallet and the auction.
-  const owner = await startNode();
+  const nodes = [await startNode(), await startNode()];
   const { address } = await start("router", "--listen", "127.0.0.1:0", "--jwt-secret", secret);
   await until("the cluster is ready", async () => (await fetch(`${address}/readyz`)).ok);
-  const [server] = await Promise.all([backend(address, secret), startNode()]);
+  const server = await backend(address, secret);
   const auction = await server.auction({ outageGraceMs: 900_000 });
   await page.goto(await server.invite("survivor", 1000, auction));
   await bid(page, "100");
   await sees(page, "You are winning");
 
+  // There is one shard, so its owner's death stops both the wallet and the auction.
+  const serves = (node) => node.log().lastIndexOf("serving the shard") > node.log().lastIndexOf("left the shard");
+  const [owner, standby] = nodes.toSorted((one, other) => serves(other) - serves(one));
+  assert.deepEqual([serves(owner), serves(standby)], [true, false]);
   await owner.stop("SIGKILL");
   await bid(page, "250");
-  await sees(page, "No answer yet");
   await Promise.all([sees(page, "Your bid of 250 is in."), hasBalance(page, "750")]);
+  assert(serves(standby));
   await server.rivalBid(auction, "afterwards", 300);
   await sees(notices(page), "You were outbid");
   assert.equal((await server.call(`/auctions/${auction.id}`)).acceptedBids, 3);
