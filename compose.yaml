@@ -36,8 +36,23 @@ services:
     environment:
       <<: *cluster
       OUTCRY_JWT_SECRET: ${OUTCRY_JWT_SECRET:?set it to 32 random bytes or more}
+      OUTCRY_ALLOW_ORIGIN:
     ports: [127.0.0.1:3000:3000]
     mem_limit: 2g
+  # Runs only with its profile: docs/telegram.md says how. A variable without a value comes from .env.
+  telegram:
+    <<: *outcry
+    profiles: [telegram]
+    command: [telegram, --url, "http://router:3000", --state-dir, /data/state]
+    environment:
+      OUTCRY_JWT_SECRET:
+      OUTCRY_BOT_TOKEN:
+      OUTCRY_PUBLIC_URL:
+      OUTCRY_SUPPORT_CONTACT:
+      OUTCRY_TERMS_URL:
+    volumes: [telegram:/data]
+    ports: [127.0.0.1:3002:3000]
+    mem_limit: 512m
   node-1:
     <<: *outcry
     command: [node, --link-advertise, node-1:4000]
@@ -111,3 +126,4 @@ networks:
 volumes:
   scylla:
   prometheus:
+  telegram:

@@ -29,6 +29,8 @@ enum Command {
     Node(commands::node::Flags),
     /// Run a cluster router: HTTP, WebSocket and the web page
     Router(commands::router::Flags),
+    /// Run a drop inside Telegram: log-in, Stars and notices
+    Telegram(commands::telegram::Flags),
     /// Print a JWT
     Token(commands::token::Flags),
     /// Put load on a server, then verify winners and balances
@@ -48,6 +50,7 @@ async fn main() -> ExitCode {
         Command::Demo(flags) => commands::demo::run(flags).await,
         Command::Node(flags) => commands::node::run(flags).await,
         Command::Router(flags) => commands::router::run(flags).await,
+        Command::Telegram(flags) => commands::telegram::run(flags).await,
         Command::Token(flags) => commands::token::run(flags),
         Command::Loadgen(flags) => commands::loadgen::run(flags).await,
         Command::Audit(flags) => commands::audit::run(flags).await,

@@ -18,6 +18,8 @@ secrets:
   jwt: {name: "", key: jwt-secret}
   # A JWKS document with the public keys of your own tokens. Changes are picked up without a restart.
   jwks: {name: "", key: jwks.json}
+  # From BotFather. It turns the Telegram bridge on, which also needs `jwt`.
+  botToken: {name: "", key: bot-token}
   # Required for a cluster; 32 bytes or more.
   cluster: {name: "", key: cluster-secret}
   redisPassword: {name: "", key: redis-password}
@@ -102,6 +104,18 @@ serve:
     storageClass: ""
     # A PersistentVolumeClaim of yours, in place of a new one.
     existingClaim: ""
+# The bridge of docs/telegram.md, which runs if secrets.botToken is set.
+telegram:
+  # Required: the page's address, such as https://auctions.example.com/
+  publicUrl: ""
+  supportContact: ""
+  termsUrl: ""
+  # Telegram's own server if empty.
+  botApiUrl: ""
+  cpus: 1
+  memory: 512Mi
+  # For users' languages and unsent notices. It needs no backup.
+  volume: {size: 1Gi, storageClass: "", existingClaim: ""}
 
 # null for any of these leaves it to the platform, as OpenShift needs.
 podSecurityContext:
@@ -138,7 +152,7 @@ networkPolicy:
   clientsFrom: []
   # Peers that may reach /metrics; every pod of the Kubernetes cluster if empty.
   metricsFrom: []
-  # Egress rules for ScyllaDB, Redis, the archive and a JWKS URL; DNS and the nodes are added. Egress is open if empty.
+  # Egress rules for ScyllaDB, Redis, the archive, a JWKS URL and Telegram; DNS and the nodes are added. Egress is open if empty.
   egress: []
 
 monitoring:

@@ -74,6 +74,6 @@ def of_kind(objects, *kinds):
 
 
 def pod_templates(objects):
-    """By component: router, node or serve."""
+    """By component: router, node, serve or telegram."""
     templates = (workload["spec"]["template"] for workload in of_kind(objects, "Deployment", "StatefulSet"))
     return {template["metadata"]["labels"]["app.kubernetes.io/component"]: template for template in templates}

@@ -28,8 +28,10 @@ MALFORMED = {
     "clients.allowOrigins": ["shop.example.com"],
     "podSecurityContext.runAsUser": 0,
     "monitoring.serviceMonitor.interval": "5m",
+    "telegram.publicUrl": "http://example.com/",
 }
 S3_CLIENT = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION", "AWS_ENDPOINT", "AWS_ALLOW_HTTP"}
+BRIDGE = {"secrets.botToken.name": "bot", "telegram.publicUrl": "https://example.com/"}
 # Each with the value that the message must name.
 INCOMPLETE = [
     ({"image.repository": ""}, "image.repository"),
@@ -47,6 +49,9 @@ INCOMPLETE = [
     ({"httpRoute.enabled": True, "httpRoute.parentRefs": [{"name": "public"}]}, "httpRoute.host"),
     ({"secrets.redisKey.name": "client"}, "secrets.redisCert.name"),
     ({"secrets.scyllaCert.name": "client"}, "secrets.scyllaCa.name"),
+    ({"secrets.botToken.name": "bot"}, "telegram.publicUrl"),
+    (BRIDGE | {"secrets.jwt.name": "", "secrets.jwks.name": "keys"}, "secrets.jwt.name"),
+    (BRIDGE | {"clients.jwtIssuer": "shop"}, "clients.jwtIssuer"),
     ({"monitoring.rules.enabled": True}, "monitoring.serviceMonitor"),
 ]
 
@@ -100,6 +105,21 @@ class Chart(unittest.TestCase):
         [backend] = route["spec"]["rules"][0]["backendRefs"]
         [[port]] = (service["spec"]["ports"] for service in services if service["metadata"]["name"] == backend["name"])
         self.assertEqual((backend["port"], port["port"], port["appProtocol"]), (8080, 8080, "kubernetes.io/ws"))
+
+    def test_the_bridge_is_routed_to_and_reaches_the_api(self):
+        objects = render("production", BRIDGE | {"secrets.jwt.name": "outcry", "service.port": 8080})
+        [route] = of_kind(objects, "HTTPRoute")
+        backends = {rule["matches"][0]["path"]["value"]: rule["backendRefs"][0] for rule in route["spec"]["rules"]}
+        services = {service["metadata"]["name"]: service["spec"] for service in of_kind(objects, "Service")}
+        self.assertEqual(services[backends["/telegram"]["name"]]["selector"]["app.kubernetes.io/component"], "telegram")
+        given = {
+            command: {it["name"]: it.get("value") for it in template["spec"]["containers"][0]["env"]}
+            for command, template in pod_templates(objects).items()
+        }
+        self.assertEqual(given["telegram"]["OUTCRY_URL"], "http://{name}:{port}".format(**backends["/"]))
+        self.assertEqual(given["router"]["OUTCRY_ALLOW_ORIGIN"], "https://shop.example.com,https://web.telegram.org")
+        self.assertEqual([command for command in given if "OUTCRY_BOT_TOKEN" in given[command]], ["telegram"])
+        self.assertEqual(S3_CLIENT & set(given["telegram"]), set())
 
     def test_a_key_is_a_file_that_only_the_pods_which_use_it_get(self):
         for command, keys in [("router", {"REDIS"}), ("node", {"REDIS", "SCYLLA"})]:

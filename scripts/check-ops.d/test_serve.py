@@ -9,8 +9,8 @@ import unittest
 from pathlib import Path
 
 from api import Api
-from pod import Pod
-from processes import output
+from pod import LOOPBACK, Pod
+from processes import free_port, output
 from repository import BINARY, archive, pod_templates, render, rows, sections
 
 # The public key in RFC 8037's examples.
@@ -24,6 +24,15 @@ class Serve(unittest.TestCase):
     def setUp(self):
         self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (self.home / "outcry").symlink_to(BINARY)
+
+    def test_the_bridge_passes_its_probes_while_neither_telegram_nor_outcry_answers(self):
+        nobody = f"http://{LOOPBACK}:{free_port()}"
+        template = pod_templates(render("telegram", {"telegram.botApiUrl": nobody}))["telegram"]
+        bridge = Pod(template, self.home / "bridge", {"outcry": {"jwt-secret": "s" * 32, "bot-token": "1:token"}})
+        bridge.environment["OUTCRY_URL"] = nobody
+        with bridge.running():
+            bridge.await_probes()
+            bridge.terminate()
 
     def test_a_running_store_is_restored_on_another_volume(self):
         values, keys = archive()

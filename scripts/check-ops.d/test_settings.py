@@ -38,4 +38,6 @@ class Settings(unittest.TestCase):
             self.assertLessEqual(set(service["environment"]), {variable for variable, _ in known.values()}, name)
         [job] = yaml.safe_load((MONITORING / "prometheus.yaml").read_text())["scrape_configs"]
         scraped = {target: group["labels"]["component"] for group in job["static_configs"] for target in group["targets"]}
-        self.assertEqual(scraped, {f"{name}:9100": service["command"][0] for name, service in ours.items()})
+        # One that runs only with its profile would otherwise count as down.
+        running = {name: service for name, service in ours.items() if "profiles" not in service}
+        self.assertEqual(scraped, {f"{name}:9100": service["command"][0] for name, service in running.items()})

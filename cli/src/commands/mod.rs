@@ -8,4 +8,5 @@ pub mod node;
 pub mod restore;
 pub mod router;
 pub mod serve;
+pub mod telegram;
 pub mod token;

@@ -9,6 +9,7 @@
 {{- $scylla := dict "scyllaPassword" "SCYLLA_PASSWORD"
   "scyllaCa" "SCYLLA_TLS_CA" "scyllaCert" "SCYLLA_TLS_CERT" "scyllaKey" "SCYLLA_TLS_KEY" -}}
 {{- $used := dict "serve" $clients "router" (merge dict $clients $cluster) "node" (merge dict $cluster $scylla) -}}
+{{- $_ := set $used "telegram" (dict "jwt" "JWT_SECRET" "botToken" "BOT_TOKEN") -}}
 {{- $found := dict "files" dict "variables" dict -}}
 {{- range $key, $variable := get $used (last .) -}}
 {{- if (get $values.secrets $key).name -}}
@@ -34,10 +35,12 @@
 {{- $component := last . -}}
 {{- include "outcry.settings" (dict "METRICS_LISTEN" (printf "%s:9100" $values.listenHost) "LOG_LEVEL" $values.logLevel) }}
 
-{{- if ne $component "node" }}
+{{- if has $component (list "serve" "router") }}
 {{- with $values.clients }}
+{{- /* Telegram's web client frames the page. */}}
+{{- $origins := ternary .allowOrigins (append .allowOrigins "https://web.telegram.org") (empty $values.secrets.botToken.name) }}
 {{- include "outcry.settings" (dict
-  "LISTEN" (printf "%s:3000" $values.listenHost) "ALLOW_ORIGIN" (join "," .allowOrigins) "TOP_UP_URL" .topUpUrl
+  "LISTEN" (printf "%s:3000" $values.listenHost) "ALLOW_ORIGIN" (join "," $origins) "TOP_UP_URL" .topUpUrl
   "JWKS" .jwksUrl "JWT_ISSUER" .jwtIssuer "JWT_AUDIENCE" .jwtAudience "JWT_AUDIENCE_CLAIM" .jwtAudienceClaim
   "BIDDER_RATE" .bidderRate "BIDDER_SOCKETS" .bidderSockets "MAX_CONNECTIONS" .maxConnections
   "IDLE_TIMEOUT" .idleTimeout "REQUEST_TIMEOUT" .requestTimeout) }}
@@ -47,6 +50,14 @@
 {{- if eq $component "serve" }}
 {{- /* Below the volume's root, which is not ours to close to others, and may hold lost+found. */}}
 {{- include "outcry.settings" (dict "DATA_DIR" "/data/store" "SHARDS" $values.shards) }}
+{{- else if eq $component "telegram" }}
+{{- with $values.telegram }}
+{{- include "outcry.settings" (dict
+  "LISTEN" (printf "%s:3000" $values.listenHost) "STATE_DIR" "/data/state"
+  "URL" (printf "http://%s:%d" (include "outcry.name" (first $)) (int $values.service.port))
+  "PUBLIC_URL" (required "telegram.publicUrl is required: the page's https address" .publicUrl)
+  "SUPPORT_CONTACT" .supportContact "TERMS_URL" .termsUrl "BOT_API_URL" .botApiUrl) }}
+{{- end }}
 {{- else }}
 {{- include "outcry.settings" (dict "KEYSPACE" $values.keyspace
   "REDIS" (join "," $values.redis.nodes | required "redis.nodes is required")) }}
@@ -67,7 +78,7 @@
   value: $(POD_IP):4000
 {{- end }}
 
-{{- if and (ne $component "router") $values.archive.url }}
+{{- if and (has $component (list "serve" "node")) $values.archive.url }}
 {{- with $values.archive }}
 {{- include "outcry.settings" (dict "ARCHIVE" .url "KEEP_JOURNAL" .keepJournal) }}
 {{- range $name, $value := dict "REGION" .region "ENDPOINT" .endpoint "ALLOW_HTTP" (hasPrefix "http://" .endpoint) }}

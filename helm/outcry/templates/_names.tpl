@@ -1,4 +1,4 @@
-{{/* Names and labels. Templates that take a list want the root context, then the component: router, node or serve. */}}
+{{/* Names and labels. Templates that take a list want the root context, then the component: router, node, serve or telegram. */}}
 
 {{/* Short enough for "-router", and for the hash that a StatefulSet adds to make a label. */}}
 {{- define "outcry.name" -}}

@@ -5,7 +5,7 @@
 {{- $values := $root.Values -}}
 {{- $pod := get $values $component -}}
 {{- $files := (include "outcry.secrets" . | fromYaml).files -}}
-{{- $claim := and (eq $component "serve") $values.serve.volume.existingClaim -}}
+{{- $claim := and $pod.volume $pod.volume.existingClaim -}}
 {{- $selector := include "outcry.selector" . | fromYaml -}}
 selector:
   matchLabels: {{- toYaml $selector | nindent 4 }}
@@ -39,7 +39,7 @@ template:
     {{- with pick $pod "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
-    {{- if ne $component "serve" }}
+    {{- if not $pod.volume }}
     topologySpreadConstraints:
       {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
       - topologyKey: {{ . }}
@@ -95,12 +95,12 @@ template:
           preStop:
             exec: {command: [sleep, "10"]}
         {{- end }}
-        {{- if or $files (eq $component "serve") }}
+        {{- if or $files $pod.volume }}
         volumeMounts:
           {{- if $files }}
           - {name: files, mountPath: /etc/outcry, readOnly: true}
           {{- end }}
-          {{- if eq $component "serve" }}
+          {{- if $pod.volume }}
           - {name: data, mountPath: /data}
           {{- end }}
         {{- end }}

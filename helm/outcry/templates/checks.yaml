@@ -25,6 +25,12 @@
 {{- fail "router.replicas is over router.autoscaling.maxReplicas" }}
 {{- end }}
 {{- end }}
+{{- if .secrets.botToken.name }}
+{{- $_ := required "the Telegram bridge signs tokens, so it needs secrets.jwt.name" .secrets.jwt.name }}
+{{- if and (or .clients.jwtIssuer .clients.jwtAudience) (not (or .secrets.jwks.name .clients.jwksUrl)) }}
+{{- fail "the Telegram bridge's tokens name no issuer or audience: clear clients.jwtIssuer and clients.jwtAudience" }}
+{{- end }}
+{{- end }}
 {{- if and .monitoring.rules.enabled (not .monitoring.serviceMonitor.enabled) }}
 {{- fail "monitoring.rules needs monitoring.serviceMonitor, whose labels the alerts select" }}
 {{- end }}

@@ -16,5 +16,9 @@ spec:
   rules:
     - matches: [{path: {type: PathPrefix, value: /}}]
       backendRefs: [{name: {{ include "outcry.name" $ }}, port: {{ $.Values.service.port }}}]
+    {{- if $.Values.secrets.botToken.name }}
+    - matches: [{path: {type: PathPrefix, value: /telegram}}]
+      backendRefs: [{name: {{ include "outcry.name" $ }}-bridge, port: 80}]
+    {{- end }}
 {{- end }}
 {{- end }}

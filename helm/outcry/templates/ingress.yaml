@@ -25,5 +25,13 @@ spec:
               service:
                 name: {{ include "outcry.name" $ }}
                 port: {name: http}
+          {{- if $.Values.secrets.botToken.name }}
+          - path: /telegram
+            pathType: Prefix
+            backend:
+              service:
+                name: {{ include "outcry.name" $ }}-bridge
+                port: {name: http}
+          {{- end }}
 {{- end }}
 {{- end }}

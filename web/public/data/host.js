@@ -10,6 +10,7 @@ import { tabStorage } from "../lib/storage.js";
  * @property {string} [language]
  * @property {string} [auctionId] The auction to open first.
  * @property {(lack: number | undefined) => Promise<void> | void} [topUp] Told what the bid lacks, if it is for a bid.
+ * @property {() => Promise<HTMLElement>} [walletCard] Its own part of the wallet's view.
  */
 
 /** Each host's module, by the parameter with which it opens the page. */

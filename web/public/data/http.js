@@ -46,6 +46,16 @@ export async function getOpen(path) {
 }
 
 /**
+ * What needs no token, such as asking for one.
+ * @param {string} path
+ * @param {object} body
+ */
+export async function postOpen(path, body) {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  return read(await reach(path, { method: "POST", body: JSON.stringify(body), signal }));
+}
+
+/**
  * @param {string} path
  * @param {Record<string, string>} [filter]
  * @returns {Promise<List<any>>} With a `nextCursor` only if the list was too long to read whole.

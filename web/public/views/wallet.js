@@ -16,7 +16,7 @@ export function walletView(signal) {
   const { element, reload } = loaded(async () => {
     const wallet = await get(userPath(session.userId, "wallet"));
     const cards = await history(session.userId);
-    return h("div", { class: "stack" }, balances(wallet), funds, ...cards);
+    return h("div", { class: "stack" }, balances(wallet), funds, await host?.walletCard?.(), ...cards);
   });
   let shown = store.wallet?.version;
   onChange(signal, () => {

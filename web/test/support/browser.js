@@ -126,9 +126,9 @@ export function setHidden(page, hidden) {
 }
 
 /** Holds the view to axe's WCAG rules in light and dark, and to the width of its screen. */
-export async function assertAccessible(page) {
+export async function assertAccessible(page, colorSchemes = ["dark", "light"]) {
   await page.evaluate(axe.source);
-  for (const colorScheme of ["dark", "light"]) {
+  for (const colorScheme of colorSchemes) {
     await page.evaluate((scheme) => (document.documentElement.style.colorScheme = scheme), colorScheme);
     const options = { runOnly: ["wcag2a", "wcag2aa", "wcag21aa"], preload: false };
     const { violations } = await page.evaluate((options) => window.axe.run(options), options);

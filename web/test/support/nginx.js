@@ -10,10 +10,10 @@ import { promisify } from "node:util";
 
 import { until } from "./browser.js";
 
-/** Serves `upstream` as the manual says to, until test `t` ends, and gives the page's address. */
-export async function behindNginx(t, upstream) {
+/** Serves `upstream` as the manual or `locations` says to, until test `t` ends, and gives the page's address. */
+export async function behindNginx(t, upstream, locations) {
   const manual = await readFile(join(import.meta.dirname, "../../../docs/page.md"), "utf8");
-  const location = /```nginx\n(.*?)```/s.exec(manual)[1].replace("http://127.0.0.1:3000", upstream);
+  const location = (locations ?? /```nginx\n(.*?)```/s.exec(manual)[1]).replace("http://127.0.0.1:3000", upstream);
   const [cwd, port] = [await mkdtemp(join(tmpdir(), "outcry-nginx-")), await freePort()];
   const key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem";
   await promisify(execFile)("openssl", `req -x509 ${key} -out cert.pem -subj /CN=localhost`.split(" "), { cwd });
