@@ -47,6 +47,9 @@ impl Handle {
         if world.one_in(4) && !self.0.is_dead() {
             // Rows land in any order, so readers see gaps meanwhile, and a failure leaves them.
             write_rows(&|| world.one_in(2));
+            if world.strikes(200, "fault: history stays half written") {
+                sleep(world.millis(..2000)).await;
+            }
         }
         let effect = async {
             // In CQL the stored mark trails the rows.
@@ -195,7 +198,14 @@ impl Store for Handle {
 
     async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
         self.world().count("path: history is asked for a payment's id");
-        self.ask_store(self.disk().payments(shard, digests)).await
+        let found = self.ask_store(self.disk().payments(shard, digests)).await;
+        if self.world().strikes(200, "fault: look-up of payments is slow") {
+            sleep(self.world().millis(..3000)).await;
+        }
+        match self.world().strikes(200, "fault: look-up of payments fails") {
+            true => Err(StoreError::Unavailable(FAILURE.into())),
+            false => found,
+        }
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

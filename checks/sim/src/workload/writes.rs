@@ -32,7 +32,13 @@ impl Workload {
         if let Some(Attempt { request: old, .. }) = world.pick(&self.told.lock().payments).filter(|_| world.one_in(4)) {
             payment = if world.one_in(3) { Payment { direction, ..old } } else { old };
         }
-        while !self.try_payments(std::slice::from_ref(&payment)).await && !world.one_in(3) {
+        // Some ride along again, of which history may have some and memory others.
+        let mut payments = vec![payment];
+        for _ in 0..world.number(..12) {
+            let old = world.pick(&self.told.lock().payments).map(|attempt| attempt.request);
+            payments.extend(old.filter(|old| old.user == payments[0].user));
+        }
+        while !self.try_payments(&payments).await && !world.one_in(3) {
             sleep(RETRY).await;
         }
     }
