@@ -82,6 +82,13 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     let has_key = parameters.iter().any(|it| it["name"] == Key::NAME);
     operation["parameters"] = parameters.into();
 
+    // utoipa also lets an optional body be null, and a generated Python client then fails to leave it out.
+    if let Some(schema) = operation.pointer_mut("/requestBody/content/application~1json/schema")
+        && schema["oneOf"][1]["type"] == "null"
+    {
+        *schema = schema["oneOf"][0].take();
+    }
+
     let declared = operation.as_object_mut().and_then(|it| it.remove("x-errors")).unwrap_or(json!([]));
     let mut errors: Vec<Code> = serde_json::from_value(declared).expect("a list of codes");
     errors.extend(COMMON_ERRORS);
