@@ -100,6 +100,9 @@ async fn simulate(seed: u64) -> Result<Run, String> {
     if !report.holds() {
         return Err(format!("audit: {report}"));
     }
+    if world.one_in(4) {
+        checks::check_cut(&world, &journals).await?;
+    }
     for loss in losses {
         loss.check(&world, &journals).await?;
     }

@@ -25,6 +25,7 @@ fn the_first_seeds_pass() {
         "path: history is asked for a payment's id",
         "path: successor serves at once",
         "path: a ledger grows into its indexes",
+        "path: a restore cuts a journal that is ahead",
         "path: a restore pauses an auction",
         "path: append is fenced",
         "path: append lands late",

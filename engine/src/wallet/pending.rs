@@ -70,6 +70,11 @@ impl Engine {
     ) {
         let row = &self.wallets.stakes[&auction].rows[stake];
         let (wallet, held, ending) = (row.wallet.small(), row.held(), Ending { paddle: row.paddle(), ..ending });
+        if row.pending() > 0 {
+            // The pending bids count on the lock that now ends, so no further one may count on them.
+            let peer = usize::from(auction.slot().shard(self.shards()));
+            self.peers[peer].outbox.let_no_bid_join();
+        }
         let sale = sale.map(|sale| Box::new(sale.clone()));
         self.record_entry(wallet, amount, |entry| Fact::BidEnded { entry, auction, stake, ending, sale });
         if held > amount {

@@ -51,3 +51,19 @@ fn no_bid_passes_one_that_has_to_wait() {
     shards.settle();
     assert_eq!(tickets.map(|ticket| shards.outcome(ticket).map(|it| it.seq)), [Ok(1), Ok(2), Ok(3)]);
 }
+
+#[test]
+fn no_bid_joins_a_raise_whose_bid_has_ended_since() {
+    let (mut shards, auction) = Shards::with_auction(2, &carry_over(2, 2), &["amy"], 100);
+    shards.bid(OwnedBid::new(auction, "amy", 30)).unwrap();
+    shards.engines[0].void(auction, 0, &Actor { id: "operator".into(), reason: None }).unwrap();
+    shards.offer(OwnedBid::new(auction, "amy", 21));
+    // By hand, since a delivery would end the batch in which the raise waits.
+    shards.engines[0].seal(|_| ());
+    for parcel in Vec::from_iter(shards.engines[0].outbox(1).parcels_from(0).cloned()) {
+        shards.engines[1].receive(0, &parcel).unwrap();
+    }
+    // It would lock only what it has over 21, though nothing is locked for that any more.
+    shards.offer(OwnedBid::new(auction, "amy", 27));
+    assert_eq!(shards.balances("amy"), [100, 0, 0]);
+}

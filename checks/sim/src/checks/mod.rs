@@ -18,7 +18,7 @@ use outcry_types::{
     Accepted, Award, Direction, EntryKind, Event, LedgerEntry, Payment, Refusal, ShardId, Status, Wallet, Winner,
 };
 
-pub use self::restores::Loss;
+pub use self::restores::{Loss, check_cut};
 use self::{played::AcceptedBid, truth::Truth};
 use crate::{
     outside::Rows,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use outcry_backup::{Plan, Restored};
+use outcry_backup::{Plan, Restored, back_up};
 use outcry_engine::{Engine, Fact};
 use outcry_store::{Store, StoreError, archive::Bucket, batch::Tip};
 use outcry_types::{Millis, Status};
@@ -81,9 +81,6 @@ impl Loss {
             let mut earlier = timeline.stored.iter().filter(|(_, at)| **at < last.time && timeline.misled_at.is_none());
             let lost = earlier.find(|((shard, position), _)| *position >= cut[shard]);
             check!(lost.is_none(), "restore: it stops short of {lost:?}, in an archive that reaches {}", last.time);
-            if last.ends.iter().zip(cut.values()).any(|(end, cut)| end.position > *cut) {
-                world.count("path: a restore cuts a journal that is ahead");
-            }
         }
         self.check_damage_shows(world).await
     }
@@ -106,6 +103,29 @@ impl Loss {
         }
         Ok(())
     }
+}
+
+/// Archives each journal up to a place of its own, as a backup in a rush does, and restores that.
+pub async fn check_cut(world: &World, journals: &[Vec<Bytes>]) -> Result<(), String> {
+    let failed = |error: StoreError| format!("restore, of journals that end apart: {error}");
+    let ragged = journals.iter().map(|all| all[..all.len() - world.number(..=all.len() as u64 / 2) as usize].to_vec());
+    let (ragged, archive) = (Vec::from_iter(ragged), archive_in(Arc::new(Objects::default())));
+    back_up(&Disk::holding(ragged.clone()), &archive, || world.now(), |_| {}).await.map_err(failed)?;
+    let disk = Disk::holding(vec![Vec::new(); journals.len()]);
+    let plan = Plan::make(&archive, None, |_, _| {}).await.map_err(failed)?;
+    plan.restore(&disk, world.now(), |_| {}).await.map_err(failed)?;
+    let report = crate::audit(disk.journals()).await;
+    check!(report.holds(), "restore: its journals do not agree: {report}");
+
+    let mut kept = disk.journals();
+    kept.iter_mut().for_each(|journal| drop(journal.pop()));
+    if let Some(shard) = (0..kept.len()).find(|&shard| kept[shard].len() < ragged[shard].len()) {
+        world.count("path: a restore cuts a journal that is ahead");
+        let next = ragged[shard][kept[shard].len()].clone();
+        kept[shard].push(next);
+        check!(!crate::audit(kept).await.holds(), "restore: it could have kept more of shard {shard}");
+    }
+    Ok(())
 }
 
 fn check_state(
