@@ -126,6 +126,13 @@ impl Shard {
                 self.wallets.refuse_withdrawal(context, entry, (amount, frozen), request_id)?;
             }
             // The audit forgets no id, and so finds any that is used again after this.
+            Fact::AuctionStored { auction, position } => {
+                context
+                    .expect(position == context.position, format_args!("auction {} names another batch", auction.id));
+                self.catalog.find(auction.id)?.check_old(&auction)?;
+            }
+            Fact::AuctionRecalled { auction } => self.catalog.find(auction.id)?.check_old(&auction)?,
+            Fact::AuctionDropped { auction } => _ = self.catalog.at(auction)?,
             Fact::PaymentsAged { position, .. } => {
                 require!(position == context.position, "it ages the payments as of batch {position}");
             }

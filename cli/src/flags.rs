@@ -36,18 +36,25 @@ pub struct Upkeep {
     #[arg(long, env = "OUTCRY_RECENT_PAYMENTS", default_value_t = outcry_node::RECENT_PAYMENTS, value_name = "COUNT")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=MOST_RECENT_PAYMENTS))]
     recent_payments: u32,
+    /// How many ended auctions a shard keeps in memory. Older ones are read from history
+    #[arg(long, env = "OUTCRY_RECENT_AUCTIONS", default_value_t = outcry_node::RECENT_AUCTIONS, value_name = "COUNT")]
+    recent_auctions: u32,
 }
 
 impl Default for Upkeep {
     fn default() -> Self {
-        Self { snapshot_facts: outcry_node::SNAPSHOT_FACTS, recent_payments: outcry_node::RECENT_PAYMENTS }
+        Self {
+            snapshot_facts: outcry_node::SNAPSHOT_FACTS,
+            recent_payments: outcry_node::RECENT_PAYMENTS,
+            recent_auctions: outcry_node::RECENT_AUCTIONS,
+        }
     }
 }
 
 impl Upkeep {
     pub fn apply(self, config: outcry_node::Config) -> outcry_node::Config {
-        let Self { snapshot_facts, recent_payments } = self;
-        outcry_node::Config { snapshot_facts, recent_payments, ..config }
+        let Self { snapshot_facts, recent_payments, recent_auctions } = self;
+        outcry_node::Config { snapshot_facts, recent_payments, recent_auctions, ..config }
     }
 }
 

@@ -285,6 +285,9 @@ impl Engine {
             Fact::Refunded { auction, from, to } => self.refunded(auction, from..to),
             Fact::Settled { auction } => self.settled(auction),
             Fact::Ended { auction } => self.ended(auction),
+            Fact::AuctionStored { auction, position } => self.catalog.auction_stored(&auction, position),
+            Fact::AuctionDropped { auction } => self.catalog.auction_dropped(auction),
+            Fact::AuctionRecalled { auction } => self.catalog.auction_recalled(*auction),
             Fact::Revoked { auction, serial, user, refund } => self.revoked(auction, serial, user, refund),
             Fact::RevocationHeard { gift } => self.catalog.revocation_heard(gift),
 

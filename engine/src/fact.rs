@@ -3,7 +3,7 @@
 
 use outcry_types::{
     Acceptance, Actor, AuctionId, BidRefusal, Collection, CollectionId, Dedication, Ending, Extras, Gift, LogEvent,
-    Millis, Offer, Sale, Settings, ShardId,
+    Millis, Offer, Round, Sale, Settings, ShardId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -316,6 +316,43 @@ pub enum Fact<'a> {
         position: u64,
         filter_rows: u32,
     },
+
+    /// For history to keep, so that the auction can leave memory. `position` is this batch's.
+    AuctionStored {
+        auction: Box<OldAuction>,
+        position: u64,
+    },
+    /// The auction that was stored longest ago left memory, unless it has changed since.
+    AuctionDropped {
+        auction: u32,
+    },
+    /// It came back, to be changed.
+    AuctionRecalled {
+        auction: Box<OldAuction>,
+    },
+}
+
+/// All that is left of an auction that has ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OldAuction {
+    pub id: AuctionId,
+    pub number: u64,
+    pub collection: CollectionId,
+    #[serde(with = "stored")]
+    pub settings: Settings,
+    pub cancelled: bool,
+    pub version: u64,
+    pub events: u64,
+    /// The last that started.
+    #[serde(with = "stored")]
+    pub round: Round,
+    pub extensions: u32,
+    pub prolonged_to: Option<Millis>,
+    pub ended_at: Option<Millis>,
+    #[serde(with = "stored")]
+    pub closed_rounds: Vec<Round>,
+    pub first_serial: u32,
+    pub accepted: u64,
 }
 
 /// A wallet's part in a fact. An `amount` of zero moves nothing and is no ledger entry.

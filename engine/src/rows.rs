@@ -87,6 +87,9 @@ impl<'a> Fact<'a> {
             | Self::SteppedDown
             | Self::Restored { .. }
             | Self::PaymentsAged { .. }
+            | Self::AuctionStored { .. }
+            | Self::AuctionDropped { .. }
+            | Self::AuctionRecalled { .. }
             | Self::Logged(_) => return None,
         };
         (entry.amount > 0).then_some(entry)

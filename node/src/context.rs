@@ -29,6 +29,8 @@ pub const READ_LEASE: Duration = Duration::from_millis(500);
 pub const SNAPSHOT_FACTS: u64 = 1_000_000;
 /// Twice this many ids, and their filter, take about 25 MB. That filter rules out 199 of 200 new ids after 5 million.
 pub const RECENT_PAYMENTS: u32 = 250_000;
+/// Some months of a busy shop's, in about a megabyte.
+pub const RECENT_AUCTIONS: u32 = 1000;
 /// Steps of the ledgers at once. However many shards a node has, this bounds their memory and their load on the store.
 const HISTORY_STEPS: usize = 4;
 
@@ -46,6 +48,8 @@ pub struct Config {
     pub snapshot_facts: u64,
     /// How many of its latest payments' ids a shard holds at least.
     pub recent_payments: u32,
+    /// How many ended auctions it holds.
+    pub recent_auctions: u32,
     /// Whether to follow other nodes' shards in case they fail, as far as memory allows.
     pub standbys: bool,
 }
@@ -92,6 +96,7 @@ impl Config {
             queue_frames: 8192,
             snapshot_facts: SNAPSHOT_FACTS,
             recent_payments: RECENT_PAYMENTS,
+            recent_auctions: RECENT_AUCTIONS,
             standbys: !exclusive,
         }
     }

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 pub use archive::Archiving;
 pub use clock::Clock;
-pub use context::{Config, Parts, RECENT_PAYMENTS, SNAPSHOT_FACTS};
+pub use context::{Config, Parts, RECENT_AUCTIONS, RECENT_PAYMENTS, SNAPSHOT_FACTS};
 use outcry_link::Receiver;
 use outcry_store::StoreError;
 pub use runtimes::Runtimes;

@@ -44,12 +44,17 @@ pub struct LedgerStep {
     pub received: Vec<(String, Award)>,
     pub summaries: Vec<SummaryRow>,
     pub payments: Vec<PaymentRow>,
+    /// Auctions that are about to leave memory, in bytes that only the node can read.
+    pub auctions: Vec<(AuctionKey, Vec<u8>)>,
     /// Where the run ends.
     pub mark: HistoryMark,
 }
 
 /// The digest of a payment's wallet and request id, and the terms that a repeat must match, which are below 2^63.
 pub type PaymentRow = ([u8; 16], u64);
+
+/// An auction's index on its shard, and its version.
+pub type AuctionKey = (u32, u64);
 
 /// What one span of a journal holds, in a few hundred bytes at most. Only the node can read them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,8 @@ use bytes::Bytes;
 use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 
 use crate::{
-    AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow, Stage, SummaryRow,
+    AuctionKey, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow, Stage,
+    SummaryRow,
 };
 
 /// Keeps journals, which are the truth, and what is derived from them: snapshots and history.
@@ -91,6 +92,9 @@ pub trait Store: Send + Sync + 'static {
 
     /// The shard's payments that have these digests, in any order. It does not wait behind reads for bidders.
     async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError>;
+
+    /// Those of the shard's old auctions that it has, in any order. Each is at most `batch::MAX_BYTES`.
+    async fn auctions(&self, shard: ShardId, keys: Vec<AuctionKey>) -> Result<Vec<Vec<u8>>, StoreError>;
 
     /// The auction's winners of these serials, in order.
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError>;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use outcry_engine::fact::OldAuction;
 use outcry_types::{Gift, LogKind, RefundReason, Sale};
 
 use super::{Auction, Award, Bid, State};
@@ -86,6 +87,15 @@ impl Auction {
         context.call_for(Due::Logged(LogKind::AuctionFinished { auction, cancelled, revenue }));
         context.report.ended_auctions += 1;
         self.tell(context, Line::Ended { seq: self.seq, unsold: self.gifts_left });
+        Ok(())
+    }
+
+    /// That what leaves memory, or comes back, is the auction as it stands.
+    pub fn check_old(&self, old: &OldAuction) -> Result<(), Broken> {
+        let revenue: u128 = old.closed_rounds.iter().map(|round| round.revenue).fold(0, u128::saturating_add);
+        let is_same = (&old.settings, old.cancelled, old.accepted, old.round.number, revenue)
+            == (&self.settings, self.is_cancelled, self.seq, self.round.number, self.revenue);
+        require!(self.has_ended && is_same, "auction {} is stored or recalled as what it is not", self.id);
         Ok(())
     }
 

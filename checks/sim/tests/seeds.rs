@@ -32,6 +32,7 @@ fn the_first_seeds_pass() {
         "path: bid accepted, and its answer lost",
         "path: bid in time reaches the book after the deadline",
         "path: journal trimmed",
+        "path: history is asked for an old auction",
         "path: late bid waits behind a close",
         "path: outage extends a round",
         "path: time set back",

@@ -103,7 +103,8 @@ impl Engine {
     /// The auction, started if its time has come, however late its timer is.
     #[inline]
     fn auction_of(&mut self, bid: ForwardedBid) -> Result<u32, BidRefusal> {
-        let index = self.catalog.find(bid.auction).map_err(|_| BidRefusal::NotFound)?;
+        let index = self.catalog.locate(bid.auction).map_err(|_| BidRefusal::NotFound)?;
+        self.catalog.auctions.held(index).ok_or(BidRefusal::NotActive)?;
         self.start_if_due(index);
         Ok(index)
     }
@@ -252,7 +253,7 @@ impl Catalog {
     pub fn warm_messages(&self, messages: &[Message]) {
         let bytes = messages.iter().filter_map(|message| {
             let Message::Bid { bid, .. } = message else { return None };
-            let bids = self.auctions.get(bid.auction.index() as usize)?.bids.as_ref()?;
+            let bids = self.auctions.held(bid.auction.index())?.bids.as_ref()?;
             Some(match bid.held_row {
                 Some(row) => bids.rows.get(row)?.state,
                 None => bids.rows.last_byte() ^ bids.names.bytes.last_byte(),

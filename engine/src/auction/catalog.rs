@@ -8,13 +8,19 @@ use outcry_types::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Auction, Bids, settings};
+use super::{
+    Auction, Bids,
+    ageing::Ageing,
+    settings,
+    shelf::{self, Shelf, Stub},
+};
 use crate::{Engine, Fact, fact::Receipt, stored, table::Table};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Catalog {
     pub(super) collections: Vec<Supply>,
-    pub(super) auctions: Vec<Auction>,
+    pub(super) auctions: Shelf,
+    pub(super) ageing: Ageing,
     /// For each request id that created something, the digest of the request and what it made.
     receipts: BTreeMap<[u8; 16], ([u8; 16], Id)>,
     /// The auctions that have not ended.
@@ -127,7 +133,7 @@ impl Engine {
     pub fn take_changed(&mut self) -> Vec<AuctionId> {
         let Catalog { changed: (changed, flags), auctions, .. } = &mut self.catalog;
         changed.iter().for_each(|&index| flags[index as usize] = false);
-        changed.drain(..).map(|index| auctions[index as usize].id).collect()
+        changed.drain(..).map(|index| auctions.0[index as usize].id()).collect()
     }
 
     /// A new auction's settings, and the running one that it replaces.
@@ -135,7 +141,7 @@ impl Engine {
         settings::check(new, self.now)?;
         let collection = new.collection.map(|id| self.collection(id)).transpose()?;
         let latest = collection.and_then(|it| self.catalog.collections[it.id.index() as usize].latest_auction);
-        let running = latest.map(|index| &self.catalog.auctions[index as usize]).filter(|auction| auction.is_running());
+        let running = latest.and_then(|index| self.catalog.auctions.held(index)).filter(|auction| auction.is_running());
         if running.is_some() && !new.replace_active {
             return Err(Refusal::CollectionBusy.into());
         }
@@ -178,7 +184,8 @@ impl Catalog {
         let supply = &mut self.collections[collection.index() as usize];
         supply.latest_auction = Some(index);
         self.live.insert(index);
-        self.auctions.push(Auction::new(id, number, collection, settings, supply.collection.sold_gifts + 1));
+        let auction = Auction::new(id, number, collection, settings, supply.collection.sold_gifts + 1);
+        self.auctions.0.push(shelf::Slot::Held(auction.into()));
         self.changed.1.push(false);
         self.schedule(index);
         self.list(index, None);
@@ -187,6 +194,10 @@ impl Catalog {
 
     pub fn has_changes(&self) -> bool {
         !self.changed.0.is_empty()
+    }
+
+    pub(super) fn is_changed(&self, index: u32) -> bool {
+        self.changed.1[index as usize]
     }
 
     pub fn active_bids(&self) -> u64 {
@@ -203,7 +214,7 @@ impl Catalog {
     }
 
     pub fn tables(&mut self) -> impl Iterator<Item = &mut dyn Table> {
-        let all = self.auctions.iter_mut().filter_map(|auction| auction.bids.as_deref_mut());
+        let all = self.auctions.all_held().filter_map(|auction| auction.bids.as_deref_mut());
         all.flat_map(Bids::tables)
     }
 
@@ -211,7 +222,7 @@ impl Catalog {
         self.changed.1 = vec![false; self.auctions.len()];
         self.live.clone().into_iter().for_each(|index| self.schedule(index));
         (0..self.auctions.len() as u32).for_each(|index| self.list(index, None));
-        for bids in self.auctions.iter_mut().filter_map(|auction| auction.bids.as_mut()) {
+        for bids in self.auctions.all_held().filter_map(|auction| auction.bids.as_mut()) {
             bids.dedications.reindex();
             for row in bids.closed_rows..bids.rows.next_row() {
                 if bids.is_in_book(row) {
@@ -221,10 +232,21 @@ impl Catalog {
         }
     }
 
+    /// The auction's index, though it may have left memory.
     #[inline]
-    pub(super) fn find(&self, id: AuctionId) -> Result<u32, Refusal> {
-        let found = self.auctions.get(id.index() as usize).is_some_and(|auction| auction.id == id);
+    pub(super) fn locate(&self, id: AuctionId) -> Result<u32, Refusal> {
+        let found = self.auctions.0.get(id.index() as usize).is_some_and(|slot| slot.id() == id);
         found.then(|| id.index()).ok_or(Refusal::AuctionNotFound)
+    }
+
+    /// The same for one that is in memory. Any other is noted as wanted.
+    pub(super) fn find(&mut self, id: AuctionId) -> Result<u32, Refusal> {
+        let index = self.locate(id)?;
+        if self.auctions.held(index).is_none() {
+            self.ageing.wanted.push((index, self.auctions.stub(index).version));
+            return Err(Refusal::Unavailable);
+        }
+        Ok(index)
     }
 
     #[inline]
@@ -234,7 +256,7 @@ impl Catalog {
 
     /// Lists the auction under its status, and no longer under the one that it had.
     pub(super) fn list(&mut self, index: u32, before: Option<Status>) {
-        let Auction { collection, status, .. } = self.auctions[index as usize];
+        let Stub { collection, status, .. } = self.auctions.stub(index);
         for collection in [None, Some(collection)] {
             self.lists.remove(&(collection, before, index));
             self.lists.extend([None, Some(status)].map(|status| (collection, status, index)));

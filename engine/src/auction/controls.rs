@@ -37,7 +37,8 @@ impl Engine {
     }
 
     pub fn cancel(&mut self, id: AuctionId, actor: &Actor) -> Result<(), Refusal> {
-        if !self.catalog.at(self.catalog.find(id)?).cancelled {
+        let index = self.catalog.find(id)?;
+        if !self.catalog.at(index).cancelled {
             let index = self.running(id)?;
             self.record(Fact::Cancelled { auction: index });
             self.log(Some(actor), LogKind::AuctionCancelled { auction: id });
@@ -47,8 +48,9 @@ impl Engine {
 
     /// A bid that has left the book stays as it is.
     pub fn void(&mut self, id: AuctionId, row: u32, actor: &Actor) -> Result<(), Refusal> {
-        let index = self.catalog.find(id)?;
-        let Some(bids) = self.catalog.at(index).bids.as_deref().filter(|bids| bids.is_in_book(row)) else {
+        let index = self.catalog.locate(id)?;
+        let bids = self.catalog.auctions.held(index).and_then(|auction| auction.bids.as_deref());
+        let Some(bids) = bids.filter(|bids| bids.is_in_book(row)) else {
             return Ok(());
         };
         let bid = bids.rows[row];

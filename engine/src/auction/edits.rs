@@ -54,6 +54,7 @@ impl Engine {
 
         let mut fields: Vec<String> = changed.iter().map(|setting| setting.name().into()).collect();
         if settings != auction.settings {
+            self.keep_if_lent(index);
             self.record(Fact::AuctionEdited { auction: index, settings: settings.into() });
         }
         if let Some(ends_at) = round_end {

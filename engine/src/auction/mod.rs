@@ -1,5 +1,6 @@
 //! The auctions' side: collections, rounds, books and settlement.
 
+mod ageing;
 mod bidding;
 mod catalog;
 mod controls;
@@ -10,6 +11,7 @@ mod revocations;
 mod rounds;
 mod settings;
 mod settle;
+mod shelf;
 mod time;
 mod views;
 

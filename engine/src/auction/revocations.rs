@@ -12,6 +12,7 @@ impl Engine {
         let index = self.catalog.find(auction)?;
         if self.catalog.revoked.get(&key(gift)).is_none_or(|&is_refunded| refund && !is_refunded) {
             let (serial, amount_back) = (gift.serial, if refund { amount } else { 0 });
+            self.keep_if_lent(index);
             self.record(Fact::Revoked { auction: index, serial, user, refund: amount_back });
             self.log(Some(actor), LogKind::AwardRevoked { auction, gift, user: user.clone(), amount, refund });
         }

@@ -26,7 +26,7 @@ pub struct DueRound {
 impl Engine {
     /// Whether the auction will never take a bid again.
     pub fn is_over(&self, id: AuctionId) -> Result<bool, Refusal> {
-        Ok(!self.catalog.auctions[self.catalog.find(id)? as usize].is_running())
+        Ok(!self.catalog.auctions.held(self.catalog.locate(id)?).is_some_and(Auction::is_running))
     }
 
     /// When [`Self::take_due_rounds`] next has one.
@@ -45,10 +45,11 @@ impl Engine {
 
     /// Call this once no bid that was in time is still on its way. It does nothing if the deadline has moved since.
     pub fn close(&mut self, DueRound { auction: id, round, deadline }: DueRound) {
-        let (index, auction) = (id.index(), self.catalog.at(id.index()));
-        if (auction.round.number, auction.deadline()) != (round, Some(deadline)) {
+        let index = id.index();
+        if self.deadline(id) != Some(deadline) || self.catalog.at(index).round.number != round {
             return;
         }
+        let auction = self.catalog.at(index);
         let winner_count = (auction.round.gifts as usize).min(auction.bids().book.len()) as u32;
         let last = winner_count == auction.gifts_left || round >= auction.settings.last_round;
         let losers_refunded = last || auction.settings.mode == Mode::SingleBid;
@@ -62,13 +63,13 @@ impl Engine {
 
     /// The auction's deadline; `None` if it has none, or is not here.
     pub fn deadline(&self, id: AuctionId) -> Option<Millis> {
-        self.catalog.auctions[self.catalog.find(id).ok()? as usize].deadline()
+        self.catalog.auctions.held(self.catalog.locate(id).ok()?)?.deadline()
     }
 
     /// The auctions whose deadline was set, moved or passed since the last call. After recovery, all that have one.
     pub fn take_moved_deadlines(&mut self) -> Vec<AuctionId> {
         let moved = std::mem::take(&mut self.catalog.moved_deadlines);
-        moved.into_iter().map(|index| self.catalog.at(index).id).collect()
+        moved.into_iter().map(|index| self.catalog.auctions.0[index as usize].id()).collect()
     }
 
     pub(crate) fn next_start(&self) -> Option<Millis> {
@@ -197,6 +198,7 @@ impl Engine {
         let (message, status) = (Message::Ended { auction: auction.id }, auction.status);
         self.peers.iter_mut().for_each(|peer| peer.outbox.push(message));
         self.catalog.live.remove(&index);
+        self.catalog.ageing.ended.push_back(index);
         self.catalog.list(index, Some(Status::Finalizing));
         self.announce_status(index);
         self.announce(index, Event::Finished(status));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use outcry_types::{
     self as types, AuctionId, Bid, BidStatus, CollectionId, Mode, Place, PlaceCursor, Refusal, Round, Schedule, Stake,
-    Standing, Status, Tick,
+    Standing, Status, Tick, limits,
 };
 
 use super::{Auction, Catalog};
@@ -18,23 +18,35 @@ impl Engine {
         Ok(self.find_auction(id)?.view())
     }
 
-    /// By id, either way.
+    /// One page of them, by id, either way.
     pub fn auctions(
         &mut self,
         status: Option<Status>,
         collection: Option<CollectionId>,
         after: Option<AuctionId>,
         newest_first: bool,
-    ) -> impl Iterator<Item = types::Auction> {
-        let Catalog { lists, auctions, .. } = &mut self.catalog;
+        limit: usize,
+    ) -> Result<Vec<types::Auction>, Refusal> {
+        let Catalog { lists, auctions, .. } = &self.catalog;
         let (start, end) = match after {
             None => (0, u32::MAX),
-            Some(after) if newest_first => (0, auctions.partition_point(|auction| auction.id < after) as u32),
-            Some(after) => (auctions.partition_point(|auction| auction.id <= after) as u32, u32::MAX),
+            Some(after) if newest_first => (0, auctions.0.partition_point(|slot| slot.id() < after) as u32),
+            Some(after) => (auctions.0.partition_point(|slot| slot.id() <= after) as u32, u32::MAX),
         };
         let mut listed = lists.range((collection, status, start)..(collection, status, end));
-        let in_order = std::iter::from_fn(move || if newest_first { listed.next_back() } else { listed.next() });
-        in_order.map(|&(.., index)| auctions[index as usize].view())
+        let in_order = std::iter::from_fn(|| if newest_first { listed.next_back() } else { listed.next() });
+        let stubs = in_order.take(limit).map(|&(.., index)| auctions.stub(index));
+        let page = limits::one_page(stubs, |stub| stub.listed_rounds.into());
+        // Each is looked for, so that all that are old are fetched at once.
+        let views: Vec<_> = page.iter().map(|stub| self.auction(stub.id)).collect();
+        views.into_iter().collect()
+    }
+
+    /// The auction in which this serial of the collection was won, and all that auction's serials.
+    pub fn auction_of_serial(&self, collection: CollectionId, serial: u32) -> Option<(AuctionId, Range<u32>)> {
+        let own = self.catalog.lists.range((Some(collection), None, 0)..=(Some(collection), None, u32::MAX));
+        let mut stubs = own.rev().map(|&(.., index)| self.catalog.auctions.stub(index));
+        stubs.find(|stub| stub.serials.contains(&serial)).map(|stub| (stub.id, stub.serials))
     }
 
     /// Those that have not ended, newest first.
@@ -73,9 +85,8 @@ impl Engine {
     }
 
     /// The serials that have been won in the auction.
-    pub fn serials(&mut self, id: AuctionId) -> Result<Range<u32>, Refusal> {
-        let auction = self.find_auction(id)?;
-        Ok(auction.first_serial..auction.first_serial + auction.settings.total_gifts - auction.gifts_left)
+    pub fn serials(&self, id: AuctionId) -> Result<Range<u32>, Refusal> {
+        Ok(self.catalog.auctions.stub(self.catalog.locate(id)?).serials)
     }
 
     pub fn last_event(&mut self, id: AuctionId) -> Result<u64, Refusal> {
@@ -139,7 +150,8 @@ impl Engine {
     }
 
     fn find_auction(&mut self, id: AuctionId) -> Result<&mut Auction, Refusal> {
-        Ok(self.catalog.at(self.catalog.find(id)?))
+        let index = self.catalog.find(id)?;
+        Ok(self.catalog.at(index))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use outcry_engine::{
     Fact,
-    fact::{Entry, Receipt},
+    fact::{Entry, OldAuction, Receipt},
 };
 use outcry_types::*;
 
@@ -175,6 +175,42 @@ fn facts() -> Vec<Fact<'static>> {
     ];
     facts.extend(logged.map(|kind| Fact::Logged(LogEvent { kind, actor: Some(actor.clone()) }.into())));
     facts.push(Fact::PaymentsAged { position: 1, filter_rows: 2 });
+    let settings = facts.iter().find_map(|fact| match fact {
+        Fact::AuctionCreated { settings, .. } => Some(Settings::clone(settings)),
+        _ => None,
+    });
+    let (lowest_winning_amount, price) = (Some(6), Some(7));
+    let round = Round {
+        number: 1,
+        started_at: 2,
+        ended_at: 3,
+        gifts: 4,
+        winner_count: 5,
+        lowest_winning_amount,
+        price,
+        revenue: 8,
+    };
+    let old = Box::new(OldAuction {
+        id: auction,
+        number: 9,
+        collection,
+        settings: settings.unwrap(),
+        cancelled: true,
+        version: 10,
+        events: 11,
+        round,
+        extensions: 12,
+        prolonged_to: Some(13),
+        ended_at: Some(14),
+        closed_rounds: vec![round],
+        first_serial: 15,
+        accepted: 16,
+    });
+    facts.extend([
+        Fact::AuctionStored { auction: old.clone(), position: 17 },
+        Fact::AuctionDropped { auction: 1 },
+        Fact::AuctionRecalled { auction: old },
+    ]);
     facts
 }
 

@@ -320,7 +320,7 @@ impl Twins {
     }
 
     fn describe(&self, engine: &mut Engine) -> String {
-        let auctions: Vec<_> = engine.auctions(None, None, None, false).collect();
+        let auctions = engine.auctions(None, None, None, false, usize::MAX).unwrap();
         let books: Vec<_> = auctions.iter().map(|it| (engine.top(it.id), engine.last_event(it.id))).collect();
         let stakes = |user| self.model.auctions.keys().map(|&id| engine.stake(user, id)).collect::<Vec<_>>();
         let wallets: Vec<_> = self.users.iter().map(|user| (engine.wallet(user), stakes(user))).collect();

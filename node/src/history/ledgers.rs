@@ -25,6 +25,8 @@ const STEP_BYTES: usize = 24 << 20;
 const STEP_INDEXED: usize = 40_000;
 /// And for the ids of payments: in CQL, this many fill a batch for each partition.
 const STEP_PAYMENTS: usize = 65_536;
+/// And for old auctions, the largest of which take half a megabyte.
+const STEP_AUCTIONS: usize = 256;
 /// How long new batches are left to gather into one step, unless a reader is waiting.
 const GATHER: Duration = Duration::from_secs(1);
 /// Even then, they gather for this many times as long as the last step took, so that readers cannot keep a store busy.
@@ -125,11 +127,17 @@ impl Projection for Ledgers {
             }
             Fact::BidEnded { .. } => indexed.into_iter().for_each(|ending| index(step, ending.into_owned())),
             Fact::Received { peer, count } => self.peers[usize::from(peer)].received = count,
+            Fact::AuctionStored { auction, .. } => {
+                let contents = postcard::to_stdvec(&auction).expect("plain data");
+                step.auctions.push(((auction.id.index(), auction.version), contents));
+            }
             Fact::Time(_)
             | Fact::TakenOver { .. }
             | Fact::SteppedDown
             | Fact::Restored { .. }
             | Fact::PaymentsAged { .. }
+            | Fact::AuctionDropped { .. }
+            | Fact::AuctionRecalled { .. }
             | Fact::Logged(_)
             | Fact::Displaced { .. }
             | Fact::DifferenceRefunded { .. }
@@ -184,6 +192,7 @@ impl Projection for Ledgers {
         step.entries.size() >= STEP_BYTES
             || step.indexed.len() + step.received.len() >= STEP_INDEXED
             || step.payments.len() >= STEP_PAYMENTS
+            || step.auctions.len() >= STEP_AUCTIONS
     }
 }
 

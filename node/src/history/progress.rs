@@ -71,6 +71,11 @@ impl Progress {
         }
     }
 
+    /// The ledgers have every batch before this one.
+    pub fn ledgers_end(&self) -> u64 {
+        self.ledgers.get().position
+    }
+
     /// The position after the last durable batch.
     pub fn end(&self) -> u64 {
         self.journal().tip.position

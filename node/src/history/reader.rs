@@ -2,8 +2,9 @@
 
 use std::{ops::Range, sync::Arc, time::Duration};
 
+use outcry_engine::fact::OldAuction;
 use outcry_link::{Bookmark, Excerpt, Page};
-use outcry_store::{Owner, StoreError, batch::Tip};
+use outcry_store::{AuctionKey, Owner, StoreError, batch::Tip};
 use outcry_types::{AuctionId, Award, CollectionId, LedgerEntry, ShardId};
 use tokio::time::{Instant, timeout_at};
 
@@ -114,6 +115,17 @@ impl Reader {
         patiently(read, |excerpt| excerpt.complete, self.awards_catch_up()).await
     }
 
+    /// All of them, or an error.
+    pub async fn old_auctions(&self, keys: Vec<AuctionKey>) -> Result<Vec<OldAuction>, StoreError> {
+        let read = || measured("read_auctions", self.context.store.auctions(self.shard, keys.clone()));
+        let rows = patiently(read, |rows| rows.len() == keys.len(), self.ledgers_catch_up()).await?;
+        if rows.len() < keys.len() {
+            return Err(StoreError::Unavailable("history is being rebuilt".into()));
+        }
+        let damaged = |error| StoreError::Damaged(format!("history has a damaged auction: {error}"));
+        rows.iter().map(|row| postcard::from_bytes(row).map_err(damaged)).collect()
+    }
+
     pub(super) fn with_revocation(&self, award: Award) -> Award {
         Award { revoked: self.revoked.binary_search(&(award.gift.collection, award.gift.serial)).is_ok(), ..award }
     }
@@ -144,7 +156,7 @@ impl Reader {
 /// Reads again if the first answer was incomplete and history catches up soon.
 pub(super) async fn patiently<Answer, Read: Future<Output = Result<Answer, StoreError>>>(
     read: impl Fn() -> Read,
-    is_complete: fn(&Answer) -> bool,
+    is_complete: impl Fn(&Answer) -> bool,
     catch_up: impl Future<Output = bool>,
 ) -> Result<Answer, StoreError> {
     let answer = read().await?;

@@ -2,6 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use outcry_engine::fact::OldAuction;
 use outcry_link::{Answer, Ask, Connection, Query, ToRouter, query::*};
 use outcry_types::{Failure, Refusal, Slot, limits};
 use tokio::time::Instant;
@@ -31,8 +32,8 @@ struct Awaiting {
 
 #[derive(Clone)]
 pub struct Call {
-    connection: Connection,
-    request: u64,
+    pub connection: Connection,
+    pub request: u64,
 }
 
 enum Outcome {
@@ -90,7 +91,21 @@ impl Shard {
 
     /// False if the call needs a sequence number, and nothing was done.
     pub(super) fn try_call(&mut self, call: &Call, query: &Query) -> bool {
-        let result = match self.answer(call, query) {
+        self.try_call_with(call, query, &[])
+    }
+
+    /// `old` are the auctions that history has given for it so far.
+    pub(super) fn try_call_with(&mut self, call: &Call, query: &Query, old: &[OldAuction]) -> bool {
+        self.engine.take_wanted();
+        self.engine.lend(old);
+        let outcome = self.answer(call, query);
+        self.engine.end_loans();
+        let wanted = self.engine.take_wanted();
+        let result = match outcome {
+            Err(_) if !wanted.is_empty() => {
+                self.fetch(call, query, wanted, old);
+                return true;
+            }
             Ok(Outcome::NeedsNumber) => return false,
             Ok(Outcome::Later) => return true,
             Ok(Outcome::Now(answer)) => Ok(answer),
@@ -176,7 +191,7 @@ impl Shard {
             }
             Query::FindAward(query) => {
                 let (auction, serials) =
-                    self.auction_of(query.collection, query.serial).ok_or(Refusal::AwardNotFound)?;
+                    engine.auction_of_serial(query.collection, query.serial).ok_or(Refusal::AwardNotFound)?;
                 self.read(asked, query, None, move |history, FindAward { serial, .. }| async move {
                     let up_to_it = serials.start..serial + 1;
                     Ok(history.winners(auction, up_to_it, false, serial - 1, 1).await?.items.pop().map(Box::new))
@@ -222,7 +237,9 @@ impl Shard {
                 query.answer(engine.leaderboard(query.auction, query.after, query.offset, page(query.limit))?)
             }
             Query::GetPositions(query) => {
-                query.answer(query.stakes.iter().map(|&stake| engine.position(stake)).collect::<Result<_, _>>()?)
+                // Each is looked for, so that all the old auctions are fetched at once.
+                let bids: Vec<_> = query.stakes.iter().map(|&stake| engine.position(stake)).collect();
+                query.answer(bids.into_iter().collect::<Result<_, _>>()?)
             }
             Query::GetDashboard(query) => query.answer(Dashboard {
                 auction: engine.auction(query.auction)?.into(),
@@ -292,8 +309,7 @@ impl Shard {
                 query.answer(engine.collections(query.after).take(page(query.limit)).cloned().collect())
             }
             Query::ListAuctions(query @ ListAuctions { status, collection, after, newest_first, limit }) => {
-                let auctions = engine.auctions(*status, *collection, *after, *newest_first).take(page(*limit));
-                query.answer(limits::one_page(auctions, outcry_types::Auction::listed_rounds))
+                query.answer(engine.auctions(*status, *collection, *after, *newest_first, page(*limit))?)
             }
             Query::SubscribeAuction(query) => query.answer(self.subscribe_auction(&call.connection, query.auction)?),
             Query::SubscribeUser(query) => query.answer(self.subscribe_user(&call.connection, &query.user)?),

@@ -25,6 +25,7 @@ pub struct Gauges {
     commit_size: Histogram,
     close_lateness: Histogram,
     pub payments_looked_up: Counter,
+    pub old_auctions_read: Counter,
     pub payment_lookups_failed: Counter,
     next_report: Instant,
 }
@@ -37,6 +38,7 @@ impl Gauges {
             commit_size: histogram!("outcry_commit_size_bytes"),
             close_lateness: histogram!("outcry_round_close_lateness_seconds"),
             payments_looked_up: counter!("outcry_payments_looked_up_total"),
+            old_auctions_read: counter!("outcry_old_auctions_read_total"),
             payment_lookups_failed: counter!("outcry_payment_lookups_failed_total"),
             next_report: Instant::now(),
         }

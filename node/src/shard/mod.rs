@@ -7,6 +7,7 @@ mod commit;
 mod feed;
 mod gauges;
 mod markers;
+mod old_auctions;
 mod outages;
 mod outputs;
 mod payments;
@@ -103,6 +104,7 @@ struct Shard {
     bids: bids::OpenBids,
     calls: calls::Calls,
     payments: payments::Payments,
+    fetches: old_auctions::Fetches,
     peers: peers::Peers,
     closes: closing::Closes,
     markers: markers::Markers,
@@ -127,6 +129,7 @@ impl Shard {
             bids: bids::OpenBids::default(),
             calls: calls::Calls::default(),
             payments: payments::Payments::default(),
+            fetches: old_auctions::Fetches::default(),
             peers: peers::Peers::new(&engine, id),
             closes: closing::Closes::new(engine.shards()),
             markers: markers::Markers::new(engine.shards()),
@@ -176,6 +179,7 @@ impl Shard {
                 () = &mut asked_to_leave, if self.leaving_since.is_none() => self.leaving_since = Some(now),
                 result = self.journal.finished() => self.committed(result)?,
                 Some(errand) = self.payments.next(), if has_room => self.finish_errand(errand),
+                Some(fetched) = self.fetches.next(), if has_room => self.take_fetched(fetched),
                 () = tokio::task::yield_now(), if more && has_room => {}
                 () = mailbox.wake.notified(), if has_room && !more => {}
                 () = &mut alarm => {}
@@ -198,7 +202,7 @@ impl Shard {
             } else if self.offer_waiting_bids() || self.close_next() {
                 work_is_due = true;
             } else if work_is_due && (step % 2 == 0 || self.mailbox.queue.is_empty()) {
-                work_is_due = self.engine.work() || self.resume_call();
+                work_is_due = self.engine.work() || self.resume_call() || self.age_auctions();
             } else if let Some(input) = self.mailbox.pop() {
                 self.take(input)?;
                 work_is_due |= self.mailbox.queue.is_empty();
@@ -264,8 +268,13 @@ impl Shard {
     /// Whether it is leaving, and owes its clients nothing. It then takes no more work: other shards' messages would
     /// keep it committing for as long as they have bidders.
     fn has_drained(&self, now: Instant) -> bool {
-        let is_done =
-            || self.bids.is_empty() && self.calls.is_empty() && self.payments.lookups() == 0 && self.reads.is_empty();
+        let is_done = || {
+            self.bids.is_empty()
+                && self.calls.is_empty()
+                && self.payments.lookups() == 0
+                && self.fetches.is_empty()
+                && self.reads.is_empty()
+        };
         self.leaving_since.is_some_and(|since| now >= since + DRAIN.start && is_done())
     }
 

@@ -123,7 +123,7 @@ impl Shard {
         self.engine.recall_payments(None);
     }
 
-    fn history(&self) -> Reader {
+    pub(super) fn history(&self) -> Reader {
         Reader::new(self.context.clone(), self.progress.clone(), self.id, self.revoked.clone())
     }
 }

@@ -1,11 +1,9 @@
 //! Hands the calls that only history can answer to another thread.
 
-use std::ops::Range;
-
 use futures_util::FutureExt;
 use outcry_link::{Ask, Bookmark, Connection, Frame, ToRouter};
 use outcry_store::{Owner, StoreError};
-use outcry_types::{AuctionId, CollectionId, Failure, Refusal};
+use outcry_types::{Failure, Refusal};
 
 use super::{Shard, outputs::Output};
 use crate::{
@@ -18,13 +16,6 @@ impl Shard {
         // A user without a wallet has no entries, so that nothing is read.
         let wallet = self.engine.wallet_number(user).unwrap_or_default();
         Ledger { owner: Owner { shard: self.id, wallet, user: user.into() }, last: self.engine.entries(user) }
-    }
-
-    /// The auction in which this serial of the collection was won, and all that auction's serials.
-    pub(super) fn auction_of(&mut self, collection: CollectionId, serial: u32) -> Option<(AuctionId, Range<u32>)> {
-        let auctions: Vec<_> = self.engine.auctions(None, Some(collection), None, true).map(|it| it.id).collect();
-        let mut sold = auctions.into_iter().filter_map(|auction| Some((auction, self.engine.serials(auction).ok()?)));
-        sold.find(|(_, serials)| serials.contains(&serial))
     }
 
     /// Answers in `user`'s turn, once what the shard knows now is durable. `None` from `read` means "not yet".

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Archive, Volumes};
 use crate::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow,
+    AppendError, AuctionKey, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow,
     SnapshotInfo, Stage, Store, StoreError, SummaryRow, batch::Journals,
 };
 
@@ -145,6 +145,10 @@ impl Store for Layered {
 
     async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
         self.store.payments(shard, digests).await
+    }
+
+    async fn auctions(&self, shard: ShardId, keys: Vec<AuctionKey>) -> Result<Vec<Vec<u8>>, StoreError> {
+        self.store.auctions(shard, keys).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

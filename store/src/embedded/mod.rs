@@ -18,8 +18,8 @@ use self::{
     worker::Workers,
 };
 use crate::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow, ShardChoice,
-    SnapshotInfo, Stage, Store, StoreError, SummaryRow,
+    AppendError, AuctionKey, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow,
+    ShardChoice, SnapshotInfo, Stage, Store, StoreError, SummaryRow,
 };
 
 /// With two threads, one slow read does not hold up all the others.
@@ -153,6 +153,10 @@ impl Store for EmbeddedStore {
 
     async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
         self.history.payments(shard, digests).await
+    }
+
+    async fn auctions(&self, shard: ShardId, keys: Vec<AuctionKey>) -> Result<Vec<Vec<u8>>, StoreError> {
+        self.history.auctions(shard, keys).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

@@ -23,8 +23,8 @@ use self::{
     snapshots::Snapshots,
 };
 use crate::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow, ShardChoice,
-    SnapshotInfo, Stage, Store, StoreError, SummaryRow, spawner::Spawner,
+    AppendError, AuctionKey, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow,
+    ShardChoice, SnapshotInfo, Stage, Store, StoreError, SummaryRow, spawner::Spawner,
 };
 
 /// It has no `Debug`, so that the password cannot reach a log.
@@ -171,6 +171,7 @@ impl Store for ScyllaStore {
             history.ledgers.write(shard, &step).await?;
             history.received.write(&step.received).await?;
             history.payments.write(shard, &step.payments).await?;
+            history.auctions.write(shard, &step.auctions).await?;
             history.summaries.write(shard, &step.summaries).await?;
             history.marks.reached(shard, HistoryPart::Ledgers, step.mark)
         })
@@ -210,6 +211,10 @@ impl Store for ScyllaStore {
 
     async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
         self.on_history(|history| async move { history.payments.read(shard, digests).await }).await
+    }
+
+    async fn auctions(&self, shard: ShardId, keys: Vec<AuctionKey>) -> Result<Vec<Vec<u8>>, StoreError> {
+        self.on_history(|history| async move { history.auctions.read(shard, keys).await }).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

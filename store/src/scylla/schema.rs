@@ -54,6 +54,10 @@ const TABLES: &[(&str, &str)] = &[
          paddle bigint, user_id text, amount bigint, bid_amount bigint, time timestamp, recipient text, note text,
          anonymous boolean, restore bigint, PRIMARY KEY ((shard, bucket), number)",
     ),
+    (
+        "old_auctions",
+        "shard int, auction bigint, version bigint, contents blob, PRIMARY KEY ((shard, auction), version)",
+    ),
     ("payment_ids", "shard int, bucket int, digest blob, terms bigint, PRIMARY KEY ((shard, bucket), digest)"),
     ("marks", "shard int, part text, position bigint, checksum blob, state blob, PRIMARY KEY (shard, part)"),
     ("identity", "name text PRIMARY KEY, id bigint, stage text"),

@@ -177,6 +177,15 @@ pub async fn payments_are_found_by_their_digests(store: &impl Store) {
     assert_eq!(store.payments(0, asked).await.unwrap(), []);
 }
 
+pub async fn old_auctions_are_found_by_index_and_version(store: &impl Store) {
+    let auctions = vec![((7, 1), vec![1]), ((7, 2), vec![2; 600_000]), ((u32::MAX, 2), vec![3])];
+    store.write_ledgers(SHARD, LedgerStep { auctions, mark: mark(1), ..LedgerStep::default() }).await.unwrap();
+    let mut found = store.auctions(SHARD, vec![(7, 2), (8, 2), (u32::MAX, 2)]).await.unwrap();
+    found.sort();
+    assert!(found == [vec![2; 600_000], vec![3]]);
+    assert!(store.auctions(0, vec![(7, 1)]).await.unwrap().is_empty());
+}
+
 pub async fn summaries_read_back_by_level(store: &impl Store) {
     let row = |level, number| SummaryRow { level, number, contents: vec![level; 200] };
     // They cross from one partition to the next.

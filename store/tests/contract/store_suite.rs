@@ -30,6 +30,7 @@ macro_rules! store_suite {
             received_gifts_page_in_order_whichever_shard_wrote_them
             summaries_read_back_by_level
             payments_are_found_by_their_digests
+            old_auctions_are_found_by_index_and_version
             winners_and_awards_read_back_in_any_range
         }
     };

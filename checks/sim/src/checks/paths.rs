@@ -7,6 +7,7 @@ pub fn name_of_path(fact: &Fact<'_>, now: Millis) -> Option<&'static str> {
     Some(match *fact {
         Fact::TakenOver { .. } => "path: shard taken over",
         Fact::SteppedDown => "path: owner steps down",
+        Fact::AuctionRecalled { .. } => "path: an old auction is recalled",
         Fact::PaymentsAged { .. } => "path: ids of payments age",
         Fact::StakesForgotten { .. } => "path: old bids dropped from memory",
         Fact::BidPlaced { .. } => "work: bid placed",

@@ -202,6 +202,9 @@ impl Truth {
             // The model works these out for itself, or they are the audit's to check.
             Fact::Received { .. }
             | Fact::PaymentsAged { .. }
+            | Fact::AuctionStored { .. }
+            | Fact::AuctionDropped { .. }
+            | Fact::AuctionRecalled { .. }
             | Fact::Logged(_)
             | Fact::Displaced { .. }
             | Fact::DifferenceRefunded { .. }

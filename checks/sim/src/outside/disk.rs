@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, ops::Range};
 
 use bytes::Bytes;
 use outcry_store::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, Index, IndexRange, LedgerStep, Owner, PaymentRow,
-    SnapshotInfo, Stage, Store, StoreError, SummaryRow,
+    AppendError, AuctionKey, AwardStep, HistoryMark, HistoryPart, Identity, Index, IndexRange, LedgerStep, Owner,
+    PaymentRow, SnapshotInfo, Stage, Store, StoreError, SummaryRow,
 };
 use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 use parking_lot::Mutex;
@@ -31,6 +31,7 @@ pub struct Rows {
     pub indexes: BTreeMap<(String, Index), BTreeMap<u64, LedgerEntry>>,
     pub received: BTreeMap<String, BTreeMap<AwardPlace, Award>>,
     pub payments: BTreeMap<(ShardId, [u8; 16]), u64>,
+    pub auctions: BTreeMap<(ShardId, AuctionKey), Vec<u8>>,
     pub summaries: BTreeMap<(ShardId, u8), BTreeMap<u64, SummaryRow>>,
     pub winners: BTreeMap<AuctionId, BTreeMap<u32, Award>>,
     pub awards: BTreeMap<ShardId, BTreeMap<u64, (u64, Award)>>,
@@ -77,6 +78,9 @@ impl Disk {
         }
         for &(digest, terms) in step.payments.iter().filter(|_| lands()) {
             rows.changed |= put(&mut rows.payments, (shard, digest), terms);
+        }
+        for (key, contents) in step.auctions.iter().filter(|_| lands()).cloned() {
+            rows.changed |= put(&mut rows.auctions, (shard, key), contents);
         }
         for row in step.summaries.iter().filter(|_| lands()).cloned() {
             rows.changed |= put(rows.summaries.entry((shard, row.level)).or_default(), row.number, row);
@@ -206,6 +210,11 @@ impl Store for Disk {
     async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {
         let rows = &self.0.lock().rows.payments;
         Ok(digests.into_iter().filter_map(|digest| Some((digest, *rows.get(&(shard, digest))?))).collect())
+    }
+
+    async fn auctions(&self, shard: ShardId, keys: Vec<AuctionKey>) -> Result<Vec<Vec<u8>>, StoreError> {
+        let rows = &self.0.lock().rows.auctions;
+        Ok(keys.into_iter().filter_map(|key| rows.get(&(shard, key)).cloned()).collect())
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

@@ -85,6 +85,7 @@ impl Process {
             queue_frames: world.plan.queue_frames,
             snapshot_facts: world.plan.snapshot_facts,
             recent_payments: world.plan.recent_payments,
+            recent_auctions: world.plan.recent_auctions,
             standbys: !world.plan.exclusive && world.number(..4) >= world.plan.without_standbys,
             ..Config::new(self.machine.address.clone(), world.plan.exclusive, world.number(..))
         };

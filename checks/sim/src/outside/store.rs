@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use outcry_store::{
-    AppendError, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow,
+    AppendError, AuctionKey, AwardStep, HistoryMark, HistoryPart, Identity, IndexRange, LedgerStep, Owner, PaymentRow,
     SnapshotInfo, Stage, Store, StoreError, SummaryRow,
 };
 use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
@@ -206,6 +206,11 @@ impl Store for Handle {
             true => Err(StoreError::Unavailable(FAILURE.into())),
             false => found,
         }
+    }
+
+    async fn auctions(&self, shard: ShardId, keys: Vec<AuctionKey>) -> Result<Vec<Vec<u8>>, StoreError> {
+        self.world().count("path: history is asked for an old auction");
+        self.ask_store(self.disk().auctions(shard, keys)).await
     }
 
     async fn winners(&self, auction: AuctionId, serials: Range<u32>) -> Result<Vec<Award>, StoreError> {

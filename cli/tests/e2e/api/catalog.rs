@@ -17,7 +17,7 @@ fn a_collection_is_made_once(site: &Site) {
     let id = site.name("collection");
     let terms = json!({"name": "Caps", "totalGifts": 10, "imageUrl": "https://example.com/cap.png"});
     let first = site.admin.post("/collections", with(terms.clone(), json!({"requestId": id}))).created();
-    assert_eq!(first, with(terms.clone(), json!({"id": first["id"], "soldGifts": 0})));
+    assert_eq!(first, with(terms.clone(), json!({"id": first["id"], "description": null, "soldGifts": 0})));
     assert_eq!(
         site.admin.send("POST", "/collections", &[("Idempotency-Key", &id)], terms.to_string()).created(),
         first

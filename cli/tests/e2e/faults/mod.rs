@@ -10,6 +10,7 @@ mod kills;
 #[cfg(target_os = "linux")]
 mod limits;
 mod load;
+mod old_auctions;
 mod old_payments;
 mod rounds;
 mod services;

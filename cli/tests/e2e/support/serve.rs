@@ -16,7 +16,8 @@ pub struct Server {
 pub struct Serve {
     pub server: Server,
     pub dir: TempDir,
-    flags: Vec<String>,
+    /// For the next start.
+    pub flags: Vec<String>,
     variables: Vec<(String, String)>,
 }
 

@@ -3,7 +3,7 @@
 use fjall::Slice;
 use outcry_types::{AuctionId, AwardPlace, ShardId};
 
-use crate::{Index, entries};
+use crate::{AuctionKey, Index, entries};
 
 /// A read passes over the rest of a tile, so these are far smaller than in CQL. Stored data depends on them.
 pub type Tile = entries::Tile<256, 32>;
@@ -28,6 +28,10 @@ pub fn summary(shard: ShardId, level: u8, number: u64) -> Slice {
 
 pub fn payment(shard: ShardId, digest: [u8; 16]) -> Slice {
     join(&[b"p", &shard.to_be_bytes(), &digest])
+}
+
+pub fn auction(shard: ShardId, (index, version): AuctionKey) -> Slice {
+    join(&[b"o", &shard.to_be_bytes(), &index.to_be_bytes(), &version.to_be_bytes()])
 }
 
 pub fn winner(auction: AuctionId, serial: u32) -> Slice {

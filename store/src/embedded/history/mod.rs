@@ -12,7 +12,8 @@ use serde::Serialize;
 use self::{database::Database, keys::Tile};
 use super::worker::Workers;
 use crate::{
-    AwardStep, Entries, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, PaymentRow, StoreError, SummaryRow,
+    AuctionKey, AwardStep, Entries, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, PaymentRow, StoreError,
+    SummaryRow,
 };
 
 /// With two threads, one slow read does not hold up all the others.
@@ -52,7 +53,7 @@ impl History {
 
     /// Packs on the caller's thread, so that shards do that side by side.
     pub async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError> {
-        let LedgerStep { mut entries, indexed, received, summaries, payments, mark } = step;
+        let LedgerStep { mut entries, indexed, received, summaries, payments, auctions, mark } = step;
         Tile::sort(&mut entries);
         let (mut rows, mut chunk) = (Vec::new(), Vec::new());
         for (tile, places) in Tile::split(&entries) {
@@ -66,6 +67,7 @@ impl History {
         }
         rows.extend(received.iter().map(|(user, award)| (keys::received(user, award.place()), value(award))));
         rows.extend(payments.iter().map(|(digest, terms)| (keys::payment(shard, *digest), value(terms))));
+        rows.extend(auctions.iter().map(|(key, contents)| (keys::auction(shard, *key), value(contents))));
         rows.extend(summaries.iter().map(|row| (keys::summary(shard, row.level, row.number), value(row))));
         self.ledgers.writer.run(move |database| database.write(shard, rows, &mark)).await
     }
@@ -138,6 +140,13 @@ impl History {
     ) -> Result<Vec<SummaryRow>, StoreError> {
         let keys = keys::summary(shard, level, numbers.start)..keys::summary(shard, level, numbers.end);
         self.ledgers.readers.run_if_wanted(|database| database.list(keys, false, usize::MAX)).await
+    }
+
+    pub async fn auctions(&self, shard: ShardId, keys: Vec<AuctionKey>) -> Result<Vec<Vec<u8>>, StoreError> {
+        let read = move |database: &Database| {
+            keys.into_iter().filter_map(|key| database.get(keys::auction(shard, key)).transpose()).collect()
+        };
+        self.ledgers.readers.run_if_wanted(read).await
     }
 
     pub async fn payments(&self, shard: ShardId, digests: Vec<[u8; 16]>) -> Result<Vec<PaymentRow>, StoreError> {

@@ -1,5 +1,6 @@
 //! History, in plain tables whose rows never change. Partitions are cut at 80,000 rows: ScyllaDB warns at 100,000.
 
+mod auctions;
 mod awards;
 mod batches;
 mod ledgers;
@@ -10,7 +11,8 @@ mod rows;
 mod summaries;
 
 use self::{
-    awards::Awards, ledgers::Ledgers, marks::Marks, payments::Payments, received::Received, summaries::Summaries,
+    auctions::Auctions, awards::Awards, ledgers::Ledgers, marks::Marks, payments::Payments, received::Received,
+    summaries::Summaries,
 };
 use super::cql::Cql;
 use crate::StoreError;
@@ -21,6 +23,7 @@ pub struct History {
     pub received: Received,
     pub summaries: Summaries,
     pub payments: Payments,
+    pub auctions: Auctions,
     pub awards: Awards,
     pub marks: Marks,
 }
@@ -34,6 +37,7 @@ impl History {
             received: Received::prepare(cql).await?,
             payments: Payments::prepare(cql).await?,
             summaries: Summaries::prepare(cql).await?,
+            auctions: Auctions::prepare(cql).await?,
             awards,
             marks: Marks::prepare(cql).await?,
         })
