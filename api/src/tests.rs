@@ -240,7 +240,7 @@ fn the_plain_scanner_agrees_with_serde() {
         let (message, batch, single) = (mutate(&message), mutate(&batch), mutate(&format!("{{{fields}}}")));
         if let Some(bid) = crate::message::SocketBid::scan(&message) {
             scanned += 1;
-            assert_eq!(format!("Ok(Bid({bid:?}))"), format!("{:?}", Message::read_by_type(&message)), "{message}");
+            assert_eq!(format!("Ok({bid:?})"), format!("{:?}", Message::read_by_type(&message)), "{message}");
         }
         let by_serde = Batch::read(batch.as_bytes()).map(|batch| batch.items::<NewBid>().collect::<Vec<_>>());
         assert_eq!(format!("{:?}", NewBid::read_batch(batch.as_bytes())), format!("{by_serde:?}"), "{batch}");

@@ -109,10 +109,10 @@ fn encode(fact: &Fact<'_>, format: u16, bytes: &mut Vec<u8>) {
         _ if format > 1 => (0, 0),
         Fact::Logged(_) | Fact::Displaced { .. } => return,
         Fact::Deposited { actor, .. } | Fact::Withdrawn { actor, .. } => (actor.take().map_or(1, |_| 1), 0),
-        Fact::Won { sale, .. } => (sale.take().map_or(1, |_| 1), 0),
+        Fact::Won { sale, .. } => (sale.take().map_or(2, |_| 2), 0),
         Fact::BidEnded { ending, sale, .. } => {
             (ending.reason, *sale) = (None, None);
-            (2, 0)
+            (2 + usize::from(ending.gift.is_some()), 0)
         }
         Fact::BidSent { request_id, .. } => (1, postcard::to_stdvec(&(request_id, 0_u8)).unwrap().len()),
         Fact::CollectionCreated { receipt, .. } => (1, postcard::to_stdvec(receipt).unwrap().len()),

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Owner;
 
-/// A [`Row`] at its longest: two texts, and less than this much more.
-const ROW_BYTES: usize = 2 * limits::REQUEST_ID_BYTES + 190;
+/// A [`Row`] at its longest: a request id, an actor, a recipient, a note, and less than 200 bytes more.
+const ROW_BYTES: usize = limits::REQUEST_ID_BYTES + 2 * limits::USER_ID_BYTES + limits::NOTE_BYTES + 200;
 
 /// Entries of one shard.
 #[derive(Debug, Clone, Default)]

@@ -47,7 +47,10 @@ async fn a_bid_read_as_its_auction_ends_shows_its_result() {
     for shown in [&bid, &list["data"][0], &dashboard["myBid"]] {
         assert_eq!(json!([shown["status"], shown["serial"], shown["version"]]), json!(["won", 1, 5]));
     }
-    assert_eq!(dashboard["wallet"], json!({"userId": "amy", "available": 0, "locked": 0, "spent": 100, "version": 3}));
+    assert_eq!(
+        dashboard["wallet"],
+        json!({"userId": "amy", "available": 0, "locked": 0, "spent": 100, "debt": 0, "frozen": false, "version": 3})
+    );
 }
 
 #[tokio::test(start_paused = true)]
