@@ -118,13 +118,13 @@ impl Session {
         loop {
             let has_deadlines = self.unattached_since.is_some() || !self.queue.is_empty() || !self.gates.is_empty();
             tokio::select! {
-                            biased;
-                            _ = steps.tick(), if has_deadlines => {
-            self.queue.expire(Instant::now(), &self.upstream);
-            self.gates.expire(Instant::now(), &self.upstream);
+                biased;
+                _ = steps.tick(), if has_deadlines => {
+                    self.queue.expire(Instant::now(), &self.upstream);
+                    self.gates.expire(Instant::now(), &self.upstream);
+                }
+                taken = inputs.receive() => taken.into_iter().for_each(|input| self.take(input)),
             }
-                            taken = inputs.receive() => taken.into_iter().for_each(|input| self.take(input)),
-                        }
             if self.queue.has_small_batch() {
                 // Lets every connection that is ready add its bids to the batch. On an idle router this takes no time.
                 tokio::task::yield_now().await;

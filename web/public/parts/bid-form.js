@@ -123,6 +123,8 @@ export function bidForm(signal, known) {
   async function refused(error, before) {
     const code = error instanceof ApiError ? error.code : "";
     await catchUp();
+    // The user is about to be told, so their next tap is no late raise.
+    if (code === "bid_closed") raising.until = -Infinity;
     choose(before);
     const [stage, [enough]] = [stageOf(known), offers(known)];
     isOutdated = code === "insufficient_balance" ? () => !lack() : () => stageOf(known) !== stage;
