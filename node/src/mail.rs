@@ -4,7 +4,10 @@ use std::{
     collections::BTreeMap,
     sync::{
         Arc, Weak,
-        atomic::{AtomicUsize, Ordering::Relaxed},
+        atomic::{
+            AtomicBool, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
     time::Duration,
 };
@@ -23,6 +26,8 @@ const REDIAL: Duration = Duration::from_millis(100);
 /// A full queue still takes this many frames for each shard, if they are part of a close. A marker comes back through
 /// every router and shard at once, and a close would wait for ever if the last of them never found room.
 const CLOSE_FRAMES: usize = 256;
+/// This many bids are worth waking a shard that could not commit them yet.
+const WORTH_WAKING_BIDS: usize = 256;
 
 pub struct Mail {
     address: String,
@@ -47,6 +52,7 @@ pub struct Mailbox {
     queued_frames: AtomicUsize,
     pub wake: Notify,
     queued_bids: AtomicUsize,
+    awaits_commit: AtomicBool,
     /// The connections on which routers have said so. A long queue must not make a router look silent.
     markers_seen: Mutex<Vec<u64>>,
 }
@@ -97,6 +103,12 @@ impl Mailbox {
         self.queued_bids.load(Relaxed)
     }
 
+    /// Says whether the shard will wake by itself before it can commit anything new. It must look at its queue after
+    /// saying no.
+    pub fn set_awaits_commit(&self, awaits_commit: bool) {
+        self.awaits_commit.store(awaits_commit, SeqCst);
+    }
+
     pub fn take_markers_seen(&self) -> Vec<u64> {
         std::mem::take(&mut self.markers_seen.lock())
     }
@@ -120,6 +132,7 @@ impl Mail {
             queued_frames: 0.into(),
             wake: Notify::new(),
             queued_bids: 0.into(),
+            awaits_commit: false.into(),
             markers_seen: Mutex::default(),
         });
         *self.local[usize::from(shard)].write() = Some(mailbox.clone());
@@ -202,9 +215,12 @@ impl Mail {
             return Err((input, true));
         }
         mailbox.queued_frames.fetch_add((!input.is_part_of_a_close()).into(), Relaxed);
-        mailbox.queued_bids.fetch_add(input.bids(), Relaxed);
+        let bids = input.bids();
+        let can_wait = mailbox.queued_bids.fetch_add(bids, Relaxed) + bids < WORTH_WAKING_BIDS && bids > 0;
         mailbox.queue.push(input);
-        mailbox.wake.notify_one();
+        if !(can_wait && mailbox.awaits_commit.load(SeqCst)) {
+            mailbox.wake.notify_one();
+        }
         Ok(())
     }
 

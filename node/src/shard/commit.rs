@@ -58,6 +58,11 @@ impl Journal {
         self.call.is_none()
     }
 
+    /// Whether a call is in flight, or the next batch waits for its spacing.
+    pub fn is_busy(&self) -> bool {
+        !self.is_idle() || self.held_until.is_some_and(|time| self.spaced_until == Some(time))
+    }
+
     pub fn next_commit(&self) -> Option<Instant> {
         self.held_until
     }
