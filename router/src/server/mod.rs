@@ -40,6 +40,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const DRAIN_TIMEOUT: Duration = PATIENCE.saturating_add(LINGER);
 
 pub async fn serve(parts: &Arc<Parts>, http: &Arc<Http>, listener: TcpListener, stop: CancellationToken) {
+    grow_descriptor_table(&listener, parts.config.max_connections);
     let slots = Slots::new(parts.config.max_connections, parts.meters.clone());
     let refusals = Arc::new(Semaphore::new(REFUSALS));
     let (connections, drain) = (TaskTracker::new(), CancellationToken::new());
@@ -71,6 +72,12 @@ pub async fn serve(parts: &Arc<Parts>, http: &Arc<Http>, listener: TcpListener, 
     }
 }
 
+/// Linux doubles the table as it fills, and each time holds up the accepting thread for tens of milliseconds. Asking for
+/// the highest descriptor has that done once, before the crowd comes.
+fn grow_descriptor_table(listener: &TcpListener, connections: usize) {
+    drop(rustix::io::fcntl_dupfd_cloexec(listener, connections.try_into().unwrap_or(i32::MAX)));
+}
+
 async fn run(
     parts: Arc<Parts>,
     http: Arc<Http>,
@@ -84,6 +91,7 @@ async fn run(
     // Until its first byte, a connection gets no buffers, nor room for the state of a request.
     let first_byte = stop.run_until_cancelled(timeout(parts.config.idle_timeout, stream.readable()));
     slot.while_idle(0, first_byte).await??.ok()?.ok()?;
+    slot.unlist();
     let Upgraded { stream, early_input, admission } =
         Box::pin(connection::run(&parts, &http, stream, &mut slot, &stop)).await?;
     // A task of its own, so that all of a socket's state lies in one piece.
