@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hyper::Request;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
@@ -9,7 +10,7 @@ use crate::{
     rate::{Budget, Budgets},
 };
 
-/// In each request's extensions. It is learnt anew for each, since a proxy sends many users' over one connection.
+/// One for each connection. It is learnt anew for each request, since a proxy sends many users' over one connection.
 #[derive(Clone, Default)]
 pub struct Caller(Arc<Mutex<Payer>>);
 
@@ -22,16 +23,15 @@ pub enum Payer {
 }
 
 impl Caller {
+    /// Whoever pays for a request that went through axum.
+    pub fn of<B>(request: &Request<B>) -> Self {
+        request.extensions().get().cloned().unwrap_or_default()
+    }
+
     /// Notes whose request this is. Returns their budget, if they are a bidder.
-    pub fn identify(
-        extensions: &hyper::http::Extensions,
-        identity: &Identity,
-        budgets: &Budgets,
-    ) -> Option<Arc<Budget>> {
+    pub fn identify(&self, identity: &Identity, budgets: &Budgets) -> Option<Arc<Budget>> {
         let budget = identity.is_bidder().then(|| budgets.of(&identity.user));
-        if let Some(Self(payer)) = extensions.get() {
-            *payer.lock() = budget.clone().map_or(Payer::Service, Payer::Bidder);
-        }
+        *self.payer() = budget.clone().map_or(Payer::Service, Payer::Bidder);
         budget
     }
 

@@ -45,7 +45,7 @@ use tower_http::cors::Cors;
 use utoipa_axum::router::OpenApiRouter;
 
 use self::{body::Bodies, meter::RouteMeter, route::Route, service::Opened, shortcut::Shortcut};
-use crate::{config::ConfigError, parts::Parts, ws};
+use crate::{caller::Caller, config::ConfigError, parts::Parts, ws};
 
 pub struct Http {
     router: Router,
@@ -87,10 +87,19 @@ impl Http {
     }
 
     /// The answer, and the socket if it opens one.
-    pub async fn respond<B>(&self, mut request: Request<B>) -> (Response, Option<ws::Admission>)
+    pub async fn respond<B>(&self, caller: &Caller, request: Request<B>) -> (Response, Option<ws::Admission>)
     where
         B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
+        let request = request.map(Body::new);
+        match Shortcut::auction(&request) {
+            Some(auction) => (self.shortcut.place(caller, auction, request).await, None),
+            None => self.route(caller, request).await,
+        }
+    }
+
+    async fn route(&self, caller: &Caller, mut request: Request<Body>) -> (Response, Option<ws::Admission>) {
+        request.extensions_mut().insert(caller.clone());
         if let Some(uri) = as_routed(request.method(), request.uri()) {
             *request.uri_mut() = uri;
         }
@@ -99,8 +108,6 @@ impl Http {
             self.with_open_cors.clone().oneshot(request).await
         } else if request.headers().contains_key(ORIGIN) {
             self.with_cors.clone().oneshot(request).await
-        } else if let Some(auction) = Shortcut::auction(&request) {
-            return (self.shortcut.place(auction, request.map(Body::new)).await, None);
         } else {
             self.router.clone().oneshot(request).await
         };

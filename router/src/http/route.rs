@@ -46,7 +46,7 @@ pub fn guard(route: Route, parts: &Arc<Parts>, bodies: &Arc<Bodies>) -> Route {
                 }
                 handler.oneshot(request).await.unwrap_or_else(|never| match never {})
             };
-            async move { Ok::<_, Infallible>(guard.serve(request, run).await) }
+            async move { Ok::<_, Infallible>(guard.serve(&Caller::of(&request), request, run).await) }
         })
     });
     route.map(|methods| methods.route_layer(layer))
@@ -78,17 +78,19 @@ impl Guard {
     /// `handler` is told whom the guard has admitted, unless the route takes no token.
     pub async fn serve<F: Future<Output = Response>>(
         &self,
+        caller: &Caller,
         request: Request,
         handler: impl FnOnce(Request, Option<Admitted>) -> F,
     ) -> Response {
         let started = Instant::now();
-        let response = self.check_and_run(request, handler, started).await.unwrap_or_else(problem);
+        let response = self.check_and_run(caller, request, handler, started).await.unwrap_or_else(problem);
         self.meter.count(response.status(), started);
         response
     }
 
     async fn check_and_run<F: Future<Output = Response>>(
         &self,
+        caller: &Caller,
         mut request: Request,
         handler: impl FnOnce(Request, Option<Admitted>) -> F,
         now: Instant,
@@ -99,7 +101,7 @@ impl Guard {
         };
         let identity = self.parts.auth.identify(auth::bearer(request.headers())?).await?;
         let is_read = request.method().is_safe();
-        if let Some(budget) = Caller::identify(request.extensions(), &identity, &self.parts.budgets) {
+        if let Some(budget) = caller.identify(&identity, &self.parts.budgets) {
             budget.admit(if is_read { RequestKind::Read } else { RequestKind::Bid }, now)?;
         }
         identity.require(role)?;

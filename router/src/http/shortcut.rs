@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use axum::{extract::Request, response::IntoResponse};
-use hyper::Method;
+use hyper::{Method, header::ORIGIN};
 use outcry_types::AuctionId;
 
 use super::{bids, body::Bodies, call::Call, reply::Response, route::Guard};
-use crate::parts::Parts;
+use crate::{caller::Caller, parts::Parts};
 
 pub struct Shortcut(Guard);
 
@@ -17,19 +17,19 @@ impl Shortcut {
         Self(Guard::new(&bids::single_bid_route(), parts, bodies))
     }
 
-    /// The auction, if this is a single bid.
+    /// The auction, if this is a single bid that needs no CORS.
     pub fn auction<B>(request: &Request<B>) -> Option<AuctionId> {
         let id = request.uri().path().strip_prefix("/auctions/")?.strip_suffix("/bids")?;
-        (request.method() == Method::POST).then(|| id.parse().ok())?
+        (request.method() == Method::POST && !request.headers().contains_key(ORIGIN)).then(|| id.parse().ok())?
     }
 
-    pub async fn place(&self, auction: AuctionId, request: Request) -> Response {
+    pub async fn place(&self, caller: &Caller, auction: AuctionId, request: Request) -> Response {
         let place = |request: Request, admitted| async move {
             match Call::new(&self.0.parts, request.into_parts().0, admitted) {
                 Ok(call) => bids::place(&call, Ok(auction)).await.into_response(),
                 Err(rejection) => rejection.into_response(),
             }
         };
-        self.0.serve(request, place).await
+        self.0.serve(caller, request, place).await
     }
 }

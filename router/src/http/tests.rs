@@ -96,7 +96,7 @@ async fn start(node: Arc<Node>) -> Router {
 async fn get(router: &Router, path: &str) -> Value {
     let bearer = format!("Bearer {}", token::mint(SECRET, "amy", Role::Bidder, Duration::from_secs(600)));
     let request = hyper::Request::get(path).header("authorization", bearer).body(String::new()).unwrap();
-    let (response, _) = router.http.respond(request).await;
+    let (response, _) = router.http.respond(&Default::default(), request).await;
     serde_json::from_slice(&response.into_body().collect().await.unwrap().to_bytes()).unwrap()
 }
 

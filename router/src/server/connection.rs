@@ -107,14 +107,15 @@ impl Connection<'_> {
         }
     }
 
-    async fn answer(&self, mut request: Request<Incoming>) -> io::Result<Response> {
+    async fn answer(&self, request: Request<Incoming>) -> io::Result<Response> {
         self.watchdog.enter(Phase::Answering);
         *self.caller.payer() = Payer::Anonymous;
-        request.extensions_mut().insert(self.caller.clone());
         let is_read = request.method().is_safe();
+        // `select!` would copy it, and it is large.
+        let answering = pin!(self.http.respond(&self.caller, request));
         let (response, admission) = tokio::select! {
             biased;
-            answered = self.http.respond(request) => answered,
+            answered = answering => answered,
             () = self.watchdog.abandoned(), if is_read => return Err(io::ErrorKind::ConnectionAborted.into()),
         };
         if let Some(admission) = admission {

@@ -36,7 +36,7 @@ pub async fn accept<B>(parts: &Parts, request: &mut Request<B>) -> Result<(Respo
         Ok(identity) => identity,
         Err(error) => return Ok((response, Admission(Err(error)))),
     };
-    let budget = Caller::identify(request.extensions(), &identity, &parts.budgets);
+    let budget = Caller::of(request).identify(&identity, &parts.budgets);
     if budget.as_ref().is_some_and(|budget| budget.is_paused(Instant::now())) {
         return Err(Code::RateLimited.into());
     }
