@@ -7,12 +7,15 @@ use outcry_engine::Engine;
 use outcry_store::{Role, StoreError, batch::Tip};
 use outcry_types::{Millis, ShardId};
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::{
+    sync::{Notify, oneshot},
+    time::timeout,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{context::Context, recovery::Replica};
 
-/// How often the end of the journal is read. It is part of a handover's pause, and an idle shard's load on the store.
+/// How often the end of the journal is read. It is an idle shard's load on the store.
 const POLL: Duration = Duration::from_millis(100);
 /// A second of a rush replays in about a tenth of one, so a replica that is no further behind can take over at once.
 const MOST_BEHIND_MS: Millis = 1000;
@@ -22,6 +25,7 @@ pub struct Standby {
     /// Takes the epoch under which to run the shard.
     promotion: oneshot::Sender<u64>,
     status: Arc<Mutex<Status>>,
+    hurry: Arc<Notify>,
 }
 
 #[derive(Default)]
@@ -33,19 +37,30 @@ struct Status {
 impl Standby {
     pub fn start(context: &Arc<Context>, shard: ShardId) -> Self {
         let ((promotion, promoted), status) = (oneshot::channel(), Arc::<Mutex<Status>>::default());
+        let hurry = Arc::new(Notify::new());
         let life = {
-            let (context, status) = (context.clone(), status.clone());
+            let (context, status, hurry) = (context.clone(), status.clone(), hurry.clone());
             async move {
                 let mut replica = Replica::load(context.clone(), shard).await?;
                 let epoch = tokio::select! {
                     biased;
                     Ok(epoch) = promoted => epoch,
-                    Err(error) = follow(&context, &mut replica, &status) => return Err(error),
+                    Err(error) = follow(&context, &mut replica, &status, &hurry) => return Err(error),
                 };
                 replica.take_over(epoch).await
             }
         };
-        Self { task: AbortOnDropHandle::new(context.spawn(&context.runtimes.background, life)), promotion, status }
+        Self {
+            task: AbortOnDropHandle::new(context.spawn(&context.runtimes.background, life)),
+            promotion,
+            status,
+            hurry,
+        }
+    }
+
+    /// Has it read the journal's end at once.
+    pub fn hurry(&self) {
+        self.hurry.notify_one();
     }
 
     pub fn role(&self) -> Role {
@@ -69,7 +84,12 @@ impl Standby {
     }
 }
 
-async fn follow(context: &Context, replica: &mut Replica, status: &Mutex<Status>) -> Result<Infallible, StoreError> {
+async fn follow(
+    context: &Context,
+    replica: &mut Replica,
+    status: &Mutex<Status>,
+    hurry: &Notify,
+) -> Result<Infallible, StoreError> {
     loop {
         let behind_ms = match replica.follow().await {
             Ok(behind_ms) => Some(behind_ms),
@@ -83,7 +103,7 @@ async fn follow(context: &Context, replica: &mut Replica, status: &Mutex<Status>
         }
         match behind_ms {
             Some(ms) if Duration::from_millis(ms) > POLL => tokio::task::yield_now().await,
-            _ => tokio::time::sleep(POLL).await,
+            _ => _ = timeout(POLL, hurry.notified()).await,
         }
     }
 }

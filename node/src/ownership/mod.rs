@@ -23,8 +23,9 @@ use crate::{
     shard::{self, Halt},
 };
 
-/// Nodes learn of a shard's new owner this often, so it is part of a handover's pause.
+/// Nodes renew their leases and learn of new owners this often; and more often while a shard moves, since bids then wait.
 const BEAT: Duration = Duration::from_millis(100);
+const QUICK_BEAT: Duration = Duration::from_millis(15);
 /// Long enough to ride out a call to the coordinator that times out, short enough for a failover in three seconds.
 const LEASE: Duration = Duration::from_millis(1500);
 const MAX_CLOCK_SKEW_MS: Millis = 1000;
@@ -82,6 +83,7 @@ struct Owner {
     leaving_since: Option<Instant>,
     clock_agrees: bool,
     coordinator_answers: bool,
+    has_moves: bool,
 }
 
 struct Running {
@@ -113,6 +115,7 @@ impl Owner {
             leaving_since: None,
             clock_agrees: true,
             coordinator_answers: true,
+            has_moves: false,
             context,
         }
     }
@@ -125,7 +128,7 @@ impl Owner {
                 Some(stopped) = self.tasks.next() => self.reap(stopped)?,
                 () = self.context.vacancy.notified() => {}
                 () = leave.cancelled(), if self.leaving_since.is_none() => {}
-                () = sleep(BEAT) => {}
+                () = sleep(if self.has_moves { QUICK_BEAT } else { BEAT }) => {}
             }
         }
         while let Some(Some(stopped)) = self.tasks.next().now_or_never() {
@@ -214,6 +217,7 @@ impl Owner {
     fn follow_plan(&mut self, placement: &Placement) {
         let (plan, config) = (Plan::new(placement), &self.context.config);
         let share = plan.share(&config.address);
+        self.has_moves = plan.has_moves();
         let is_covered = |shard| !config.standbys || placement.nodes.len() < 2 || plan.has_standby(shard);
         let uncovered = self.running.keys().filter(|&&shard| !is_covered(shard)).count();
         metrics::gauge!("outcry_shards_without_standby").set(uncovered as f64);

@@ -66,6 +66,11 @@ impl<'a> Plan<'a> {
         self.heirs[usize::from(shard)]
     }
 
+    /// Whether some shard is on its way to a node.
+    pub fn has_moves(&self) -> bool {
+        self.heirs.iter().flatten().any(|heir| heir.is_taking)
+    }
+
     pub fn has_standby(&self, shard: ShardId) -> bool {
         self.followers[usize::from(shard)].first().is_some_and(|&(role, _)| role == Role::Standby)
     }

@@ -65,6 +65,7 @@ impl Standbys {
             let is_cover = standby.role() == Role::Standby && !plan.is_heir_ready(shard);
             is_coming(shard) || (config.standbys && (own(shard).is_some() || is_cover))
         });
+        self.following.iter().filter(|&(&shard, _)| is_coming(shard)).for_each(|(_, standby)| standby.hurry());
 
         let (used, has_rested) =
             (shortages.memory_percent(), |pause| self.dropped_at.is_none_or(|at| at.elapsed() >= pause));

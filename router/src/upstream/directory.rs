@@ -13,7 +13,7 @@ use super::{
 use crate::Tasks;
 
 /// While a shard is unattached, requests wait for its new owner to be named.
-const QUICK_POLL: Duration = Duration::from_millis(50);
+const QUICK_POLL: Duration = Duration::from_millis(15);
 /// Otherwise polling only finds an owner that was replaced without a word, as in a failover. A successor takes longer
 /// than this to start serving.
 const SLOW_POLL: Duration = Duration::from_millis(250);

@@ -18,7 +18,7 @@ use super::{
 use crate::mailbox::Mailbox;
 
 /// How often deadlines are checked while there are any, and so how often a shard that is not there is asked for.
-const STEP: Duration = Duration::from_millis(50);
+const STEP: Duration = Duration::from_millis(15);
 /// A node that does not answer `Attach` in this time gets a new connection.
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(3);
 /// Between connections to the same node, since each costs a handshake.
