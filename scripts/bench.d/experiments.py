@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import baseline
 import crowd
+import events
 import paths
 import stages
 import takeovers
@@ -138,7 +139,7 @@ GROUPS: dict[str, dict[str, Callable[[Bench], Figures]]] = {
         "ticks": crowd.ticks,
         "public": _public_view,
     },
-    "history": {"awards": _awards_at_full_rate, "awards-100k": _awards_at_100k},
+    "history": {"awards": _awards_at_full_rate, "awards-100k": _awards_at_100k, "outbid": events.outbid},
     "stages": {"profile": _profile, "alone": _alone},
     "latency": {name: partial(_paced, rate) for name, rate in RATES.items()},
     "books": {name: partial(_book, bids) for name, bids in BOOKS.items()},

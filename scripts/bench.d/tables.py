@@ -107,6 +107,7 @@ TABLES = {
         Line("History complete, after the refunds", "headline", "historyMs", MS_AS_SECONDS, at_most=15_000),
         Line("From a close to all 10,000 awards in `/awards`, at full rate", "awards", "awardsMs", MS, at_most=1000),
         Line("at 100,000 bids a second", "awards-100k", "awardsMs", MS, at_most=1000),
+        Line("From a bid to its `outbid` event, at 10,000/s: the longest", "outbid", "longestMs", MS, at_most=2000),
         Line("Server's peak memory", "headline", "serverPeakRssBytes", GB, at_most=1.8e9),
         Line("with the bidders spread over 1,000 auctions", "auctions", "serverPeakRssBytes", GB, at_most=1.8e9),
         Line("Growth from one finished auction of 1M to the next, for a bid", "memory", "growthBytesPerBid", BYTES),
