@@ -13,8 +13,9 @@ def outbid(bench: Bench) -> Figures:
     """Amounts rise, so nearly every bid displaces one. A reader follows the events, and notes the age of each."""
     with bench.serve() as server, ThreadPoolExecutor() as pool:
         rate, gifts = bench.size(RATE), bench.size(GIFTS)
-        load = {"rate": rate, "bids": rate * SECONDS, "gifts": gifts, "amounts": "rising", "cancel": True}
-        bidding = pool.submit(bench.loadgen, server, **load)
+        bidding = pool.submit(
+            bench.loadgen, server, rate=rate, bids=rate * SECONDS, gifts=gifts, amounts="rising", cancel=True
+        )
         ages: list[float] = []
         cursor = ""
         while True:
