@@ -4,7 +4,7 @@
 
 use outcry_api::{json::read_body, request::*};
 use outcry_engine::Engine;
-use outcry_types::{Millis, Slot};
+use outcry_types::{Actor, Millis, Slot};
 
 const NOW: Millis = 1_800_000_000_000;
 const DEADLINES_PASSED: usize = 4;
@@ -27,7 +27,8 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
 fn run(terms: &outcry_types::NewAuction) {
     let mut engine = Engine::new(0, 1);
     engine.set_time(NOW);
-    let _ = engine.create_auction(Slot::of(""), terms, || Some(1));
+    let actor = Actor { id: "operator".into(), reason: None };
+    let _ = engine.create_auction(Slot::of(""), terms, &actor, || Some(1));
     for _ in 0..DEADLINES_PASSED {
         engine.set_time(engine.next_work_time().unwrap_or(NOW));
         while engine.receive_own() || engine.work() {}
