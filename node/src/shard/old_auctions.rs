@@ -1,7 +1,5 @@
 //! Lets old auctions leave memory, and fetches them from history for the calls that need them.
 
-use std::time::Duration;
-
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use outcry_engine::fact::OldAuction;
 use outcry_link::{Query, ToRouter};
@@ -9,12 +7,11 @@ use outcry_store::{AuctionKey, StoreError};
 use outcry_types::Refusal;
 use tokio::time::timeout;
 
-use super::{Shard, calls::Call};
-
-/// Calls that may wait for history. Any more are refused at once.
-const MOST_FETCHES: usize = 1024;
-/// Less than a router waits, so that the client hears that nothing was done.
-const FETCH_PATIENCE: Duration = Duration::from_secs(6);
+use super::{
+    Shard,
+    calls::Call,
+    reads::{HISTORY_PATIENCE, MOST_AWAITING_HISTORY},
+};
 
 #[derive(Default)]
 pub struct Fetches(FuturesUnordered<BoxFuture<'static, Fetched>>);
@@ -46,7 +43,7 @@ impl Shard {
     /// Tries the call again once history has given these, beside the `known` that it gave before.
     pub(super) fn fetch(&mut self, call: &Call, query: &Query, mut wanted: Vec<AuctionKey>, known: &[OldAuction]) {
         let (call, query, history, known) = (call.clone(), Box::new(query.clone()), self.history(), known.to_vec());
-        if self.fetches.0.len() >= MOST_FETCHES {
+        if self.fetches.0.len() >= MOST_AWAITING_HISTORY {
             return self.take_fetched(Fetched { call, query, auctions: None });
         }
         wanted.sort_unstable();
@@ -54,7 +51,7 @@ impl Shard {
         self.gauges.old_auctions_read.increment(wanted.len() as u64);
         let (shard, background) = (self.id, &self.context.runtimes.background);
         let read = self.context.spawn(background, async move {
-            let found = timeout(FETCH_PATIENCE, history.old_auctions(wanted)).await.ok()?;
+            let found = timeout(HISTORY_PATIENCE, history.old_auctions(wanted)).await.ok()?;
             if let Err(error @ StoreError::Damaged(_)) = &found {
                 tracing::error!(shard, %error, "could not read history");
             }

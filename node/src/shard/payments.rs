@@ -8,13 +8,12 @@ use outcry_link::Query;
 use outcry_store::{PaymentRow, StoreError};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Shard, calls::Call};
-use crate::history::Reader;
+use super::{
+    Shard,
+    calls::Call,
+    reads::{HISTORY_PATIENCE, MOST_AWAITING_HISTORY},
+};
 
-/// Calls that may wait for history. In any more, the doubtful payments are refused at once.
-const MOST_LOOKUPS: usize = 1024;
-/// Less than a router waits, so that the client hears that nothing was done.
-const LOOKUP_PATIENCE: Duration = Duration::from_secs(6);
 /// How often history's mark is read while ids wait for it, and how often a failure is logged.
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -61,13 +60,13 @@ impl Shard {
         let Some(dropped) = self.engine.dropped_payments().filter(|_| !digests.is_empty()) else {
             return self.pay(&call, &query, Some(Vec::new()));
         };
-        if self.payments.lookups() >= MOST_LOOKUPS {
+        if self.payments.lookups() >= MOST_AWAITING_HISTORY {
             return self.pay(&call, &query, None);
         }
         self.gauges.payments_looked_up.increment(digests.len() as u64);
         let history = self.history();
         let look_up = async move {
-            let found = timeout(LOOKUP_PATIENCE, history.payments(dropped, digests)).await;
+            let found = timeout(HISTORY_PATIENCE, history.payments(dropped, digests)).await;
             let found = found.unwrap_or_else(|_| Err(StoreError::Unavailable("history did not answer in time".into())));
             Errand::LookedUp { call, query: query.into(), dropped, found }
         };
@@ -121,9 +120,5 @@ impl Shard {
         self.engine.recall_payments(found);
         self.try_call(call, query);
         self.engine.recall_payments(None);
-    }
-
-    pub(super) fn history(&self) -> Reader {
-        Reader::new(self.context.clone(), self.progress.clone(), self.id, self.revoked.clone())
     }
 }

@@ -1,5 +1,7 @@
 //! Hands the calls that only history can answer to another thread.
 
+use std::time::Duration;
+
 use futures_util::FutureExt;
 use outcry_link::{Ask, Bookmark, Connection, Frame, ToRouter};
 use outcry_store::{Owner, StoreError};
@@ -11,7 +13,17 @@ use crate::{
     mail::StakesWanted,
 };
 
+/// Calls that may wait for old payments from history, and as many for old auctions. Any more are refused what they need.
+pub const MOST_AWAITING_HISTORY: usize = 1024;
+/// How long they wait: less than a router does, so that the client hears that nothing was done.
+pub const HISTORY_PATIENCE: Duration = Duration::from_secs(6);
+
 impl Shard {
+    /// History as of what is durable now.
+    pub(super) fn history(&self) -> Reader {
+        Reader::new(self.context.clone(), self.progress.clone(), self.id, self.revoked.clone())
+    }
+
     pub(super) fn ledger(&self, user: &str) -> Ledger {
         // A user without a wallet has no entries, so that nothing is read.
         let wallet = self.engine.wallet_number(user).unwrap_or_default();
