@@ -8,7 +8,6 @@ use outcry_api::{ApiError, Code, answer::Status};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::sleep;
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     client::{Client, path},
@@ -62,20 +61,15 @@ struct Bot {
     is_in: bool,
 }
 
-/// Keeps auctions running on the server at `url`, with bots bidding in them, until `stop`.
-pub async fn run(url: &str, secret: &[u8], stop: CancellationToken) -> Result<()> {
+/// Keeps auctions running on the server at `url`, with bots bidding in them.
+pub async fn run(url: &str, secret: &[u8]) -> Result<()> {
     let client = Client::new(url, secret)?;
     let formats = [Format::Drop, Format::CarryOver, Format::SingleBid];
     let stages = formats
         .into_iter()
         .enumerate()
         .map(|(index, format)| stage(&client, format, GIFTS.into_iter().skip(index).step_by(formats.len()).collect()));
-    tokio::select! {
-        // First, since a server that is stopping makes requests fail.
-        biased;
-        () = stop.cancelled() => Ok(()),
-        result = try_join_all(stages) => result.map(drop),
-    }
+    try_join_all(stages).await.map(drop)
 }
 
 async fn stage(client: &Client, format: Format, names: Vec<&str>) -> Result<()> {

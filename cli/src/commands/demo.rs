@@ -39,9 +39,9 @@ pub async fn run(Flags { listen }: Flags) -> anyhow::Result<()> {
         eprintln!(
             "Open the first address to bid with play money, or the second for the operator's console. Ctrl-C stops."
         );
-        stop.run_until_cancelled(outcry_loadgen::bots::run(&url, secret.as_bytes(), stop.clone()))
-            .await
-            .unwrap_or(Ok(()))
+        let played = stop.run_until_cancelled(outcry_loadgen::bots::run(&url, secret.as_bytes())).await;
+        // Looked at last: a stop that comes while a bot is connecting makes its request fail.
+        played.filter(|_| !stop.is_cancelled()).unwrap_or(Ok(()))
     };
     server.serve(listener, stop.clone(), run_bots).await
 }
