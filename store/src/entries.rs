@@ -6,13 +6,10 @@
 
 use std::ops::Range;
 
-use outcry_types::{AuctionId, Ending, EntryKind, LedgerEntry, Millis, Sale, limits};
+use outcry_types::{AuctionId, Ending, EntryKind, LedgerEntry, Millis, Sale};
 use serde::{Deserialize, Serialize};
 
 use crate::Owner;
-
-/// A [`Row`] at its longest: a request id, an actor, a recipient, a note, and less than 200 bytes more.
-const ROW_BYTES: usize = limits::REQUEST_ID_BYTES + 2 * limits::USER_ID_BYTES + limits::NOTE_BYTES + 200;
 
 /// Entries of one shard.
 #[derive(Debug, Clone, Default)]
@@ -80,17 +77,16 @@ impl Entries {
             self.base = Base { time: entry.time, position: entry.position, auction: None };
         }
         self.base.auction = self.base.auction.or(entry.auction);
-        let mut buffer = [0; ROW_BYTES];
-        let row = postcard::to_slice(&Row::new(entry, &self.base), &mut buffer).expect("room for the longest row");
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(entry.user.as_bytes());
+        postcard::to_io(&Row::new(entry, &self.base), &mut self.bytes).expect("plain data, written to memory");
         self.places.push(Place {
             number: entry.number,
             wallet: entry.wallet,
-            start: self.bytes.len() as u32,
+            start: start as u32,
             user_bytes: entry.user.len() as u16,
-            row_bytes: row.len() as u16,
+            row_bytes: (self.bytes.len() - start - entry.user.len()).try_into().expect("a few short texts"),
         });
-        self.bytes.extend_from_slice(entry.user.as_bytes());
-        self.bytes.extend_from_slice(row);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = LedgerEntry<&str>> {

@@ -20,10 +20,10 @@ use crate::{burst::CALM, context::Context, measured::measured};
 /// What outlasts this is no burst but the normal load, and history has to follow it.
 pub const LONGEST_LAG: Duration = Duration::from_secs(30);
 /// A step ends when its entries fill this much memory. The more it has, the more of them share each write.
-const STEP_BYTES: usize = 24 << 20;
+const STEP_BYTES: usize = 12 << 20;
 /// The same for rows of indexes, which are written one by one.
 const STEP_INDEXED: usize = 40_000;
-/// And for the ids of payments: in CQL, this many fill a batch for each partition.
+/// And for the ids of payments: in CQL, this many give each partition a batch of 64.
 const STEP_PAYMENTS: usize = 65_536;
 /// And for old auctions, the largest of which take half a megabyte.
 const STEP_AUCTIONS: usize = 256;

@@ -180,19 +180,28 @@ async fn lost_history_starts_again_from_nothing() {
 #[tokio::test]
 async fn a_damaged_ledger_is_an_error_that_says_what_to_do() {
     let (store, dir) = new_store();
-    // Enough to be moved from memory into files.
-    let mut entries = entries(&[0], 1, 40_000);
-    entries.iter_mut().for_each(|entry| entry.request_id = Some("r".repeat(255)));
-    write_step(&store, &entries, 0..1).await;
-    let blobs = || files_under(&dir.path().join("history/ledgers/keyspaces/1/blobs"));
-    while blobs().is_empty() {
-        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-    }
+    write_step(&store, &entries(&[0], 1, 10), 0..1).await;
     drop(store);
-    flip(&blobs()[0], 1000);
-
-    match open(dir.path()).ledger(&owner(0), 1..11).await {
-        Err(StoreError::Damaged(text)) => assert!(text.contains("history") && text.contains("delete that folder")),
-        other => panic!("{other:?}"),
+    let chunks = dir.path().join("history/ledgers/chunks");
+    let damages: [fn(&Path); 2] = [|file| flip(file, 50), |file| fs::write(file, "").unwrap()];
+    for damage in damages {
+        damage(&chunks);
+        match open(dir.path()).ledger(&owner(0), 1..11).await {
+            Err(StoreError::Damaged(text)) => assert!(text.contains("history") && text.contains("delete that folder")),
+            other => panic!("{other:?}"),
+        }
     }
+}
+
+#[tokio::test]
+async fn what_a_crash_left_of_a_steps_chunks_is_passed_over() {
+    let ((store, dir), entries) = (new_store(), entries(&[0], 2, 10));
+    write_step(&store, &entries, 0..1).await;
+    drop(store);
+    let chunks = dir.path().join("history/ledgers/chunks");
+    fs::write(&chunks, [fs::read(&chunks).unwrap(), b"half a chunk".into()].concat()).unwrap();
+
+    let store = open(dir.path());
+    write_step(&store, &entries, 1..2).await;
+    assert_ledger(&store, 0, &entries, 20).await;
 }

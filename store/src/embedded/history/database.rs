@@ -17,7 +17,10 @@ use outcry_types::ShardId;
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 
-use super::keys;
+use super::{
+    chunks::{ChunkFile, Chunks},
+    keys,
+};
 use crate::{HistoryMark, StoreError, embedded::files};
 
 /// Live state needs nearly all of the server's memory.
@@ -27,8 +30,6 @@ const MEMTABLE_BYTES: u64 = 8 << 20;
 const UNFLUSHED_BYTES: u64 = 4 * MEMTABLE_BYTES;
 const FLUSH_WAIT: Duration = Duration::from_secs(5);
 const FLUSH_POLL: Duration = Duration::from_millis(5);
-/// Longer values are written once, to blob files, instead of again by each compaction.
-const BLOB_BYTES: u32 = 160;
 /// Every step spans all keys, so each compaction rewrites a whole level. It waits for this many flushes, not for 4.
 const FLUSHES_PER_COMPACTION: u8 = 10;
 /// Two databases leave most of the usual limit of 1,024 files to sockets.
@@ -58,7 +59,13 @@ impl Database {
     }
 
     /// Only one thread may write.
-    pub fn write(&self, shard: ShardId, rows: Vec<(Slice, Slice)>, mark: &HistoryMark) -> Result<(), StoreError> {
+    pub fn write(
+        &self,
+        shard: ShardId,
+        rows: Vec<(Slice, Slice)>,
+        chunks: Chunks,
+        mark: &HistoryMark,
+    ) -> Result<(), StoreError> {
         let stored = self.mark(shard)?.tip.position;
         // Rows and mark go in together, so all that lies before the mark is there.
         if mark.tip.position <= stored {
@@ -67,6 +74,9 @@ impl Database {
         let write = |tables: &Tables| {
             let mut batch = tables.database.batch().durability(Some(PersistMode::SyncData));
             rows.into_iter().for_each(|(key, value)| batch.insert(&tables.rows, key, value));
+            for (key, row) in tables.chunks.append(chunks)? {
+                batch.insert(&tables.rows, key, postcard::to_stdvec(&row)?);
+            }
             batch.remove(&tables.rows, keys::mark(shard, stored));
             batch.insert(&tables.rows, keys::mark(shard, mark.tip.position), postcard::to_stdvec(mark)?);
             batch.commit()?;
@@ -104,15 +114,15 @@ impl Database {
         })
     }
 
-    /// Shows `more` the values in order, for as long as it says true.
-    pub fn visit(
+    /// Shows `more` the chunks in order, for as long as it says true.
+    pub fn visit_chunks(
         &self,
         keys: Range<Slice>,
         mut more: impl FnMut(&[u8]) -> postcard::Result<bool>,
     ) -> Result<(), StoreError> {
         self.with(|tables| {
             for row in tables.rows.range(keys) {
-                if !more(&row.value()?)? {
+                if !more(&tables.chunks.read(postcard::from_bytes(&row.value()?)?)?)? {
                     break;
                 }
             }
@@ -151,6 +161,7 @@ fn marks(shard: ShardId) -> Range<Slice> {
 
 struct Tables {
     rows: Keyspace,
+    chunks: ChunkFile,
     database: fjall::Database,
 }
 
@@ -164,12 +175,13 @@ impl Tables {
         let rows = database.keyspace("rows", || {
             KeyspaceCreateOptions::default()
                 .max_memtable_size(MEMTABLE_BYTES)
-                .with_kv_separation(Some(KvSeparationOptions::default().separation_threshold(BLOB_BYTES)))
+                // An old auction is then written once, instead of again by each compaction.
+                .with_kv_separation(Some(KvSeparationOptions::default()))
                 .compaction_strategy(Arc::new(Leveled::default().with_l0_threshold(FLUSHES_PER_COMPACTION)))
                 // Filters take memory and do nothing for scans, and a shard has its own for payments' ids.
                 .filter_policy(FilterPolicy::disabled())
         })?;
-        Ok(Self { rows, database })
+        Ok(Self { rows, chunks: ChunkFile::open(path)?, database })
     }
 }
 
@@ -177,6 +189,8 @@ impl Tables {
 enum Fault {
     #[error(transparent)]
     Tables(#[from] fjall::Error),
+    #[error(transparent)]
+    Chunks(#[from] std::io::Error),
     #[error("a row cannot be read: {0}")]
     Row(#[from] postcard::Error),
     #[error("a step is missing or out of order")]
@@ -189,6 +203,7 @@ impl Fault {
         match self {
             // A file that is missing, misplaced or cut short is damage. Any other complaint of the system may pass.
             Self::Tables(fjall::Error::Io(error) | fjall::Error::Storage(fjall::LsmError::Io(error)))
+            | Self::Chunks(error)
                 if error.raw_os_error().is_some()
                     && !matches!(error.kind(), NotFound | AlreadyExists | InvalidInput) =>
             {

@@ -1,5 +1,6 @@
 //! History: a database for each of its parts, with threads of its own, so that neither waits for the other's writes.
 
+mod chunks;
 mod database;
 mod keys;
 
@@ -9,7 +10,7 @@ use fjall::Slice;
 use outcry_types::{AuctionId, Award, AwardPlace, LedgerEntry, ShardId};
 use serde::Serialize;
 
-use self::{database::Database, keys::Tile};
+use self::{chunks::Chunks, database::Database, keys::Tile};
 use super::worker::Workers;
 use crate::{
     AuctionKey, AwardStep, Entries, HistoryMark, HistoryPart, IndexRange, LedgerStep, Owner, PaymentRow, StoreError,
@@ -55,11 +56,9 @@ impl History {
     pub async fn write_ledgers(&self, shard: ShardId, step: LedgerStep) -> Result<(), StoreError> {
         let LedgerStep { mut entries, indexed, received, summaries, payments, auctions, mark } = step;
         Tile::sort(&mut entries);
-        let (mut rows, mut chunk) = (Vec::new(), Vec::new());
+        let (mut rows, mut chunks) = (Vec::new(), Chunks::default());
         for (tile, places) in Tile::split(&entries) {
-            chunk.clear();
-            entries.pack(places, &mut chunk);
-            rows.push((keys::chunk(shard, tile, mark.tip.position), Slice::new(&chunk)));
+            chunks.add(keys::chunk(shard, tile, mark.tip.position), |bytes| entries.pack(places, bytes));
         }
         drop(entries);
         for (index, entry) in indexed {
@@ -69,14 +68,14 @@ impl History {
         rows.extend(payments.iter().map(|(digest, terms)| (keys::payment(shard, *digest), value(terms))));
         rows.extend(auctions.iter().map(|(key, contents)| (keys::auction(shard, *key), value(contents))));
         rows.extend(summaries.iter().map(|row| (keys::summary(shard, row.level, row.number), value(row))));
-        self.ledgers.writer.run(move |database| database.write(shard, rows, &mark)).await
+        self.ledgers.writer.run(move |database| database.write(shard, rows, chunks, &mark)).await
     }
 
     pub async fn write_awards(&self, shard: ShardId, step: AwardStep) -> Result<(), StoreError> {
         let write = move |database: &Database| {
             let winners = step.winners.iter().map(|won| (keys::winner(won.auction, won.gift.serial), value(won)));
             let awards = step.awards.iter().map(|award| (keys::award(shard, award.0), value(award)));
-            database.write(shard, winners.chain(awards).collect(), &step.mark)
+            database.write(shard, winners.chain(awards).collect(), Chunks::default(), &step.mark)
         };
         self.awards.writer.run(write).await
     }
@@ -97,7 +96,7 @@ impl History {
             let read = move |database: &Database| {
                 let mut found = Vec::new();
                 let chunks = keys::chunk(owner.shard, tile, 0)..keys::chunk(owner.shard, tile, u64::MAX);
-                database.visit(chunks, |chunk| {
+                database.visit_chunks(chunks, |chunk| {
                     // Steps may overlap, so an entry may come again.
                     Entries::unpack(chunk, &owner, |entry| {
                         if wanted.contains(&entry.number) {
