@@ -44,6 +44,10 @@ impl<T> Mailbox<T> {
         self.runs_soon.store(soon, SeqCst);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.items.lock().is_empty()
+    }
+
     /// All that is there, which may be nothing.
     pub fn take(&self) -> Vec<T> {
         mem::take(&mut self.items.lock())

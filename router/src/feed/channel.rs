@@ -82,6 +82,10 @@ impl Channel {
         Ok(skipped)
     }
 
+    pub fn has_events_after(&self, cursor: Cursor) -> bool {
+        self.log.read().last_event > cursor.last_event
+    }
+
     pub fn newest_tick(&self) -> Option<Arc<EncodedTick>> {
         self.log.read().tick.clone()
     }

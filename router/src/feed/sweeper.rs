@@ -12,19 +12,17 @@ use std::{
 
 use foldhash::HashMap;
 use metrics::Counter;
-use rustix::time::{ClockId, clock_gettime};
+use tokio::runtime::Handle;
 
 use super::{channel::Channel, watcher::Watchers};
 
-/// A sweep ends this long after it was asked for, just before the next tick.
+/// A tick's sweep ends this long after it was asked for, just before the next tick.
 const SPREAD: Duration = Duration::from_millis(90);
+/// Among a crowd a reminder may take this long, so that a tick mostly comes first and takes the notes along.
+const REMINDER_SPREAD: Duration = Duration::from_millis(300);
 const STEP: Duration = Duration::from_millis(1);
-/// The least and the most sockets of one step. A few need no spreading, and many would miss a newer tick.
-const STEP_SOCKETS: Range<usize> = 16..256;
-/// A thread that had to wait for a core rests this many times as long, up to a limit. A low priority alone would still
-/// fill every core, and bids would queue.
-const REST_FACTOR: u32 = 2;
-const LONGEST_REST: Duration = Duration::from_millis(20);
+/// The least and the most sockets of one step. A few need no spreading, and many would keep bids waiting.
+const STEP_SOCKETS: Range<usize> = 16..224;
 /// About a tenth of a normal thread's share of a contended core.
 const NICENESS: i32 = 10;
 
@@ -32,7 +30,7 @@ const NICENESS: i32 = 10;
 pub struct Sweeper(Vec<mpsc::Sender<Sweep>>);
 
 struct Sweep {
-    /// Whose newest tick the watchers get. Without one, they are only woken.
+    /// Whose newest tick the watchers get. Without one, they are reminded of their notes.
     channel: Option<Arc<Channel>>,
     watchers: Watchers,
     left: Range<usize>,
@@ -48,17 +46,19 @@ struct Queue {
 }
 
 impl Sweeper {
-    /// Writing a tick costs less than reading it, so half of the cores are enough.
+    /// A thread for each core.
     pub fn start(skipped_ticks: &Counter) -> io::Result<Self> {
         let start = |_| {
-            let ((sender, sweeps), skipped_ticks) = (mpsc::channel(), skipped_ticks.clone());
-            thread::Builder::new().name("ticks".into()).spawn(move || run(&sweeps, &skipped_ticks)).map(|_| sender)
+            let ((sender, sweeps), skipped_ticks, tasks) = (mpsc::channel(), skipped_ticks.clone(), Handle::current());
+            let run = move || run(&sweeps, &skipped_ticks, &tasks);
+            thread::Builder::new().name("ticks".into()).spawn(run).map(|_| sender)
         };
-        (0..thread::available_parallelism()?.get().div_ceil(2)).map(start).collect::<Result<_, _>>().map(Self)
+        (0..thread::available_parallelism()?.get()).map(start).collect::<Result<_, _>>().map(Self)
     }
 
     pub fn sweep(&self, channel: Option<&Arc<Channel>>, watchers: &Watchers) {
-        let (ends, share) = (Instant::now() + SPREAD, watchers.len().div_ceil(self.0.len()).max(1));
+        let ends = Instant::now() + if channel.is_some() { SPREAD } else { REMINDER_SPREAD };
+        let share = watchers.len().div_ceil(self.0.len()).max(STEP_SOCKETS.end);
         // Small audiences would otherwise all fall to the first thread.
         let first = channel.map_or(0, |channel| Arc::as_ptr(channel).addr() / size_of::<Channel>());
         for (part, start) in (0..watchers.len()).step_by(share).enumerate() {
@@ -69,32 +69,29 @@ impl Sweeper {
     }
 }
 
-fn run(sweeps: &mpsc::Receiver<Sweep>, skipped_ticks: &Counter) {
+fn run(sweeps: &mpsc::Receiver<Sweep>, skipped_ticks: &Counter, tasks: &Handle) {
     // It fails only if the priority is lower already.
     let _ = rustix::process::setpriority_process(None, NICENESS);
-    let mut queue = Queue::default();
-    while let Ok(first) = sweeps.recv() {
-        queue.add(first);
-        let mut woken = (Instant::now(), cpu_time());
-        while queue.current.is_some() {
-            let now = Instant::now();
-            sweeps.try_iter().for_each(|sweep| queue.add(sweep));
+    let (mut ticks, mut reminders) = (Queue::default(), Queue::default());
+    loop {
+        let is_idle = ticks.current.is_none() && reminders.current.is_none();
+        let Ok(first) = is_idle.then(|| sweeps.recv()).transpose() else { return };
+        for sweep in first.into_iter().chain(sweeps.try_iter()) {
+            if sweep.channel.is_some() { ticks.add(sweep) } else { reminders.add(sweep) }
+        }
+        let (now, mut is_behind) = (Instant::now(), false);
+        for queue in [&mut ticks, &mut reminders] {
             let due = queue.sockets_due(now);
             skipped_ticks.increment(queue.visit(due.clamp(STEP_SOCKETS.start, STEP_SOCKETS.end)));
-            let waited = woken.0.elapsed().saturating_sub(cpu_time() - woken.1);
-            let until_next_step =
-                if due <= STEP_SOCKETS.end { STEP.saturating_sub(now.elapsed()) } else { Duration::ZERO };
-            let rest = until_next_step.max(LONGEST_REST.min(waited * REST_FACTOR));
-            woken = (Instant::now() + rest, cpu_time());
-            if queue.current.is_some() {
-                thread::sleep(rest);
-            }
+            is_behind |= due > STEP_SOCKETS.end;
+        }
+        // A low priority does nothing about the tasks that this step has woken. So the next waits its turn behind them,
+        // and behind every bid that the router has in hand.
+        let _ = tasks.block_on(tasks.spawn(async {}));
+        if !is_behind {
+            thread::sleep(STEP.saturating_sub(now.elapsed()));
         }
     }
-}
-
-fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 impl Queue {
@@ -128,7 +125,7 @@ impl Queue {
             for index in left.by_ref().take(sockets) {
                 match &tick {
                     Some(tick) => skipped += watchers[index].send(tick, now),
-                    None => watchers[index].subscriber.wake(),
+                    None => watchers[index].remind(),
                 }
                 sockets -= 1;
             }

@@ -28,8 +28,8 @@ pub struct Progress {
     /// `None` until the first state is written, and once the socket has left.
     pub cursor: Option<Cursor>,
     pub view: View,
-    /// Whether the task has something of its own to write with the next tick.
-    pub wants_tick: bool,
+    /// From then on, the task may have something of its own to write with a tick.
+    pub wants_tick_from: Option<Instant>,
     /// The bidder's active bid, and whether they were last told that it is winning.
     pub bid: Option<(Standing, bool)>,
 }
@@ -49,12 +49,13 @@ impl Watcher {
     pub(super) fn send(&self, tick: &EncodedTick, now: Instant) -> u64 {
         let Some(mut outlet) = self.outlet.try_lock() else { return self.wake() };
         let mut progress = self.progress.lock();
-        let Progress { view, wants_tick, .. } = *progress;
+        let Progress { view, wants_tick_from, .. } = *progress;
         // A socket that is stuck takes the newest tick by itself when it can write again.
         let Some(cursor) = progress.cursor.as_mut().filter(|it| it.last_tick < tick.number && outlet.is_clear) else {
             return 0;
         };
-        let is_plain = !wants_tick && cursor.last_event == tick.after_event;
+        let has_own_news = wants_tick_from.is_some_and(|time| now >= time) || !self.subscriber.is_empty();
+        let is_plain = !has_own_news && cursor.last_event == tick.after_event;
         let skipped =
             if is_plain { tick.number - 1 - std::mem::replace(&mut cursor.last_tick, tick.number) } else { 0 };
         drop(progress);
@@ -63,6 +64,13 @@ impl Watcher {
             self.wake();
         }
         skipped
+    }
+
+    /// Wakes the task, unless it has taken its notes meanwhile.
+    pub(super) fn remind(&self) {
+        if !self.subscriber.is_empty() {
+            self.subscriber.wake();
+        }
     }
 
     fn wake(&self) -> u64 {

@@ -127,12 +127,13 @@ impl Client {
         parts: &Parts,
         context: &Context<'_>,
         now: Instant,
+        has_just_bid: bool,
         out: Option<&mut Output>,
     ) -> Result<(), Close> {
         let user = self.identity.is_bidder().then_some(&*self.identity.user);
         self.subscriptions.take_notes(parts, user, context, self.bids_in_flight > 0)?;
         let Some(out) = out else { return Ok(()) };
-        let state_bytes = self.subscriptions.write(parts, user, now, out)?;
+        let state_bytes = self.subscriptions.write(parts, user, now, has_just_bid, out)?;
         if let Some(budget) = self.budget.as_ref().filter(|_| state_bytes > 0) {
             budget.charge_answer(state_bytes, now);
         }

@@ -50,6 +50,7 @@ const HEARTBEAT_AFTER: Duration = Duration::from_secs(5);
 const PINGS_PER_TIMEOUT: u32 = 3;
 /// How long a closing socket may take to accept its last answers.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(12);
+const ALARM_SLACK: Duration = Duration::from_millis(500);
 /// Timers cannot be set arbitrarily far ahead, though tokens can expire so.
 const LONGEST_LIFE: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
@@ -61,7 +62,7 @@ pub struct Socket<'a> {
     client: Client,
     out: Output,
     phase: Phase,
-    /// Never later than the next deadline. It is moved only when it rings or must ring sooner, as moving it is slow.
+    /// Never later than the next deadline. It may be a little early, as moving it is slow.
     alarm: Pin<&'a mut Sleep>,
     expires: Instant,
     next_heartbeat: Instant,
@@ -147,7 +148,9 @@ impl<'a> Socket<'a> {
         self.paused_until.take_if(|until| now >= *until);
         // While an earlier write is stuck, the feed waits in its channels, where newer ticks replace older.
         let is_keeping_up = self.flush(context, outlet)?;
+        let bids_before = self.client.bids_in_flight;
         self.read(context, now)?;
+        let has_just_bid = self.client.bids_in_flight > bids_before;
         if self.client.bids_in_flight > 0 && !self.is_closing() {
             // A peer that waits for us is not silent, and we may not even be listening.
             self.abandon_at = self.abandon_at.max(now + self.parts.config.idle_timeout);
@@ -159,7 +162,7 @@ impl<'a> Socket<'a> {
 
         self.client.write_verdicts(context, now, &mut self.out.tail);
         let takes_feed = is_keeping_up && !self.is_closing();
-        let followed = self.client.follow(self.parts, context, now, takes_feed.then_some(&mut self.out));
+        let followed = self.client.follow(self.parts, context, now, has_just_bid, takes_feed.then_some(&mut self.out));
         if let (Err(close), false) = (followed, self.is_closing()) {
             let meters = &self.parts.meters;
             if close.0 == REPLACED { &meters.evicted_as_replaced } else { &meters.evicted_for_gap }.increment(1);
@@ -280,7 +283,8 @@ impl<'a> Socket<'a> {
         if takes_feed && let Some(due) = self.client.subscriptions.next_due() {
             deadline = deadline.min(due);
         }
-        if self.alarm.is_elapsed() || deadline < self.alarm.deadline() {
+        let set = self.alarm.deadline();
+        if self.alarm.is_elapsed() || !(set..set + ALARM_SLACK).contains(&deadline) {
             self.alarm.as_mut().reset(deadline);
         }
         self.alarm.as_mut().poll(context)

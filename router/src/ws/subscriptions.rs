@@ -1,6 +1,6 @@
 //! What one socket follows: the auctions and the list that it subscribed to, and a bidder's own wallet and bids.
 
-use std::{sync::Arc, task::Context};
+use std::{sync::Arc, task::Context, time::Duration};
 
 use outcry_api::{
     ApiError, Code,
@@ -26,6 +26,9 @@ use crate::{
     output::{Output, share_of},
     parts::Parts,
 };
+
+/// What falls due by the clock waits this long for a tick to go with, which costs no write or timer of its own.
+const TICK_WAIT: Duration = Duration::from_millis(400);
 
 pub struct Subscriptions {
     notes: Subscriber,
@@ -140,16 +143,18 @@ impl Subscriptions {
     }
 
     /// Writes all that is due from the subscriptions. Returns how many of the bytes are states that were asked for.
+    /// If a write is sure to follow, a tick alone is left to that.
     pub fn write(
         &mut self,
         parts: &Parts,
         user: Option<&str>,
         now: Instant,
+        writes_soon: bool,
         out: &mut Output,
     ) -> Result<usize, Missed> {
         let mut state_bytes = 0;
         for subscription in &mut self.list {
-            state_bytes += subscription.write(parts, user, &self.notes, now, out)?;
+            state_bytes += subscription.write(parts, user, &self.notes, now, writes_soon, out)?;
         }
         self.list.retain(|subscription| subscription.has_begun || subscription.states_owed > 0);
         Ok(state_bytes)
@@ -163,11 +168,7 @@ impl Subscriptions {
 
     /// When something falls due without anything arriving.
     pub fn next_due(&self) -> Option<Instant> {
-        self.list
-            .iter()
-            .flat_map(|it| [it.next_look, it.position.as_ref().and_then(|it| it.next_due())])
-            .flatten()
-            .min()
+        self.list.iter().filter_map(Subscription::next_due).min().map(|due| due + TICK_WAIT)
     }
 
     fn take(&mut self, parts: &Parts, user: Option<&str>, note: Note) -> Result<(), Close> {
@@ -231,6 +232,7 @@ impl Subscription {
         user: Option<&str>,
         notes: &Subscriber,
         now: Instant,
+        writes_soon: bool,
         out: &mut Output,
     ) -> Result<usize, Missed> {
         let (watcher, mut state_bytes) = (self.membership.watcher.clone(), 0);
@@ -255,7 +257,10 @@ impl Subscription {
                 Err(error) => refuse(self.subject, error, &mut out.tail),
             }
         }
-        self.pull(parts, progress, out)?;
+        let has_events = || progress.cursor.is_some_and(|cursor| self.membership.channel.has_events_after(cursor));
+        if !writes_soon || !out.is_empty() || has_events() {
+            self.pull(parts, progress, out)?;
+        }
         progress.bid = None;
         let is_looking = self.has_begun && (self.position.is_some() || progress.view.ladder);
         let newest = is_looking.then(|| self.membership.channel.newest_tick()).flatten();
@@ -266,13 +271,22 @@ impl Subscription {
             }
             if let Some((bid, rank_estimated)) = position.next_update(now) {
                 Event::PositionUpdate(Bid { rank_estimated, ..Bid::new(user, bid) }).write_frame(&mut out.tail);
+                if !progress.view.ladder {
+                    // No other rank may be told before then.
+                    self.next_look = Some(now + PAUSE);
+                }
             }
             progress.bid = position.place(tick.map(|tick| tick.ties).unwrap_or_default());
         }
         self.next_look.take_if(|time| now >= *time);
         newest.iter().for_each(|newest| self.look(newest, progress.view, now, out));
-        progress.wants_tick = self.next_look.is_none() && (progress.bid.is_some() || progress.view.ladder);
+        let wants_any_tick = self.next_look.is_none() && (progress.bid.is_some() || progress.view.ladder);
+        progress.wants_tick_from = if wants_any_tick { Some(now) } else { self.next_due() };
         Ok(state_bytes)
+    }
+
+    fn next_due(&self) -> Option<Instant> {
+        self.next_look.into_iter().chain(self.position.as_ref().and_then(|position| position.next_due())).min()
     }
 
     /// If a second has passed and the book has changed, writes the ladder and starts the next second.
