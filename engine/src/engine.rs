@@ -6,7 +6,13 @@ use outcry_types::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Fact, Garbled, Verdict, WARM_ITEMS, auction::Catalog, outbox::Peer, table::Digests, wallet::Wallets};
+use crate::{
+    Fact, Garbled, Verdict,
+    auction::Catalog,
+    outbox::Peer,
+    table::Digests,
+    wallet::{WARM_ITEMS, Wallets},
+};
 
 /// Reading a batch from the store costs a restart about as much as applying this many facts.
 const BATCH_FACTS: u64 = 20;

@@ -23,4 +23,4 @@ pub use fact::Fact;
 pub use outbox::{Arrival, Outbox};
 pub use snapshot::{Restoring, SNAPSHOT_FORMAT, Snapshot};
 pub use stored::Garbled;
-pub use wallet::{Bidder, Dropped, FirstStep, PaymentDigest, Verdict, WARM_ITEMS};
+pub use wallet::{Bidder, Dropped, FirstStep, Lookahead, PaymentDigest, Verdict};

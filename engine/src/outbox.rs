@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use outcry_types::{Attachment, AuctionId, Ending, Extras, ForwardedBid, Message, Parcel, ShardId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Engine, Fact, Garbled, WARM_ITEMS, stored};
+use crate::{Engine, Fact, Garbled, stored, wallet::WARM_ITEMS};
 
 /// A parcel is applied in one go, so its facts must fit what is left of a journal batch.
 const PARCEL_MESSAGES: usize = 512;

@@ -18,7 +18,7 @@ use outcry_api::{
     message::Message,
     plain::Scanner,
 };
-use outcry_engine::{Engine, FirstStep, WARM_ITEMS};
+use outcry_engine::{Engine, FirstStep, Lookahead};
 use outcry_link::Bids;
 use outcry_store::{EmbeddedStore, ShardChoice, Store, batch::Tip};
 use outcry_types::{Amount, AuctionId, BidRequest, Direction, NewAuction, Payment, ShardId, Slot};
@@ -154,12 +154,10 @@ fn route(messages: &[Message<'_>]) -> Result<[Bids; 2]> {
 }
 
 fn lock(engine: &mut Engine, bids: &[BidRequest<'_>]) -> Result<()> {
-    for some in bids.chunks(WARM_ITEMS) {
-        engine.warm_bids(some);
-        ensure!(
-            some.iter().all(|&bid| matches!(engine.bid(bid, Default::default(), 0, true), FirstStep::Sent)),
-            "a bid was not sent"
-        );
+    let mut lookahead = Lookahead::new(engine, bids);
+    for &bid in bids {
+        lookahead.advance(engine);
+        ensure!(matches!(engine.bid(bid, Default::default(), 0, true), FirstStep::Sent), "a bid was not sent");
     }
     Ok(())
 }

@@ -249,16 +249,14 @@ impl Auction {
 }
 
 impl Catalog {
-    /// Reads the rows that these bids raise, or the ends of the tables that they add to, so that the misses overlap.
+    /// Starts to fetch the rows that these bids raise, or the ends of the tables that they add to.
     pub fn warm_messages(&self, messages: &[Message]) {
-        let bytes = messages.iter().filter_map(|message| {
-            let Message::Bid { bid, .. } = message else { return None };
-            let bids = self.auctions.held(bid.auction.index())?.bids.as_ref()?;
-            Some(match bid.held_row {
-                Some(row) => bids.rows.get(row)?.state,
-                None => bids.rows.last_byte() ^ bids.names.bytes.last_byte(),
-            })
-        });
-        std::hint::black_box(bytes.fold(0, |sum, byte| sum ^ byte));
+        for message in messages {
+            if let Message::Bid { bid, .. } = message
+                && let Some(bids) = self.auctions.held(bid.auction.index()).and_then(|auction| auction.bids.as_ref())
+            {
+                bid.held_row.map_or_else(|| bids.rows.warm_end(), |row| bids.rows.warm(row));
+            }
+        }
     }
 }

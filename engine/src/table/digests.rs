@@ -34,8 +34,8 @@ impl Digests {
         self.rows.iter().map(|(_, row)| row.digest)
     }
 
-    pub fn warm(&self, digests: impl Iterator<Item = [u8; 16]>) {
-        self.index.warm(&digests.map(|digest| self.index.hash(digest)).collect::<Vec<_>>());
+    pub fn warm(&self, digest: [u8; 16]) {
+        self.index.warm(self.index.hash(digest));
     }
 
     pub fn reindex(&mut self) {

@@ -36,10 +36,9 @@ impl Filter {
         self.rows.get(self.row_of(digest)).is_none_or(|row| bits(digest).all(|(byte, bit)| row[byte] & bit != 0))
     }
 
-    /// Reads the digest's row, for the cache's sake.
     #[inline]
-    pub fn first_byte(&self, digest: [u8; 16]) -> u8 {
-        self.rows.get(self.row_of(digest)).map_or(0, |row| row[0])
+    pub fn warm(&self, digest: [u8; 16]) {
+        self.rows.warm(self.row_of(digest));
     }
 
     #[inline]

@@ -6,6 +6,8 @@
 
 use std::hash::{BuildHasher, Hash};
 
+use super::prefetch;
+
 /// A slot holds a 32-bit hash over a row number plus one; zero is empty.
 type Slots = Vec<u64>;
 
@@ -55,19 +57,14 @@ impl Index {
         self.find(hash, |_| true)
     }
 
-    pub fn warm(&self, hashes: &[u32]) {
-        Self::warm_each(hashes.iter().map(|&hash| (self, hash)));
-    }
-
-    /// Reads the slots of each search, which may run into a second cache line. No read waits for another, so their
-    /// misses overlap.
-    pub fn warm_each<'a>(searches: impl Iterator<Item = (&'a Self, u32)>) {
-        let first_slots = searches.filter_map(|(index, hash)| {
-            let segment = &index.segments[index.segment_of(hash)?];
+    /// Starts to fetch the slots of a search, which may run into a second cache line.
+    #[inline]
+    pub fn warm(&self, hash: u32) {
+        if let Some(segment) = self.segment_of(hash).map(|at| &self.segments[at]) {
             let place = segment.home(hash);
-            Some(segment.slots[place] ^ segment.slots[(place + 5).min(segment.slots.len() - 1)])
-        });
-        std::hint::black_box(first_slots.fold(0, |sum, slot| sum ^ slot));
+            prefetch(&segment.slots[place]);
+            prefetch(&segment.slots[(place + 5).min(segment.slots.len() - 1)]);
+        }
     }
 
     /// The key must be new.
@@ -88,8 +85,8 @@ impl Index {
         let mut hashes = Vec::new();
         let (mut keys, mut rows) = (keys.peekable(), 0..);
         while keys.peek().is_some() {
-            hashes.extend(keys.by_ref().take(256).map(|key| self.hash(key)));
-            self.warm(&hashes);
+            hashes.extend(keys.by_ref().take(64).map(|key| self.hash(key)));
+            hashes.iter().for_each(|&hash| self.warm(hash));
             hashes.drain(..).zip(&mut rows).for_each(|(hash, row)| self.insert(hash, row));
         }
     }

@@ -5,7 +5,7 @@ use core::fmt::NumBuffer;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Packed, Paged};
+use super::{Packed, Paged, prefetch};
 
 /// Where a name starts, or with [`NUMBER`] set, the number that it spells.
 pub type Name = Packed<5>;
@@ -57,11 +57,13 @@ impl Names {
         name.get().checked_sub(NUMBER).map_or_else(|| NameKey::of(self.stored(name)), NameKey::Number)
     }
 
-    /// Reads where a usual name begins and ends, which may be two cache lines, without waiting for its length.
+    /// Starts to fetch where a usual name begins and ends, which may be two cache lines.
     #[inline]
-    pub fn first_bytes(&self, name: Name) -> u64 {
-        let bytes = if name.get() < NUMBER { self.bytes.page_from(name.get() as usize) } else { &[0] };
-        (bytes[0] ^ bytes[16.min(bytes.len() - 1)]).into()
+    pub fn warm(&self, name: Name) {
+        if name.get() < NUMBER {
+            let bytes = self.bytes.page_from(name.get() as usize);
+            [0, 16.min(bytes.len() - 1)].into_iter().for_each(|at| prefetch(&bytes[at]));
+        }
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use std::{ops, sync::Arc};
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::prefetch;
 use crate::Garbled;
 
 /// With the allocator's header, 4 MiB. It wastes nothing on such a page, hands it back to the system whole, and can
@@ -77,10 +78,16 @@ impl<T: Row> Paged<T> {
         &self.pages[start / Self::PAGE_ROWS].rows()[start % Self::PAGE_ROWS..]
     }
 
-    /// For warming the place where the next row goes.
+    /// Starts to fetch a row, if it exists.
     #[inline]
-    pub fn last_byte(&self) -> u8 {
-        self.pages.last().and_then(|page| page.rows().as_bytes().last().copied()).unwrap_or_default()
+    pub fn warm(&self, row: u32) {
+        self.get(row).into_iter().for_each(prefetch);
+    }
+
+    /// The same for the place where the next row goes.
+    #[inline]
+    pub fn warm_end(&self) {
+        self.pages.last().and_then(|page| page.rows().as_bytes().last()).into_iter().for_each(prefetch);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
@@ -101,7 +108,7 @@ impl<T: Row> Paged<T> {
         if page.capacity() - page.len() < more {
             // Most auctions are small, so the first page grows, but only while copying it takes no time.
             let is_small = len + more < Self::PAGE_ROWS / 8;
-            page.reserve_exact(if is_small { (len / 2 + more).max(4) } else { Self::PAGE_ROWS - page.len() });
+            page.reserve_exact(if is_small { (len / 4 + more).max(4) } else { Self::PAGE_ROWS - page.len() });
         }
         page
     }
@@ -205,7 +212,7 @@ mod tests {
         let mut table = Paged::<Packed<4>>::default();
         let room = |table: &mut Paged<Packed<4>>| table.last_page(0).capacity();
         (0..1000_u32).for_each(|value| _ = table.push(Packed::new(value)));
-        assert!(room(&mut table) <= 1501);
+        assert!(room(&mut table) <= 1251);
         (0..1_000_000_u32).for_each(|value| _ = table.push(Packed::new(value)));
         assert_eq!(room(&mut table), Paged::<Packed<4>>::PAGE_ROWS);
     }

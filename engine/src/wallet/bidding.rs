@@ -27,7 +27,7 @@ pub enum FirstStep {
 pub struct Bidder(pub(super) AuctionId, pub(super) u32);
 
 impl Engine {
-    /// Call [`Self::warm_bids`] on a batch first. Without `credit`, a bid that would have to be sent is refused.
+    /// A batch goes faster with a [`crate::Lookahead`]. Without `credit`, a bid that would have to be sent is refused.
     pub fn bid(&mut self, bid: BidRequest<'_>, admission: Admission, ticket: u64, credit: bool) -> FirstStep {
         let BidRequest { auction, user, request_id, offer, extras } = bid;
         let (total, peer) = (offer.amount.get(), auction.slot().shard(self.shards()));

@@ -19,7 +19,8 @@ use serde::{Deserialize, Serialize};
 pub use bidding::{Bidder, FirstStep};
 pub use payment_ids::{Dropped, PaymentDigest};
 pub use pending::Verdict;
-pub use warm::WARM_ITEMS;
+pub use warm::Lookahead;
+pub(crate) use warm::WARM_ITEMS;
 
 use crate::table::{Paged, Table};
 

@@ -3,8 +3,6 @@
 //!
 //! An id is taken for new only on proof. With none, its payment is refused as unavailable.
 
-use std::hint::black_box;
-
 use foldhash::HashMap;
 use outcry_types::Refusal;
 use serde::{Deserialize, Serialize};
@@ -109,9 +107,9 @@ impl PaymentIds {
         (self.older, self.older_end) = (std::mem::take(&mut self.recent), position + 1);
     }
 
-    pub fn warm(&self, digests: &[PaymentDigest]) {
-        self.recent.warm(digests.iter().copied());
-        black_box(digests.iter().fold(0, |sum, &digest| sum ^ self.filter.first_byte(digest)));
+    pub fn warm(&self, digest: PaymentDigest) {
+        self.recent.warm(digest);
+        self.filter.warm(digest);
     }
 
     pub fn tables(&mut self) -> [&mut dyn Table; 3] {

@@ -34,7 +34,7 @@ pub(super) struct Stakes {
     pub index: Index,
     receipts: Paged<Receipt>,
     #[serde(skip)]
-    pub receipt_index: Index,
+    receipt_index: Index,
     /// For each accepted request that had a dedication, the digest of that.
     dedications: Digests,
     /// How many bids await their verdicts.
@@ -168,7 +168,12 @@ impl Stakes {
     }
 
     #[inline]
-    pub fn receipt_hash(&self, stake: u32, request: RequestDigest) -> u32 {
+    pub fn warm_receipt(&self, stake: u32, request: RequestDigest) {
+        self.receipt_index.warm(self.receipt_hash(stake, request));
+    }
+
+    #[inline]
+    fn receipt_hash(&self, stake: u32, request: RequestDigest) -> u32 {
         self.receipt_index.hash(receipt_key(stake, request))
     }
 
@@ -196,11 +201,6 @@ impl StakeRow {
     #[inline]
     pub fn held(&self) -> u64 {
         if self.ended_round.get() == 0 { self.amount.get() } else { 0 }
-    }
-
-    /// A row may lie in two cache lines; this reads both.
-    pub fn first_and_last_bytes(&self) -> u64 {
-        (self.request[0] ^ self.pending).into()
     }
 
     pub fn paddle(&self) -> u64 {

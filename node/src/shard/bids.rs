@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use foldhash::HashMap;
-use outcry_engine::{Bidder, FirstStep, WARM_ITEMS};
+use outcry_engine::{Bidder, FirstStep, Lookahead};
 use outcry_link::{Bids, Connection, Declined, Verdict};
 use outcry_types::{Accepted, Admission, BidRequest, Refusal, ShardId, limits};
 use slab::Slab;
@@ -95,17 +95,14 @@ impl Shard {
         self.bids.arrivals += 1;
         let (arrival, unanswered) = (self.bids.arrivals, items.len());
         let place = self.bids.requests.insert(Request { connection, number, arrival, bids: bids.clone(), unanswered });
-        let mut tickets = (place as u64) << 32..;
-        let mut credit = (ShardId::MAX, false);
-        for some in items.chunks(WARM_ITEMS) {
-            self.engine.warm_bids(some);
-            for (&bid, ticket) in some.iter().zip(&mut tickets) {
-                let peer = self.shard_of(bid);
-                if credit.0 != peer {
-                    credit = (peer, self.has_credit(peer));
-                }
-                self.offer(bid, admission, ticket, credit.1);
+        let (mut credit, mut lookahead) = ((ShardId::MAX, false), Lookahead::new(&self.engine, &items));
+        for (&bid, ticket) in items.iter().zip((place as u64) << 32..) {
+            lookahead.advance(&self.engine);
+            let peer = self.shard_of(bid);
+            if credit.0 != peer {
+                credit = (peer, self.has_credit(peer));
             }
+            self.offer(bid, admission, ticket, credit.1);
         }
     }
 
