@@ -31,7 +31,7 @@ pub struct Backlog {
 
 impl Burst {
     pub fn is_on(&self) -> bool {
-        self.last_seen.lock().is_some_and(|time| time.elapsed() < CALM)
+        self.waiting.load(Relaxed) > BURST_ITEMS || self.last_seen.lock().is_some_and(|time| time.elapsed() < CALM)
     }
 }
 
@@ -42,7 +42,7 @@ impl Backlog {
 
     pub fn set(&mut self, items: u64) {
         let change = items.wrapping_sub(std::mem::replace(&mut self.items, items));
-        if self.burst.waiting.fetch_add(change, Relaxed).wrapping_add(change) > BURST_ITEMS {
+        if change != 0 && self.burst.waiting.fetch_add(change, Relaxed) > BURST_ITEMS {
             *self.burst.last_seen.lock() = Some(Instant::now());
         }
     }
@@ -66,6 +66,9 @@ mod tests {
         other.set(1);
         assert!(!burst.is_on());
         other.set(2);
+        // As with a store that is slow to commit.
+        tokio::time::advance(CALM * 5).await;
+        assert!(burst.is_on());
         drop(one);
         tokio::time::advance(CALM / 2).await;
         other.set(BURST_ITEMS);

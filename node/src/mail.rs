@@ -4,10 +4,7 @@ use std::{
     collections::BTreeMap,
     sync::{
         Arc, Weak,
-        atomic::{
-            AtomicBool, AtomicUsize,
-            Ordering::{Relaxed, SeqCst},
-        },
+        atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -52,7 +49,7 @@ pub struct Mailbox {
     queued_frames: AtomicUsize,
     pub wake: Notify,
     queued_bids: AtomicUsize,
-    awaits_commit: AtomicBool,
+    next_commit: Mutex<Option<Instant>>,
     /// The connections on which routers have said so. A long queue must not make a router look silent.
     markers_seen: Mutex<Vec<u64>>,
 }
@@ -103,10 +100,10 @@ impl Mailbox {
         self.queued_bids.load(Relaxed)
     }
 
-    /// Says whether the shard will wake by itself before it can commit anything new. It must look at its queue after
-    /// saying no.
-    pub fn set_awaits_commit(&self, awaits_commit: bool) {
-        self.awaits_commit.store(awaits_commit, SeqCst);
+    /// Says that the shard can commit nothing new before then, and will wake by itself. The first bids after that time
+    /// wake it, since its timer may be 2 ms late. It must look at its queue after saying `None`.
+    pub fn set_next_commit(&self, time: Option<Instant>) {
+        *self.next_commit.lock() = time;
     }
 
     pub fn take_markers_seen(&self) -> Vec<u64> {
@@ -132,7 +129,7 @@ impl Mail {
             queued_frames: 0.into(),
             wake: Notify::new(),
             queued_bids: 0.into(),
-            awaits_commit: false.into(),
+            next_commit: Mutex::default(),
             markers_seen: Mutex::default(),
         });
         *self.local[usize::from(shard)].write() = Some(mailbox.clone());
@@ -218,7 +215,7 @@ impl Mail {
         let bids = input.bids();
         let can_wait = mailbox.queued_bids.fetch_add(bids, Relaxed) + bids < WORTH_WAKING_BIDS && bids > 0;
         mailbox.queue.push(input);
-        if !(can_wait && mailbox.awaits_commit.load(SeqCst)) {
+        if !(can_wait && mailbox.next_commit.lock().is_some_and(|time| Instant::now() < time)) {
             mailbox.wake.notify_one();
         }
         Ok(())

@@ -47,12 +47,7 @@ struct Shard {
 async fn in_a_burst_awards_are_written_at_once_and_ledgers_wait_for_a_limited_time() {
     let mut shard = Shard::new();
     let mut backlog = Backlog::new(shard.context.burst.clone());
-    let _burst = spawn(async move {
-        loop {
-            backlog.set(1_000_000);
-            tokio::task::yield_now().await;
-        }
-    });
+    backlog.set(1_000_000);
     let _writers = shard.write_history();
     shard.win(auction(1)).await;
     shard.progress.awards.until(|position| position == 1).await;

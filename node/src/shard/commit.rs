@@ -23,9 +23,12 @@ const OVERDUE_FACTOR: u64 = 8;
 const WORTH_A_COMMIT_BYTES: usize = 32 << 10;
 /// It waits this long if nothing but an acknowledgement needs it, as with applied verdicts.
 const LINGER: Duration = Duration::from_millis(2);
-/// After a batch of this size, a dozen bids or so, more are sure to follow, and the next starts this much later.
+/// In a stream of bids, batches start this far apart. Senders who only wait for their verdicts are no stream.
+const SPACING: Duration = Duration::from_micros(1800);
+/// Bids are one if more came while a batch of this size, a dozen or so, was being written.
 const STREAM_BYTES: usize = 1 << 10;
-const SPACING: Duration = Duration::from_millis(1);
+/// And whenever this many of the shard's users hold a socket. Their ticks need the CPU.
+const CROWD_USERS: usize = 2000;
 
 pub struct Journal {
     /// Past the batch in flight, if there is one.
@@ -33,7 +36,10 @@ pub struct Journal {
     call: Option<Commit>,
     /// Until when the unsealed facts wait for more.
     held_until: Option<Instant>,
-    spaced_until: Option<Instant>,
+    /// When the last commit began, if it showed a stream.
+    stream_since: Option<Instant>,
+    /// Whether an unsealed message answers another shard's. Those bids have waited once already, so spacing is halved.
+    pub owes_peer: bool,
     /// When the last call began that showed this node to be the owner.
     confirmed: Option<Instant>,
     /// Cancelled once the snapshot that is being written, if any, is done.
@@ -47,20 +53,34 @@ struct Commit {
     /// Zero for a call that only confirms ownership.
     bytes: usize,
     has_awards: bool,
+    /// How many batches of bids had come before it.
+    arrivals: u64,
 }
 
 impl Journal {
     pub fn new(tip: Tip) -> Self {
-        Self { tip, call: None, held_until: None, spaced_until: None, confirmed: None, snapshot: None }
+        Self {
+            tip,
+            call: None,
+            held_until: None,
+            stream_since: None,
+            owes_peer: false,
+            confirmed: None,
+            snapshot: None,
+        }
     }
 
     pub fn is_idle(&self) -> bool {
         self.call.is_none()
     }
 
-    /// Whether a call is in flight, or the next batch waits for its spacing.
-    pub fn is_busy(&self) -> bool {
-        !self.is_idle() || self.held_until.is_some_and(|time| self.spaced_until == Some(time))
+    /// The end of the spacing that the next batch waits for, or `latest` while a call is in flight.
+    pub fn busy_until(&self, latest: Instant) -> Option<Instant> {
+        if self.is_idle() { self.held_until.filter(|&time| self.spaced_until() == Some(time)) } else { Some(latest) }
+    }
+
+    fn spaced_until(&self) -> Option<Instant> {
+        self.stream_since.map(|time| time + if self.owes_peer { SPACING / 2 } else { SPACING })
     }
 
     pub fn next_commit(&self) -> Option<Instant> {
@@ -110,17 +130,19 @@ impl Shard {
     }
 
     pub(super) fn committed(&mut self, result: Result<(), Halt>) -> Result<(), Halt> {
-        let Commit { started, outputs, bytes, has_awards, .. } = self.journal.call.take().expect("a call in flight");
+        let Commit { started, outputs, bytes, has_awards, arrivals, .. } =
+            self.journal.call.take().expect("a call in flight");
         result?;
         self.journal.confirmed = Some(started);
         if started.elapsed() > STALL {
             self.outage(started, Instant::now());
         }
+        let more_came = self.bids.arrivals() > arrivals || self.mailbox.queued_bids() > 0;
+        let is_stream = (more_came && bytes >= STREAM_BYTES) || self.feed.watched_users() >= CROWD_USERS;
+        self.journal.stream_since = is_stream.then_some(started);
         if bytes > 0 {
             self.send_sealed_parcels();
             self.progress.committed(self.journal.tip, has_awards);
-            let bids = self.bids.unanswered() + self.mailbox.queued_bids();
-            self.backlog.set(bids as u64 + self.engine.settlements_owed());
             self.gauges.committed(started.elapsed(), bytes);
         }
         self.release(outputs);
@@ -134,7 +156,7 @@ impl Shard {
         } else if self.held.is_empty() && !self.has_unsealed_messages() {
             Some(self.journal.held_until.unwrap_or(now + LINGER))
         } else {
-            self.journal.spaced_until
+            self.journal.spaced_until()
         }
     }
 
@@ -145,15 +167,21 @@ impl Shard {
         self.peers.sealed(&self.engine);
         self.hold_snapshot_if_due();
         let bytes = batch.len();
-        self.journal.spaced_until = (bytes >= STREAM_BYTES).then(|| now + SPACING);
+        self.journal.owes_peer = false;
         let call = async move {
             measured("append", store.append(shard, position, batch)).await.map_err(|error| match error {
                 AppendError::Taken => Halt::Fenced,
                 AppendError::Unknown(cause) => StoreError::Unavailable(cause).into(),
             })
         };
-        self.journal.call =
-            Some(Commit { call: call.boxed(), started: now, outputs: mem::take(&mut self.held), bytes, has_awards });
+        self.journal.call = Some(Commit {
+            call: call.boxed(),
+            started: now,
+            outputs: mem::take(&mut self.held),
+            bytes,
+            has_awards,
+            arrivals: self.bids.arrivals(),
+        });
     }
 
     /// With nothing to append, the journal's end shows whether this node is still the owner.
@@ -169,6 +197,7 @@ impl Shard {
             outputs: mem::take(&mut self.held),
             bytes: 0,
             has_awards: false,
+            arrivals: self.bids.arrivals(),
         });
     }
 

@@ -44,6 +44,10 @@ impl Feed {
         }
     }
 
+    pub fn watched_users(&self) -> usize {
+        self.routers.values().map(|router| router.users.len()).sum()
+    }
+
     fn router(&mut self, connection: &Connection) -> Result<&mut Router, Refusal> {
         self.routers.get_mut(&connection.id()).ok_or(Refusal::Unavailable)
     }

@@ -62,6 +62,8 @@ impl Drop for Gauges {
 
 impl Shard {
     pub(super) fn report(&mut self, now: Instant) {
+        let bids = self.bids.unanswered() + self.mailbox.queued_bids();
+        self.backlog.set(bids as u64 + self.engine.settlements_owed());
         if now < self.gauges.next_report {
             return;
         }

@@ -153,7 +153,7 @@ impl Shard {
         let (mut alarm, mut asked_to_leave) = (Box::pin(sleep_until(Instant::now())), Box::pin(leave.cancelled()));
         self.resume();
         loop {
-            mailbox.set_awaits_commit(false);
+            mailbox.set_next_commit(None);
             self.check_time(Instant::now());
             let more = !self.has_drained(Instant::now()) && self.turn()?;
             let now = Instant::now();
@@ -175,7 +175,7 @@ impl Shard {
                 alarm.as_mut().reset(wake_at);
             }
             let has_room = self.has_room() && !self.has_drained(now);
-            mailbox.set_awaits_commit(self.journal.is_busy());
+            mailbox.set_next_commit(self.journal.busy_until(wake_at));
             tokio::select! {
                 biased;
                 () = &mut asked_to_leave, if self.leaving_since.is_none() => self.leaving_since = Some(now),

@@ -129,7 +129,9 @@ impl Shard {
     }
 
     fn take_parcel(&mut self, peer: ShardId, parcel: &Parcel) {
+        let messages_before = self.engine.outbox(peer).count();
         let arrival = self.engine.receive(peer, parcel);
+        self.journal.owes_peer |= self.engine.outbox(peer).count() > messages_before;
         let (channel, received) = (&mut self.peers.0[usize::from(peer)], self.engine.received(peer));
         channel.acknowledgement_due = true;
         match arrival {

@@ -5,8 +5,8 @@ use scylla::{serialize::row::SerializeRow, statement::prepared::PreparedStatemen
 
 use crate::{StoreError, scylla::cql::Cql};
 
-/// Under 100 KiB at the longest rows. The servers limit the size only of a batch that spans partitions.
-const BATCH_ROWS: usize = 64;
+/// Under 300 KiB at the longest rows. The servers limit the size only of a batch that spans partitions.
+const BATCH_ROWS: usize = 192;
 /// For each step. More would only queue in the server, in front of the journal's appends.
 const BATCHES_IN_FLIGHT: usize = 4;
 
