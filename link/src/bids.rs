@@ -41,8 +41,8 @@ wire_types! {
 
 impl Bids {
     pub fn with_capacity(bids: usize) -> Self {
-        /// A short user id and a short request id.
-        const USUAL_TEXT_BYTES: usize = 32;
+        /// A Telegram id and a UUID.
+        const USUAL_TEXT_BYTES: usize = 48;
         Self {
             items: Vec::with_capacity(bids),
             text: String::with_capacity(bids * USUAL_TEXT_BYTES),

@@ -94,7 +94,8 @@ impl Http {
         let request = request.map(Body::new);
         match Shortcut::auction(&request) {
             Some(auction) => (self.shortcut.place(caller, auction, request).await, None),
-            None => self.route(caller, request).await,
+            // Boxed, since its state is large, and would otherwise be copied for every single bid.
+            None => Box::pin(self.route(caller, request)).await,
         }
     }
 

@@ -5,6 +5,7 @@ use std::{
     io,
     pin::pin,
     sync::{Arc, OnceLock},
+    task::{Context, Poll},
 };
 
 use hyper::{
@@ -98,7 +99,7 @@ impl Connection<'_> {
                 biased;
                 _ = &mut requests => return Some(requests.into_parts().read_buf.to_vec()),
                 () = &mut expired => return None,
-                () = poll_fn(|context| slot.poll_evicted(context, self.usage())) => return None,
+                () = poll_fn(|context| self.poll_evicted(context, slot)) => return None,
                 () = &mut stopped, if !is_stopping => {
                     is_stopping = true;
                     std::pin::Pin::new(&mut requests).graceful_shutdown();
@@ -149,11 +150,15 @@ impl Connection<'_> {
         }
     }
 
-    fn usage(&self) -> Usage {
-        match &*self.caller.payer() {
-            Payer::Service => Usage::default(),
+    fn poll_evicted(&self, context: &Context<'_>, slot: &mut Slot) -> Poll<()> {
+        let usage = match &*self.caller.payer() {
+            Payer::Service => {
+                slot.unlist();
+                Usage::default()
+            }
             Payer::Bidder(budget) if Arc::strong_count(budget) <= USUAL_CONNECTIONS => self.watchdog.usage(0),
             Payer::Bidder(_) | Payer::Anonymous => self.watchdog.usage(BASE_BYTES),
-        }
+        };
+        slot.poll_evicted(context, usage)
     }
 }

@@ -7,12 +7,17 @@ use std::{
 
 use outcry_link::Bids;
 use outcry_types::{Accepted, Admission, BidRequest, Refusal, ShardId, Slot, limits};
+use smallvec::SmallVec;
 
 use super::{
     Upstream,
     request::{Request, Work},
 };
 use crate::mailbox::Mailbox;
+
+/// These lists have room for one in place, since people bid one at a time.
+type Tickets = SmallVec<Ticket, 1>;
+type Verdicts = SmallVec<Verdict, 1>;
 
 pub type Outcome = Result<Accepted, Refusal>;
 
@@ -22,14 +27,14 @@ pub struct Batcher<'a> {
     sender: &'a Arc<Mailbox<Delivery>>,
     expected_bids: usize,
     /// By shard.
-    open: Vec<Option<(Bids, Vec<Ticket>)>>,
+    open: SmallVec<Option<(Bids, Tickets)>, 2>,
     pushed: usize,
 }
 
 /// Verdicts for one sender, with the batch that their answers are written from.
 pub struct Delivery {
     bids: Arc<Bids>,
-    verdicts: Vec<Verdict>,
+    verdicts: Verdicts,
 }
 
 /// Bids on their way to one shard, maybe from many senders.
@@ -38,8 +43,8 @@ pub(super) struct Batch {
     pub bids: Arc<Bids>,
     pub admission: Admission,
     /// One for each bid.
-    tickets: Vec<Ticket>,
-    senders: Vec<Arc<Mailbox<Delivery>>>,
+    tickets: Tickets,
+    senders: SmallVec<Arc<Mailbox<Delivery>>, 1>,
     unanswered: usize,
 }
 
@@ -60,7 +65,7 @@ struct Verdict {
 impl<'a> Batcher<'a> {
     /// Each bid that is pushed gets exactly one verdict in `sender`.
     pub fn new(upstream: &'a Upstream, sender: &'a Arc<Mailbox<Delivery>>, expected_bids: usize) -> Self {
-        Self { upstream, sender, expected_bids, open: Vec::new(), pushed: 0 }
+        Self { upstream, sender, expected_bids, open: SmallVec::new(), pushed: 0 }
     }
 
     /// `tag` comes back with the verdict.
@@ -79,7 +84,7 @@ impl<'a> Batcher<'a> {
         let (bids, tickets) = self.open[usize::from(shard)].get_or_insert_with(|| {
             let share = self.expected_bids.saturating_sub(self.pushed) / shards.len();
             let capacity = (share + share / 4 + 1).min(limits::BATCH_ITEMS);
-            (Bids::with_capacity(capacity), Vec::with_capacity(capacity))
+            (Bids::with_capacity(capacity), Tickets::with_capacity(capacity))
         });
         bids.push(bid);
         tickets.push(Ticket { tag, sender: 0, is_answered: false });
@@ -105,7 +110,7 @@ impl<'a> Batcher<'a> {
             bids: Arc::new(bids),
             admission: Admission::Open,
             tickets,
-            senders: vec![self.sender.clone()],
+            senders: [self.sender.clone()].into(),
             unanswered,
         };
         self.upstream.submit(shard, Request::new(Work::Bids(batch)));
@@ -171,7 +176,7 @@ impl Batch {
     pub fn answer(&mut self, outcomes: impl Iterator<Item = (u32, Outcome, bool)>, upstream: &Upstream) {
         let (mut sender, unanswered_before) = (0, self.unanswered);
         // A batch of one sender, the kind that is large, is handed over in one piece.
-        let mut verdicts = Vec::with_capacity(if self.senders.len() == 1 { outcomes.size_hint().0 } else { 0 });
+        let mut verdicts = Verdicts::with_capacity(if self.senders.len() == 1 { outcomes.size_hint().0 } else { 0 });
         for (index, outcome, is_stored) in outcomes {
             let Some(ticket) = self.tickets.get_mut(index as usize).filter(|ticket| !ticket.is_answered) else {
                 continue;
@@ -197,7 +202,7 @@ impl Batch {
         self.answer(picked.map(|(index, _)| (index, Err(refusal), false)), upstream);
     }
 
-    fn deliver(&mut self, sender: u16, verdicts: Vec<Verdict>, upstream: &Upstream) {
+    fn deliver(&mut self, sender: u16, verdicts: Verdicts, upstream: &Upstream) {
         if !verdicts.is_empty() {
             self.unanswered -= verdicts.len();
             upstream.meters.count_bids(verdicts.iter().map(|verdict| verdict.outcome));
