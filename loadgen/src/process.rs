@@ -2,24 +2,44 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-/// The CPU seconds that the processes of each name have used so far, and as `shards` the part of their shards' threads.
-pub fn cpu_seconds(processes: &[(String, u32)]) -> BTreeMap<String, f64> {
-    let mut seconds = BTreeMap::new();
-    let mut add = |name: &str, directory: &Path| {
-        if let Some(ticks) = cpu_ticks(directory) {
-            *seconds.entry(name.to_owned()).or_default() +=
-                ticks as f64 / rustix::param::clock_ticks_per_second() as f64;
-        }
-    };
-    for (name, pid) in processes {
-        add(name, Path::new(&format!("/proc/{pid}")));
-        for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
-            if fs::read_to_string(thread.path().join("comm")).is_ok_and(|name| name.starts_with("shards-")) {
-                add("shards", &thread.path());
+/// The CPU seconds that processes have used so far.
+#[derive(Default)]
+pub struct Cpu {
+    /// For the processes of each name, and as `shards` the part of their shards' threads.
+    pub totals: BTreeMap<String, f64>,
+    /// As `name/threads/user` and `name/threads/kernel`, where `threads` is the first word of those threads' names.
+    pub threads: BTreeMap<String, f64>,
+}
+
+impl Cpu {
+    pub fn of(processes: &[(String, u32)]) -> Self {
+        let mut cpu = Self::default();
+        for (name, pid) in processes {
+            if let Some((_, [user, kernel])) = usage(Path::new(&format!("/proc/{pid}"))) {
+                *cpu.totals.entry(name.clone()).or_default() += user + kernel;
+            }
+            let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+            for (kind, [user, kernel]) in threads.filter_map(|thread| usage(&thread.path())) {
+                *cpu.threads.entry(format!("{name}/{kind}/user")).or_default() += user;
+                *cpu.threads.entry(format!("{name}/{kind}/kernel")).or_default() += kernel;
+                if kind == "shards" {
+                    *cpu.totals.entry(kind).or_default() += user + kernel;
+                }
             }
         }
+        cpu
     }
-    seconds
+
+    /// What has been used since `before`, in microseconds for each bid.
+    pub fn per_bid(mut self, before: &Self, bids: u64) -> Self {
+        for (now, before) in [(&mut self.totals, &before.totals), (&mut self.threads, &before.threads)] {
+            for (name, used) in now {
+                *used = (*used - before.get(name).unwrap_or(&0.0)) * 1e6 / bids as f64;
+            }
+        }
+        self.threads.retain(|_, used| *used > 0.0);
+        self
+    }
 }
 
 pub fn rss_bytes(pid: u32) -> Option<u64> {
@@ -42,10 +62,14 @@ pub fn file_system(path: &Path) -> Option<String> {
     Some(kind.to_owned())
 }
 
-fn cpu_ticks(directory: &Path) -> Option<u64> {
+/// The first word of a process's or a thread's name, and its seconds in user code and in the kernel.
+fn usage(directory: &Path) -> Option<(String, [f64; 2])> {
     let stat = fs::read_to_string(directory.join("stat")).ok()?;
-    // The command's name may hold spaces. User and system time are the 12th and 13th fields after it.
-    stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2).map(|ticks| ticks.parse::<u64>().ok()).sum()
+    // The name may hold spaces. The times are the 12th and 13th fields after it.
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    let mut ticks = rest.split(' ').skip(11).map(|ticks| ticks.parse::<f64>().ok());
+    let seconds = [ticks.next()??, ticks.next()??].map(|ticks| ticks / rustix::param::clock_ticks_per_second() as f64);
+    Some((name.chars().take_while(char::is_ascii_alphabetic).collect(), seconds))
 }
 
 fn status_bytes(pid: u32, label: &str) -> Option<u64> {

@@ -35,6 +35,7 @@ pub struct Report {
     pub latency_ms: Latency,
     pub deposits_per_second: f64,
     pub cpu_micros_per_bid: BTreeMap<String, f64>,
+    pub thread_micros_per_bid: BTreeMap<String, f64>,
     pub close_ms: Option<f64>,
     pub refund_ms: f64,
     pub history_ms: Option<f64>,

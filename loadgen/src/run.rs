@@ -271,16 +271,14 @@ impl Run<'_> {
         let mut processes = self.options.cpu_of.clone();
         processes.push(("client".into(), std::process::id()));
         processes.extend(self.server_pid().map(|pid| ("server".into(), pid)));
-        let cpu_before = process::cpu_seconds(&processes);
+        let cpu_before = process::Cpu::of(&processes);
 
         let bar = progress::bar("bidding", self.plan.bids.into());
         let log = sender.run(&self.client, auctions, bar, control).await?;
 
         let report = &mut self.report;
-        report.cpu_micros_per_bid = process::cpu_seconds(&processes);
-        for (name, used) in &mut report.cpu_micros_per_bid {
-            *used = (*used - cpu_before.get(name).unwrap_or(&0.0)) * 1e6 / log.answered() as f64;
-        }
+        let cpu = process::Cpu::of(&processes).per_bid(&cpu_before, log.answered());
+        (report.cpu_micros_per_bid, report.thread_micros_per_bid) = (cpu.totals, cpu.threads);
         if let Some(subscribers) = &self.subscribers {
             subscribers.stop_counting(report);
         }

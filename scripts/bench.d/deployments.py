@@ -14,6 +14,8 @@ from processes import background, free_port, output, wait_for
 
 SERVICES = Path(__file__).resolve().parent.parent / "services"
 ANY_PORT = "127.0.0.1:0"
+# As it is run in earnest. Tests do without the optimising compiler, and with a small heap.
+CQL_JAVA = "-XX:TieredStopAtLevel=4 -Xms4g -Xmx4g"
 
 
 @dataclass
@@ -59,7 +61,7 @@ def services(scratch):
     """A Redis cluster and a CQL server of our own. Gives their settings, and their processes."""
     home = scratch / "services"
     try:
-        settings = dict(line.split("=", 1) for line in output(SERVICES, "up", OUTCRY_SERVICES_DIR=str(home)).split())
+        settings = dict(line.split("=", 1) for line in output(SERVICES, "up", OUTCRY_SERVICES_DIR=str(home), OUTCRY_CQL_JAVA=CQL_JAVA).split())
         names = {"cql": "store", "redis": "redis", "s3": "s3"}
         yield (
             settings,

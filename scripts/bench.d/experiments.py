@@ -39,16 +39,6 @@ def _variant(bench: Bench, **flags: Any) -> Figures:
     return bench.full_book(no_history=True, **flags)
 
 
-def _profile(bench: Bench) -> Figures:
-    samples = bench.scratch / "perf.data"
-    report = bench.loadgen(under=stages.recorder(samples), bids=bench.size(HEADLINE_BIDS), cancel=True, no_history=True)
-    return cast("Figures", stages.in_the_server(samples, report["accepted"]))
-
-
-def _alone(bench: Bench) -> Figures:
-    return cast("Figures", stages.alone(bench.binary, bench.scratch, bench.size(HEADLINE_BIDS)))
-
-
 def _one_at_a_time(via: str, bids: int, connections: int, bench: Bench) -> Figures:
     bids, base = bench.size(bids), bench.latest.get("baseline-single")
     seconds = bench.results.median(via, "seconds") or (bids / base["bidsPerSecond"] if base else None)
@@ -140,7 +130,7 @@ GROUPS: dict[str, dict[str, Callable[[Bench], Figures]]] = {
         "public": _public_view,
     },
     "history": {"awards": _awards_at_full_rate, "awards-100k": _awards_at_100k, "outbid": events.outbid},
-    "stages": {"profile": _profile, "alone": _alone},
+    "stages": {"alone": stages.alone, "kernel": stages.kernel},
     "latency": {name: partial(_paced, rate) for name, rate in RATES.items()},
     "books": {name: partial(_book, bids) for name, bids in BOOKS.items()},
     "recovery": {"restart": _restart, "memory": _memory},

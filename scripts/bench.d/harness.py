@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,6 +10,7 @@ from processes import Failure, output
 from results import Results
 
 HEADLINE_BIDS = 10_000_000
+WARM_UP_BIDS = 1_500_000
 
 type Figures = dict[str, Any]
 
@@ -28,8 +28,8 @@ class Bench(contextlib.ExitStack):
     def size(self, full: int) -> int:
         return max(1, round(full * self.scale))
 
-    def loadgen(self, target: deployments.Target | None = None, under: Sequence[object] = (), **flags: Any) -> Figures:
-        """The report of a run that verified. Without a target, it starts its own server. `under` wraps it."""
+    def loadgen(self, target: deployments.Target | None = None, **flags: Any) -> Figures:
+        """The report of a run that verified. Without a target, it starts its own server."""
         if target:
             flags |= {"url": target.url, "cpu_of": ",".join(f"{name}={pid}" for name, pid in target.pids)}
         else:
@@ -38,7 +38,7 @@ class Bench(contextlib.ExitStack):
         words = (
             f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in flags.items()
         )
-        command = [*under, self.binary, "loadgen", "--json", "--scratch-dir", self.scratch, *words]
+        command = [self.binary, "loadgen", "--json", "--scratch-dir", self.scratch, *words]
         return cast("Figures", json.loads(output(*command, **settings)))
 
     def fitted(self, seconds: float | None, **flags: Any) -> Figures:
@@ -59,7 +59,11 @@ class Bench(contextlib.ExitStack):
         return self.loadgen(rate=rate, bids=rate * seconds, no_history=True, **flags) | {"offered": rate}
 
     def cluster(self) -> contextlib.AbstractContextManager[deployments.Deployment]:
-        self.services = self.services or self.enter_context(deployments.services(self.scratch))
+        if not self.services:
+            self.services = self.enter_context(deployments.services(self.scratch))
+            # Java compiles Cassandra's paths under this load, which is not timed.
+            with deployments.cluster(self.server, self.scratch, *self.services) as cluster:
+                self.loadgen(cluster, bids=self.size(WARM_UP_BIDS), users=self.size(50_000), cancel=True)
         return deployments.cluster(self.server, self.scratch, *self.services)
 
     def serve(self) -> contextlib.AbstractContextManager[deployments.Deployment]:

@@ -1,6 +1,7 @@
 """The lines of BENCHMARKS.md: which figure each shows, and its target."""
 
 import re
+import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,6 +93,29 @@ TABLES = {
         Line("with one watcher", "one-watcher", "cpuMicrosPerBid.shards", MICROS),
         Line("the difference, for a watcher and second", "one-watcher", "shardMicrosPerWatcherSecond", MICROS),
         Line("The public view, on 128 connections", "public", "publicViewsPerSecond", PER_SECOND, at_least=100_000),
+    ],
+    "stages": [
+        Line(label, "alone", field, NANOS)
+        for label, field in [
+            ("Client: writing the bid, reading the answer", "stages.client"),
+            ("Sockets at both ends", "stages.sockets"),
+            ("Router: reading a bid", "stages.reading"),
+            ("framing", "stages.framing"),
+            ("parsing JSON", "stages.json"),
+            ("routing", "stages.routing"),
+            ("Shards, with their page faults", "stages.shards"),
+            ("the wallet's two steps", "stages.wallet"),
+            ("the auction's step", "stages.auction"),
+            ("Journal: writing and syncing", "stages.journal"),
+            ("Router: the answer", "stages.answer"),
+            ("All", "stages.all"),
+        ]
+    ],
+    "kernel": [
+        Line("Writing a tick to one of 9,000 sockets", "kernel", "tickMicros", MICROS),
+        Line("by `io_uring`, 100 at a time", "kernel", "ringTickMicros", MICROS),
+        Line("Round trips of a bid's size, on 5,000 sockets", "kernel", "bidsPerSecond", PER_SECOND),
+        Line("Round trips of the public view's size, on 128", "kernel", "viewsPerSecond", PER_SECOND),
     ],
     "latency": [
         Line("A lone bid, p50", "lone", "latencyMs.p50", MS, at_most=1),
@@ -188,23 +212,17 @@ PATHS = [
     ("The audit of all the above", "audit.seconds", SECONDS),
 ]
 
-# A label, its stage in the profile, and the same work alone.
-STAGES = [
-    ("Client: writing the bid, reading the answer", "client", "stages.client"),
-    ("Sockets at both ends, and the router's wake-ups", "sockets", "stages.sockets"),
-    ("Router: reading a bid", "reading", "stages.reading"),
-    ("framing", None, "stages.framing"),
-    ("parsing JSON", None, "stages.json"),
-    ("routing", None, "stages.routing"),
-    ("Shards, with their page faults", "shards", "stages.shards"),
-    ("the wallet's two steps", None, "stages.wallet"),
-    ("the auction's step", None, "stages.auction"),
-    ("of all that, the book", "book", "books.book.insert"),
-    ("of all that, the kernel", "shardKernel", None),
-    ("Journal: writing and syncing", "journal", "stages.journal"),
-    ("Router: the answer", "answer", "stages.answer"),
-    ("All", "all", "stages.all"),
-]
+
+PROFILED_ROWS = ["headline", "sustained", "100k", "sockets", "http", "crowd-10k", "crowd-18k"]
+# By the first word of their names.
+THREADS = {
+    "Client": ["client/tokio"],
+    "Router": ["server/tokio"],
+    "Writing ticks": ["server/ticks"],
+    "Shards": ["server/shards"],
+    "Journals": ["server/journal"],
+    "History": ["server/history", "server/ledgers", "server/fjall"],
+}
 ORDERED_SETS = {"book": "Outcry's book", "indexset": "`indexset::BTreeSet`", "std": "`std::collections::BTreeSet`"}
 
 
@@ -216,7 +234,7 @@ def rewrite(path: Path, results: Results) -> None:
     baselines += [f" The relay runs on Bun {version}." for version in set(results.values("relay-10k", "version"))]
     parts = {"hardware": results.hardware + "".join(baselines) + scaled}
     parts |= {name: _table(lines, results) for name, lines in TABLES.items()}
-    parts |= {"paths": _paths_table(results), "stages": _stages_table(results), "sets": _sets_table(results)}
+    parts |= {"paths": _paths_table(results), "profile": _profile_table(results), "sets": _sets_table(results)}
     text = path.read_text() if path.exists() else "# Benchmarks\n"
     for name, part in parts.items():
         block = f"<!-- bench:{name} -->\n{part}\n<!-- /bench -->"
@@ -232,9 +250,6 @@ def summary(row: str, figures: Figures, results: Results) -> str:
     lines = [line for lines in TABLES.values() for line in lines if line.row == row]
     if row in PATH_ROWS:
         lines = [Line(label, row, field, unit) for label, field, unit in PATHS]
-    if row in ("profile", "alone"):
-        fields = ((label, profiled if row == "profile" else alone) for label, profiled, alone in STAGES)
-        lines = [Line(label, row, field, NANOS) for label, field in fields if field]
     lines = lines or [Line("bids", row, "bidsPerSecond", PER_SECOND), Line("p99", row, "latencyMs.p99", MS)]
     cells = ((line.label, *_judge(line, pick(figures, line.field), results)) for line in lines)
     return "\n".join("  {:<66}{:>14}  {:<26}{}".format(*cell).rstrip() for cell in cells)
@@ -285,15 +300,17 @@ def _paths_table(results: Results) -> str:
     return _markdown(["at the usual size", *PATH_ROWS.values()], lines)
 
 
-def _stages_table(results: Results) -> str:
-    def cell(row: str, field: str | None) -> str:
-        return _show(results.median(row, field), NANOS) if field else ""
+def _profile_table(results: Results) -> str:
+    def micros(row: str, threads: list[str], mode: str) -> str:
+        used = results.values(row, "threadMicrosPerBid")
+        sums = [sum(run.get(f"{kind}/{mode}", 0) for kind in threads) for run in used]
+        return f"{statistics.median(sums):.{1 if 'crowd' in row else 2}f}" if sums else "?"
 
-    lines: list[list[object]] = [
-        [_indent(label), cell("profile", profiled), cell("alone", alone)] for label, profiled, alone in STAGES
+    lines = [
+        [label, *(f"{micros(row, threads, 'user')} + {micros(row, threads, 'kernel')}" for row in PROFILED_ROWS)]
+        for label, threads in THREADS.items()
     ]
-    lines.append(["Runs", *(len(results.rows.get(row, [])) for row in ("profile", "alone"))])
-    return _markdown(["stage", "in the server (`profile`)", "`alone`"], lines)
+    return _markdown(["threads", *(f"`{row}`" for row in PROFILED_ROWS)], lines)
 
 
 def _sets_table(results: Results) -> str:

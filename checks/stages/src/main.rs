@@ -1,6 +1,7 @@
-//! What each stage of a bid costs with nothing else running. `scripts/bench` sets this beside a profile of the server.
+//! What each stage of a bid costs with nothing else running.
 
 mod books;
+mod kernel;
 mod path;
 mod watch;
 
@@ -21,6 +22,9 @@ struct Flags {
     /// Where the journals go: a disk, not tmpfs
     #[arg(long, default_value_os_t = std::env::temp_dir())]
     scratch_dir: PathBuf,
+    /// Time bare sockets instead
+    #[arg(long)]
+    kernel: bool,
 }
 
 /// Amounts are spread as the load generator spreads them.
@@ -33,7 +37,11 @@ const MOST_AMOUNT: u64 = 1_000_000;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let Flags { bids, scratch_dir } = Flags::parse();
+    let Flags { bids, scratch_dir, kernel } = Flags::parse();
+    if kernel {
+        println!("{}", kernel::measure()?);
+        return Ok(());
+    }
     let stages = path::measure(bids, tempfile::tempdir_in(scratch_dir)?.path()).await?;
     println!("{}", serde_json::json!({"stages": stages, "books": books::measure(bids)?}));
     Ok(())
