@@ -40,13 +40,6 @@ fn flip(path: &Path, index: usize) {
     fs::write(path, contents).unwrap();
 }
 
-fn files_under(path: &Path) -> Vec<PathBuf> {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| files_under(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.to_owned()],
-    }
-}
-
 #[tokio::test]
 async fn everything_is_there_after_reopening_and_is_private() {
     let parent = TempDir::new().unwrap();
